@@ -1,0 +1,3 @@
+from spmi.cli.main import main
+
+main()

@@ -1,0 +1,165 @@
+"""What all commands share: both spellings of flags, --json, logging, and how errors are shown."""
+
+from __future__ import annotations
+
+import json
+import logging
+import math
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from spmi.console import log
+from spmi.errors import SpmiError, from_os_error, suggest
+
+PATH = click.Path(path_type=Path)
+
+
+class Number(click.FloatRange):
+    """click's own range lets "nan" through, which would then pass every limit."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+
+PERCENT = Number(0, 100)
+SECONDS = Number(0, min_open=True)
+
+
+@attrs.frozen
+class Result:
+    """What a command has to say. With `failure` it still says it, and then exits with 1."""
+
+    facts: Mapping[str, object]
+    text: str
+    failure: SpmiError | None = None
+
+
+class Many(click.Option):
+    """An option that takes all the words up to the next flag, like `-mch_files A B`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **{**kwargs, "multiple": True})
+
+
+class Command(click.Command):
+    """Its function returns a Result."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        levels = click.Choice(
+            ["debug", "info", "warning", "error", "critical"], case_sensitive=False
+        )
+        self.params += [
+            click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object."),
+            click.Option(
+                ["-log_level"],
+                type=levels,
+                default="info",
+                metavar="LEVEL",
+                help="What stderr shows.",
+            ),
+            click.Option(["-log_file"], type=PATH, metavar="FILE", help="Append a full log here."),
+            click.Option(
+                ["-spmi_location"],
+                type=PATH,
+                metavar="DIR",
+                help="The cache.  [default: $SUPERPMI_CACHE_DIRECTORY, or the user's cache]",
+            ),
+            click.Option(["--offline"], is_flag=True, help="Download nothing (or SPMI_OFFLINE=1)."),
+        ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, args if ctx.resilient_parsing else _normalize(ctx, args))
+
+    def invoke(self, ctx: click.Context) -> None:
+        from spmi.locations import Cache
+
+        as_json = ctx.params.pop("as_json")
+        try:
+            _start_logging(ctx.params.pop("log_level"), ctx.params.pop("log_file"))
+            ctx.obj = Cache.locate(
+                ctx.params.pop("spmi_location"), offline=ctx.params.pop("offline")
+            )
+            result: Result = super().invoke(ctx)
+        except SpmiError as error:
+            result = Result(error.facts, "", error)
+        except OSError as error:
+            result = Result({}, "", from_os_error(error))
+        except KeyboardInterrupt:
+            result = Result({}, "", SpmiError("interrupted"))
+        failure = result.failure
+        if as_json:
+            problem = {"error": failure.message, "hint": failure.hint} if failure else {}
+            click.echo(json.dumps({**result.facts, **problem}))
+        elif result.text:
+            click.echo(result.text)
+        if failure:
+            log.critical("%s", failure)
+            ctx.exit(failure.exit_code)
+
+
+def spmi_command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
+    return click.command(name, cls=Command)
+
+
+def _spelling(flag: str) -> str:
+    return flag.lstrip("-").replace("-", "_")
+
+
+def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
+    """Rewrite the words so that click sees each flag as declared, and once for each value."""
+    options = {
+        _spelling(flag): (flag, param)
+        for param in ctx.command.get_params(ctx)
+        if isinstance(param, click.Option)
+        for flag in param.opts
+    }
+    rest = words[::-1]
+    normal: list[str] = []
+    while rest and rest[-1] != "--":
+        word = rest.pop()
+        if not word.startswith("-") or word == "-":
+            normal.append(word)
+            continue
+        given, equals, value = word.partition("=")
+        if _spelling(given) not in options:
+            close = suggest(given, [flag for flag, _ in options.values()])
+            ctx.fail(f"spmi {ctx.command.name} has no option {given}. {close}".strip())
+        flag, option = options[_spelling(given)]
+        if option.is_flag:
+            normal.append(flag + equals + value)
+            continue
+        normal += [flag, value] if equals else [flag, *rest[-1:]]
+        del rest[len(rest) - (not equals) :]
+        while isinstance(option, Many) and rest and not rest[-1].startswith("-"):
+            normal += [flag, rest.pop()]
+    return normal + rest[::-1]
+
+
+class _Console(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        label = ""
+        if record.levelno >= logging.ERROR:
+            label = click.style("error: ", fg="red", bold=True)
+        elif record.levelno == logging.WARNING:
+            label = click.style("warning: ", fg="yellow", bold=True)
+        click.echo(label + record.getMessage(), err=True)
+
+
+def _start_logging(level: str, file: Path | None) -> None:
+    console = _Console(level.upper())
+    log.handlers = [console]
+    log.propagate = False
+    log.setLevel(logging.DEBUG if file else console.level)
+    if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
+        handler.setFormatter(logging.Formatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
+        log.addHandler(handler)

@@ -1,0 +1,91 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import click
+
+from spmi.cli.base import PATH, PERCENT, SECONDS, Many, Result, spmi_command
+from spmi.cli.options import jit_option, runtime_options
+from spmi.cli.summaries import collection_facts, collection_summary
+from spmi.collect.driver import Request, collect
+from spmi.collect.types import find_type
+from spmi.collect.workload import Workload
+from spmi.console import command_line
+
+
+@spmi_command("collect")
+@click.option(
+    "-collection_type",
+    required=True,
+    metavar="TYPE",
+    help="One that `spmi types` lists, or a .toml file.",
+)
+@click.option("-collection_name", "name", metavar="NAME", help="Starts the default file name.")
+@click.option(
+    "-payload",
+    cls=Many,
+    metavar="NAME|FILE...",
+    help="Bundled sets, SET/PAYLOAD, or payload files.  [default: samples]",
+)
+@click.option("-output_mch_path", "output", type=PATH, metavar="FILE", help="The collection.")
+@click.option("--overwrite", is_flag=True, help="Replace an existing collection.")
+@click.option(
+    "-partition_count",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Payloads that run at once.  [default: one a core]",
+)
+@click.option("-executor", type=click.Choice(["local"]), expose_value=False, help="Where they run.")
+@click.option(
+    "-timeout", type=SECONDS, metavar="SECONDS", help="For each payload.  [default: 3600]"
+)
+@runtime_options
+@click.option("--disable_r2r", is_flag=True, help="Ignore precompiled code: the JIT sees it all.")
+@click.option("-jit_path", type=PATH, metavar="FILE", help="Record with this JIT.")
+@jit_option("-jitoption", "jit_options", "Record with this setting too. Repeatable.")
+@click.option("--allow_partial", is_flag=True, help="Keep what the good payloads recorded.")
+@click.option("-max_failed_percent", type=PERCENT, metavar="N", help="The same, up to a limit.")
+@click.option(
+    "-max_dropped_percent",
+    type=PERCENT,
+    default=1.0,
+    metavar="N",
+    help="Of contexts that do not replay.  [default: 1]",
+)
+@click.option("-temp_dir", type=PATH, metavar="DIR", help="For recordings.  [default: the cache]")
+@click.option("-log_dir", type=PATH, metavar="DIR", help="For payloads' logs and dropped contexts.")
+@click.argument("words", nargs=-1, metavar="[-- COMMAND ARG...]")
+def command(
+    collection_type: str, payload: Sequence[str], words: Sequence[str], **settings: Any
+) -> Result:
+    """Record a workload's JIT compilations into a collection.
+
+    The workload is a command after --, the payloads named, or the bundled samples.
+    """
+    request = Request(
+        collection_type=find_type(collection_type),
+        workload=Workload.named(payload, words),
+        **settings,
+    )
+    collected = collect(request)
+    finished = collected.finished
+    facts = collection_facts(finished) | {
+        "dropped": finished.manifest.dropped,
+        "payloads": [attrs.asdict(outcome) for outcome in finished.manifest.payloads],
+        "logs": str(collected.logs),
+    }
+    replay: list[object] = ["spmi", "replay", "-mch_files", finished.path]
+    for flag, value in (
+        ("-jit_path", request.jit_path),
+        ("-dotnet", request.finder.root),
+        ("-runtime", request.finder.version),
+    ):
+        replay += [flag, value] if value else []
+    lines = [
+        collection_summary(finished),
+        f"Logs: {collected.logs}",
+        f"Next: {command_line(*replay)}",
+    ]
+    return Result(facts, "\n".join(lines))

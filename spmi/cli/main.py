@@ -1,0 +1,62 @@
+"""The `spmi` command. A subcommand's module is imported only when it runs, which keeps help fast."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import signal
+import sys
+
+import click
+
+from spmi import __version__
+from spmi.errors import suggest
+
+COMMANDS = {
+    "collect": "Record a workload's JIT compilations into a collection.",
+    "replay": "Compile a collection's methods again, with no runtime.",
+    "info": "Summarize a collection.",
+    "methods": "List a collection's methods.",
+    "merge-mch": "Merge collections and recordings, and salvage damaged ones.",
+    "types": "List the collection types and their settings.",
+    "payloads": "List the bundled payloads.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        name = cmd_name.replace("_", "-")
+        if name not in COMMANDS:
+            if ctx.resilient_parsing:
+                return None
+            ctx.fail(f"there is no command {cmd_name!r}. {suggest(name, COMMANDS)}".strip())
+        module = importlib.import_module(f"spmi.cli.{name.replace('-', '_')}")
+        command: click.Command = module.command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["--help", "-h"]})
+@click.version_option(__version__, prog_name="spmi")
+def spmi() -> None:
+    """Record the .NET JIT's compilations, and replay them to see what a JIT change does.
+
+    Flags take superpmi.py's spelling (-collection_type) or the usual one (--collection-type).
+    """
+
+
+def main() -> None:
+    # A pipeline's cancellation and a closed terminal get the same clean-up as Ctrl-C.
+    for name in ("SIGTERM", "SIGHUP"):
+        if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
+            signal.signal(getattr(signal, name), signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    spmi(prog_name="spmi")

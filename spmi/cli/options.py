@@ -1,0 +1,160 @@
+"""Groups of options that several commands take. Each group arrives as one argument."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from spmi.cli.base import PATH, SECONDS, Many
+from spmi.dotnet.finder import Finder
+from spmi.engines.builtin.engine import BuiltinEngine
+from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, Replay
+from spmi.engines.options import parse_options
+from spmi.errors import InputError, UsageError
+from spmi.mch.collection import Collection, find_collections
+from spmi.mch.selection import name_matcher, parse_numbers
+from spmi.processes import cpu_count
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
+
+
+def group(argument: str, build: Function, *options: Decorator) -> Decorator:
+    """Adds `options`, hands their values to `build`, and passes its result on as `argument`."""
+    names = [param.name or "" for param in click.command()(_apply(options, lambda: None)).params]
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **values: Any) -> Any:
+            built = build(**{name: values.pop(name) for name in names})
+            return function(*args, **values, **{argument: built})
+
+        return _apply(options, call)
+
+    return decorate
+
+
+def _apply(options: Sequence[Decorator], function: Function) -> Function:
+    return functools.reduce(lambda result, option: option(result), reversed(options), function)
+
+
+def _finder(dotnet: Path | None, runtime: str | None) -> Finder:
+    return Finder(click.get_current_context().obj, dotnet, runtime)
+
+
+runtime_options = group(
+    "finder",
+    _finder,
+    click.option("-dotnet", type=PATH, metavar="DIR", help="The folder that holds `dotnet`."),
+    click.option("-runtime", metavar="VERSION", help="A .NET version, fetched if it is missing."),
+)
+
+
+def replay_engine(finder: Finder) -> Engine:
+    return BuiltinEngine(lambda: finder.runtime().jit)
+
+
+def jit_option(flag: str, name: str, text: str) -> Decorator:
+    def parse(_: click.Context, __: click.Parameter, values: Sequence[str]) -> dict[str, str]:
+        try:
+            return parse_options(values)
+        except UsageError as error:
+            raise click.BadParameter(f"{error.message}. {error.hint}") from None
+
+    return click.option(flag, name, multiple=True, metavar="K=V", callback=parse, help=text)
+
+
+@attrs.frozen
+class Selection:
+    """Which contexts to work on."""
+
+    mch_files: Sequence[Path]
+    contexts: str | None
+    method: Sequence[str]
+
+    def open(self) -> list[tuple[Collection, Sequence[int]]]:
+        collections = [Collection.open(path) for path in find_collections(self.mch_files)]
+        chosen = [(collection, self._numbers(collection)) for collection in collections]
+        if not any(numbers for _, numbers in chosen):
+            raise InputError(
+                f"no method matches {' or '.join(self.method)}",
+                "`spmi methods FILE` lists the names. A pattern looks like '*Dictionary*:Add'.",
+            )
+        return [(collection, numbers) for collection, numbers in chosen if numbers]
+
+    def _numbers(self, collection: Collection) -> Sequence[int]:
+        numbers: Sequence[int] = collection.numbers
+        if self.contexts is not None:
+            numbers = parse_numbers(self.contexts, collection)
+        if not self.method:
+            return numbers
+        matches = name_matcher(self.method)
+        return [info.number for info in collection.describe(numbers) if matches(info.name or "")]
+
+
+method_option = click.option(
+    "-method", multiple=True, metavar="GLOB", help="Only these methods, such as '*List*:Add'."
+)
+
+selection_options = group(
+    "selection",
+    Selection,
+    click.option(
+        "-mch_files",
+        cls=Many,
+        type=PATH,
+        required=True,
+        metavar="PATH...",
+        help="Collections, or folders of them.",
+    ),
+    click.option(
+        "-compile",
+        "-c",
+        "contexts",
+        metavar="LIST",
+        help="Only these contexts: 5,10-99 or FILE.mcl.",
+    ),
+    method_option,
+)
+
+
+@attrs.frozen
+class Running:
+    """How replays run."""
+
+    parallelism: int | None
+    sequential: bool
+    timeout: float
+    exact: bool
+
+    def replay(self, jit: Jit, options: dict[str, str]) -> Replay:
+        workers = 1 if self.sequential else self.parallelism or cpu_count()
+        return Replay(
+            jit=jit, options=options, workers=workers, timeout=self.timeout, borrow=not self.exact
+        )
+
+
+running_options = group(
+    "running",
+    Running,
+    click.option(
+        "--parallelism",
+        type=click.IntRange(1, 1024),
+        metavar="N",
+        help="Worker processes.  [default: one a core]",
+    ),
+    click.option("--sequential", is_flag=True, help="Use one worker."),
+    click.option(
+        "-timeout",
+        type=SECONDS,
+        default=DEFAULT_TIMEOUT,
+        metavar="SECONDS",
+        help="For one context.  [default: 60]",
+    ),
+    click.option("--exact", is_flag=True, help="Count a miss rather than borrow an answer."),
+)

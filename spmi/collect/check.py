@@ -1,0 +1,91 @@
+"""Checks that a collection holds what its type says, from the contexts and not from the settings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from spmi.console import count, log
+from spmi.errors import SpmiError
+from spmi.mch.census import Census
+from spmi.mch.header import Trait
+from spmi.mch.manifest import CollectionType, Expectations
+
+# A handful of Tier1 methods may all be too simple to have a profile. This many are not.
+_TIERED_UP = 20
+
+
+class TypeCheckError(SpmiError):
+    """A collection does not hold what its type says."""
+
+
+def check_type(kind: CollectionType, census: Census) -> None:
+    problems = list(_option_problems(kind.expect, census))
+    if census.knows_traits:
+        problems += _tiering_problems(kind.expect, census)
+        problems += _pgo_problems(kind.expect, census)
+    if problems:
+        raise TypeCheckError(
+            f"the recorded contexts are not a {kind.name} collection:\n"
+            + "\n".join(f"  {problem}" for problem in problems),
+            "Look for a payload, script or -jitoption that overrides the settings that "
+            "`spmi types` shows.",
+        )
+    if kind.expect.tiering and census.knows_traits and not _tiered_up(kind.expect, census):
+        log.warning(
+            "the workload ended before it had tiered up (%s). Run it longer, or set "
+            'DOTNET_TC_CallCountingDelayMs = "0" in the payload\'s `env`; optimized code needs a '
+            "Release build.",
+            count(census.count("Tier1"), "Tier1 context"),
+        )
+
+
+def _tiered_up(expect: Expectations, census: Census) -> bool:
+    return census.count("Tier1", having=Trait.DYNAMIC_PROFILE if expect.pgo else None) > 0
+
+
+def _option_problems(expect: Expectations, census: Census) -> Iterator[str]:
+    for name, value in expect.jit_options.items():
+        having = sum(
+            number
+            for (recorded_name, recorded), number in census.options.items()
+            if recorded_name == name and _same_value(recorded, value)
+        )
+        if lacking := census.contexts - having:
+            yield f"{name}={value} did not reach the JIT in {lacking:,} of {census.contexts:,} contexts"
+
+
+def _same_value(recorded: str, expected: str) -> bool:
+    try:
+        return recorded == expected or int(recorded, 16) == int(expected, 16)
+    except ValueError:
+        return False
+
+
+def _tiering_problems(expect: Expectations, census: Census) -> Iterator[str]:
+    tiered = census.count(having=Trait.TIERED)
+    if expect.tiering is False and tiered:
+        yield f"tiering was on for {count(tiered, 'context')}"
+    if expect.tiering or expect.pgo:
+        untiered = census.count(having=Trait.TIERING_OFF)
+        # Stubs and debuggable code never tier, so they show nothing either way.
+        if untiered := untiered or (
+            not tiered and census.count("FullOpts", lacking=Trait.GENERATED)
+        ):
+            yield f"tiering was off for {count(untiered, 'context')}"
+
+
+def _pgo_problems(expect: Expectations, census: Census) -> Iterator[str]:
+    if expect.pgo is False:
+        if instrumented := census.count(having=Trait.PGO_ON):
+            yield f"PGO was on for {count(instrumented, 'context')}"
+        for trait in (Trait.DYNAMIC_PROFILE, Trait.STATIC_PROFILE):
+            if profiled := census.count(having=trait):
+                yield f"there is {trait.name.lower().replace('_', ' ')} data in {count(profiled, 'context')}"
+    elif expect.pgo:
+        if unprofiled := census.count("Tier0", lacking=Trait.PGO_ON):
+            yield f"PGO was off for {count(unprofiled, 'Tier0 context')}"
+        if (tier1 := census.count("Tier1")) >= _TIERED_UP:
+            if not census.count(having=Trait.INSTRUMENTED):
+                yield f"{tier1:,} methods reached Tier1, but no context is instrumented"
+            if not _tiered_up(expect, census):
+                yield f"none of the {tier1:,} Tier1 contexts has profile data"

@@ -1,0 +1,55 @@
+"""Replays a new collection with the JIT that recorded it, and drops what does not come out the same."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.console import progress
+from spmi.engines.interface import Engine, Jit, Outcome, Replay
+from spmi.files import write_file
+from spmi.mch.collection import Collection
+from spmi.mch.manifest import DroppedContext
+
+
+@attrs.frozen(kw_only=True)
+class Cleaner:
+    engine: Engine
+    jits: Sequence[Jit]  # a workload's processes can bring their own
+    workers: int
+    repros: Path  # where each dropped context is saved, beside its reason
+    max_dropped_percent: float = 1.0
+
+    def unfit(self, collection: Collection) -> dict[int, DroppedContext]:
+        numbers: Sequence[int] = collection.numbers
+        reasons: dict[int, str] = {}
+        for jit in self.jits:
+            with progress("Cleaning", len(numbers), " contexts") as advance:
+                reasons = {}
+                how = Replay(jit=jit, workers=self.workers)
+                for outcome in self.engine.replay(collection, numbers, how):
+                    advance(1)
+                    if reason := _reason(outcome):
+                        reasons[outcome.number] = reason
+            numbers = list(reasons)
+        return self._save(collection, reasons)
+
+    def _save(self, collection: Collection, reasons: dict[int, str]) -> dict[int, DroppedContext]:
+        dropped = {}
+        numbers = list(reasons)
+        for info, data in zip(collection.describe(numbers), collection.read(numbers), strict=True):
+            repro, reason = self.repros / f"{info.number}.mc", reasons[info.number]
+            write_file(repro, data)
+            write_file(repro.with_suffix(".txt"), f"{info.name or repro.name}\n{reason}\n")
+            dropped[info.number] = DroppedContext(name=info.name, reason=reason, repro=repro.name)
+        return dropped
+
+
+def _reason(outcome: Outcome) -> str | None:
+    if outcome.status == "missed":
+        return f"the recording has no answer for {outcome.detail}"
+    if outcome.status == "failed":
+        return outcome.detail
+    return "its replay differs from its recording" if outcome.identical is False else None

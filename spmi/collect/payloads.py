@@ -1,0 +1,77 @@
+"""Payloads: the commands whose compilations are recorded."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.errors import InputError
+from spmi.userfiles import Section, read_toml
+
+_KEYS = ("name", "command", "files", "env", "timeout", "weight")
+
+
+@attrs.frozen(kw_only=True)
+class Payload:
+    name: str
+    command: Sequence[str]
+    directory: Path  # where it runs, and what its paths are relative to
+    files: Sequence[str] = ()
+    env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
+    timeout: float | None = None
+    weight: float | None = None
+
+
+@attrs.frozen
+class PayloadFile:
+    description: str
+    payloads: Sequence[Payload]
+
+
+def read_payload_file(path: Path) -> PayloadFile:
+    file = read_toml(path, ["description", "payload"])
+    payloads = [
+        _payload(entry, path.absolute().parent) for entry in file.sections("payload", _KEYS)
+    ]
+    if not payloads:
+        file.fail("it lists no payload", "Add a [[payload]] with a `name` and a `command`.")
+    return PayloadFile(file.text("description", ""), payloads)
+
+
+def _payload(entry: Section, directory: Path) -> Payload:
+    name, command = entry.text("name"), entry.texts("command")
+    if not name.strip():
+        entry.fail("`name` is empty")
+    if not command or not command[0]:
+        entry.fail("`command` is missing", 'Write it like command = ["dotnet", "app.dll"].')
+    return Payload(
+        name=name,
+        command=command,
+        directory=directory,
+        files=entry.texts("files"),
+        env=entry.variables("env"),
+        timeout=entry.seconds("timeout"),
+        weight=entry.seconds("weight"),
+    )
+
+
+def command_payload(command: Sequence[str]) -> Payload:
+    """Named after its program: `app` for `dotnet app.dll`."""
+    program = next((word for word in command[:3] if word.lower().endswith(".dll")), command[0])
+    return Payload(name=Path(program).stem or "command", command=command, directory=Path.cwd())
+
+
+def check_payloads(payloads: Sequence[Payload]) -> None:
+    for name, times in Counter(payload.name for payload in payloads).items():
+        if times > 1:
+            raise InputError(f"{times} payloads are called {name!r}", "Give each its own name.")
+    for payload in payloads:
+        for file in payload.files:
+            if not (payload.directory / file).exists():
+                raise InputError(
+                    f"the payload {payload.name!r} needs {payload.directory / file}, which is missing",
+                    "Build it first. Paths are relative to the payload file.",
+                )

@@ -1,0 +1,131 @@
+"""Runs payloads under an engine's shim. However a payload ends, the result is a value."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.collect.partition import balance
+from spmi.collect.payloads import Payload
+from spmi.console import count, log
+from spmi.dotnet import settings
+from spmi.dotnet.installation import Runtime
+from spmi.engines.interface import Engine, Jit, Recorded
+from spmi.executors.local import LocalExecutor, Runner
+from spmi.locations import file_name
+from spmi.mch.manifest import PayloadOutcome
+from spmi.processes import Command, Ending, tail
+
+DEFAULT_TIMEOUT = 3600.0
+
+
+@attrs.frozen
+class PayloadRun:
+    outcome: PayloadOutcome
+    recorded: Recorded
+    stdout: Path
+    stderr: Path
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome.status == "ok"
+
+    def explain(self) -> str:
+        lines = [f"{self.outcome.name} {self.outcome.reason}"]
+        for name, path in (("stderr", self.stderr), ("stdout", self.stdout)):
+            if text := tail(path):
+                return "\n".join([*lines, f"  its {name}, in {path}:", text])
+        return lines[0]
+
+
+@attrs.frozen(kw_only=True)
+class Recorder:
+    engine: Engine
+    runtime: Runtime
+    environment: Mapping[str, str] = attrs.field(repr=False)
+    recordings: Path
+    logs: Path
+    jit_path: Path | None = None  # takes the place of each process's own JIT
+    timeout: float | None = None  # beats the payloads' own
+
+    def run(self, payloads: Sequence[Payload], partition_count: int) -> list[PayloadRun]:
+        partitions = balance([payload.weight for payload in payloads], partition_count)
+        log.info(
+            "Recording %s in %s",
+            count(len(payloads), "payload"),
+            count(len(partitions), "partition"),
+        )
+
+        def work(index: int, runner: Runner) -> tuple[int, PayloadRun]:
+            return index, self._run_one(payloads[index], f"{index + 1:04}", runner)
+
+        runs = dict(LocalExecutor(len(partitions)).run(partitions, work))
+        return [runs[index] for index in range(len(payloads))]
+
+    def _run_one(self, payload: Payload, number: str, runner: Runner) -> PayloadRun:
+        label = f"{number}-{file_name(payload.name)}"
+        directory = self.recordings / label
+        directory.mkdir()
+        program, *arguments = payload.command
+        environment = {**self.environment, **payload.env}
+        command = Command(
+            arguments=[str(self.runtime.host) if program == "dotnet" else program, *arguments],
+            environment=self.engine.prepare_recording(directory, environment, self.jit_path),
+            directory=payload.directory,
+            stdout=self.logs / f"{label}.stdout.log",
+            stderr=self.logs / f"{label}.stderr.log",
+            timeout=self.timeout or payload.timeout or DEFAULT_TIMEOUT,
+        )
+        for path in (command.stdout, command.stderr):
+            path.unlink(missing_ok=True)
+        ending = runner(command)
+        recorded = self.engine.finish_recording(directory, command.stderr)
+        outcome = _judge(payload.name, ending, recorded)
+        log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, payload.name)
+        for note in outcome.notes:
+            log.warning("%s: %s", payload.name, note)
+        return PayloadRun(outcome, recorded, command.stdout, command.stderr)
+
+
+def _judge(name: str, ending: Ending, recorded: Recorded) -> PayloadOutcome:
+    notes = list(recorded.unrecorded)
+    reason = None
+    if not ending.succeeded:
+        reason = "; ".join(filter(None, [ending.describe(), recorded.failure]))
+    elif recorded.failure:
+        reason = f"was not recorded in full: {recorded.failure}"
+    elif not any(path.stat().st_size for path in recorded.files):
+        reason, notes = f"recorded nothing: {_why_nothing(recorded)}", []
+    if ending.left_running:
+        notes.append("it left processes running, which were ended")
+    return PayloadOutcome(
+        name=name,
+        status="timeout" if ending.end == "timeout" else "failed" if reason else "ok",
+        seconds=round(ending.seconds, 3),
+        exit_code=ending.code,
+        reason=reason,
+        notes=notes,
+    )
+
+
+def _why_nothing(recorded: Recorded) -> str:
+    if recorded.unrecorded:
+        return "; ".join(recorded.unrecorded)
+    if recorded.jits:
+        return "all of its code was precompiled (pass --disable_r2r)"
+    return "it started no .NET process, or cleared the environment that loads the shim"
+
+
+def workload_environment(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> dict[str, str]:
+    """The caller's environment, with `chosen` as its only JIT settings."""
+    environment, strays = settings.without_strays(os.environ, jit.options or ())
+    if strays:
+        log.warning(
+            "these settings of your environment were removed: %s. To record with one, pass "
+            "-jitoption, or put it in a collection type or a payload's `env`.",
+            ", ".join(strays),
+        )
+    return runtime.environment(environment) | settings.variables(chosen)

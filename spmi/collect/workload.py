@@ -1,0 +1,123 @@
+"""From what the user named (sets, payload files, a command) to payloads that are ready to run."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.collect import bundled
+from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
+from spmi.dotnet.finder import Finder
+from spmi.dotnet.installation import Runtime
+from spmi.errors import UsageError, suggest
+
+COMMAND_SOURCE = (
+    "-- COMMAND"  # what a manifest says in place of the command, which may hold secrets
+)
+
+
+@attrs.frozen
+class _Source:
+    text: str
+    name: str
+    payloads: Sequence[Payload]
+    is_bundled: bool = False
+
+
+@attrs.frozen
+class Workload:
+    _sources: Sequence[_Source]
+
+    @classmethod
+    def named(cls, names: Sequence[str], command: Sequence[str] = ()) -> Workload:
+        """Reads and checks the payload files, so that a mistake shows before any download."""
+        sources = [_source(name) for name in names or ([] if command else [bundled.DEFAULT_SET])]
+        if command:
+            payload = command_payload(command)
+            sources.append(_Source(COMMAND_SOURCE, payload.name, [payload]))
+        # A bundled payload's files are not built yet.
+        check_payloads(
+            [
+                attrs.evolve(payload, files=()) if source.is_bundled else payload
+                for source in sources
+                for payload in source.payloads
+            ]
+        )
+        return cls(sources)
+
+    @property
+    def name(self) -> str:
+        return "_".join(dict.fromkeys(source.name for source in self._sources))
+
+    @property
+    def sources(self) -> list[str]:
+        return [source.text for source in self._sources]
+
+    @property
+    def needs_sdk(self) -> bool:
+        return any(source.is_bundled for source in self._sources)
+
+    def stage(self, finder: Finder, runtime: Runtime, folder: Path) -> list[Payload]:
+        """`folder` is for copies that must last while the payloads run. Its path has no colon."""
+        payloads = []
+        for source in self._sources:
+            if source.is_bundled:
+                sdk, copy = finder.sdk(runtime), folder / source.name
+                payloads += bundled.stage_set(source.name, source.payloads, sdk, finder.cache, copy)
+            else:
+                payloads += [_away_from_colons(payload, folder) for payload in source.payloads]
+        return payloads
+
+
+def _source(text: str) -> _Source:
+    name, _, member = text.lower().partition("/")
+    path = Path(text)
+    if name in bundled.SETS and not path.is_file():
+        payloads = {payload.name: payload for payload in bundled.read_set(name).payloads}
+        if member and member not in payloads:
+            raise UsageError(
+                f"the set {name} has no payload {member!r}",
+                f"{suggest(member, payloads)}`spmi payloads` lists them.",
+            )
+        chosen = [payloads[member]] if member else list(payloads.values())
+        return _Source(text, name, chosen, is_bundled=True)
+    if path.is_file() or path.suffix:
+        return _Source(str(path.absolute()), path.stem, read_payload_file(path).payloads)
+    if name in bundled.RESERVED_SETS:
+        raise UsageError(
+            f"the name {name} is reserved for the benchmarks of dotnet/performance",
+            f"The bundled sets are {' and '.join(bundled.SETS)}.",
+        )
+    raise UsageError(
+        f"{text!r} is neither a bundled payload set nor a payload file",
+        f"{suggest(text, bundled.SETS)}`spmi payloads` lists the sets.",
+    )
+
+
+def _away_from_colons(payload: Payload, folder: Path) -> Payload:
+    """.NET cannot start a program from a path with a colon, so such a one runs from a copy."""
+    command = list(payload.command)
+    if sys.platform == "win32":
+        return payload
+    for position, word in enumerate(command[:3] if command[0] == "dotnet" else command[:1]):
+        program = (payload.directory / word).resolve()
+        assembly = program if program.suffix == ".dll" else Path(f"{program}.dll")
+        if ":" in str(program.parent) and program.is_file() and assembly.is_file():
+            command[position] = str(_copy_program(program, Path(tempfile.mkdtemp(dir=folder))))
+    return attrs.evolve(payload, command=command)
+
+
+def _copy_program(program: Path, copy: Path) -> Path:
+    for entry in program.parent.iterdir():
+        if entry.is_file() and (entry == program or entry.suffix in (".dll", ".so", ".json")):
+            shutil.copy(entry, copy)
+        elif entry.is_dir() and entry.name == "runtimes":
+            shutil.copytree(entry, copy / entry.name)
+        else:
+            (copy / entry.name).symlink_to(entry)
+    return copy / program.name

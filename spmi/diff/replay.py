@@ -1,0 +1,112 @@
+"""`replay`: compiles collections again with one JIT, and counts how that went."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+import attrs
+
+from spmi.console import command_line, count, progress
+from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Outcome, Replay
+from spmi.errors import SpmiError
+from spmi.mch.collection import Collection
+
+_FAILURES_SHOWN = 10
+
+
+@attrs.frozen
+class Failure:
+    """A context that a JIT could not compile."""
+
+    mch: str
+    context: int
+    name: str | None
+    reason: str
+    repro: str  # a command that shows it again
+
+    def describe(self) -> str:
+        return (
+            f"{self.mch}, context {self.context} ({self.name or 'unnamed'}): {self.reason}\n"
+            f"  {self.repro}"
+        )
+
+
+def failure(collection: Collection, outcome: Outcome, how: Replay) -> Failure:
+    damaged = outcome.detail.startswith("the context is damaged")
+    name = None if damaged else next(collection.describe([outcome.number])).name
+    arguments = [
+        "-mch_files",
+        collection.path,
+        "-compile",
+        outcome.number,
+        "-jit_path",
+        how.jit.path,
+    ]
+    for option, value in how.options.items():
+        arguments += ["-jitoption", f"{option}={value}"]
+    if how.timeout != DEFAULT_TIMEOUT:
+        arguments += ["-timeout", f"{how.timeout:g}"]
+    repro = command_line("spmi", "replay", *arguments)
+    return Failure(str(collection.path), outcome.number, name, outcome.detail, repro)
+
+
+def failure_error(failures: Sequence[Failure]) -> SpmiError | None:
+    if not failures:
+        return None
+    shown = [failure.describe() for failure in failures[:_FAILURES_SHOWN]]
+    more = " --json lists them all." if len(failures) > len(shown) else ""
+    return SpmiError(
+        "\n".join([f"{count(len(failures), 'compilation')} failed:", *shown]),
+        f"The command under each one reproduces it.{more}",
+    )
+
+
+@attrs.define
+class Tally:
+    contexts: int = 0
+    succeeded: int = 0
+    identical: int | None = 0  # None where the engine keeps nothing to compare with
+    approximate: int = 0
+    missed_calls: Counter[str] = attrs.Factory(Counter)
+    failures: list[Failure] = attrs.Factory(list)
+
+    @property
+    def missed(self) -> int:
+        return self.missed_calls.total()
+
+    @property
+    def failed(self) -> int:
+        return len(self.failures)
+
+    def __add__(self, other: Tally) -> Tally:
+        identical = None
+        if self.identical is not None and other.identical is not None:
+            identical = self.identical + other.identical
+        return Tally(
+            self.contexts + other.contexts,
+            self.succeeded + other.succeeded,
+            identical,
+            self.approximate + other.approximate,
+            self.missed_calls + other.missed_calls,
+            self.failures + other.failures,
+        )
+
+
+def replay(engine: Engine, collection: Collection, numbers: Sequence[int], how: Replay) -> Tally:
+    tally = Tally(contexts=len(numbers))
+    with progress(collection.name, len(numbers), " contexts") as advance:
+        for outcome in engine.replay(collection, numbers, how):
+            advance(1)
+            if outcome.status == "missed":
+                tally.missed_calls[outcome.detail] += 1
+            elif outcome.status == "failed":
+                tally.failures.append(failure(collection, outcome, how))
+            else:
+                tally.succeeded += 1
+                tally.approximate += outcome.approximate
+                if outcome.identical is None or tally.identical is None:
+                    tally.identical = None
+                else:
+                    tally.identical += outcome.identical
+    return tally

@@ -1,0 +1,118 @@
+"""An installation of .NET: the folder that holds the `dotnet` host. spmi never writes to one."""
+
+from __future__ import annotations
+
+import os
+import re
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi.locations import without_colon
+
+FRAMEWORK = "Microsoft.NETCore.App"
+
+# No telemetry, and none of the first-run steps that write to the user's home.
+QUIET = {
+    "DOTNET_CLI_TELEMETRY_OPTOUT": "1",
+    "DOTNET_NOLOGO": "1",
+    "DOTNET_GENERATE_ASPNET_CERTIFICATE": "false",
+    "DOTNET_ADD_GLOBAL_TOOLS_TO_PATH": "false",
+    "DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE": "true",
+}
+
+
+def executable_name(name: str) -> str:
+    return f"{name}.exe" if sys.platform == "win32" else name
+
+
+def library_name(name: str) -> str:
+    return {"win32": f"{name}.dll", "darwin": f"lib{name}.dylib"}.get(sys.platform, f"lib{name}.so")
+
+
+def versions_in(folder: Path, prefix: str = "") -> list[str]:
+    """The versions that `folder` has a subfolder for and that `prefix` selects, newest first."""
+    names = [path.name for path in folder.glob("[0-9]*") if path.is_dir()]
+    return sorted((name for name in names if matches(name, prefix)), key=_order, reverse=True)
+
+
+def matches(version: str, prefix: str) -> bool:
+    return not prefix or version == prefix or version.startswith(prefix + ".")
+
+
+def _order(version: str) -> tuple[list[int], bool, str]:
+    release, _, preview = version.partition("-")
+    return [int(number) for number in re.findall(r"\d+", release)], not preview, preview
+
+
+@attrs.frozen
+class Runtime:
+    """One version of the runtime, in its installation."""
+
+    root: Path
+    version: str
+
+    @classmethod
+    def inside(cls, root: Path, prefix: str) -> Runtime | None:
+        if not (root / executable_name("dotnet")).is_file():
+            return None
+        versions = versions_in(root / "shared" / FRAMEWORK, prefix)
+        return cls(root, versions[0]) if versions else None
+
+    @property
+    def series(self) -> str:
+        return ".".join(self.version.split(".")[:2])
+
+    @property
+    def host(self) -> Path:
+        return self.root / executable_name("dotnet")
+
+    @property
+    def framework(self) -> Path:
+        return self.root / "shared" / FRAMEWORK / self.version
+
+    @property
+    def jit(self) -> Path:
+        return self.framework / library_name("clrjit")
+
+    def runnable(self) -> Runtime:
+        return attrs.evolve(self, root=without_colon(self.root))
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        """`base`, changed so that scripts and apphosts find this runtime."""
+        kept = {name: value for name, value in base.items() if not name.startswith("DOTNET_ROOT")}
+        path = os.pathsep.join([str(self.root), base.get("PATH", os.defpath)])
+        return kept | QUIET | {"DOTNET_ROOT": str(self.root), "PATH": path}
+
+
+@attrs.frozen
+class Sdk:
+    """The compilers and reference assemblies for one series of the runtime."""
+
+    runtime: Runtime
+    version: str
+    pack_version: str
+
+    @classmethod
+    def beside(cls, runtime: Runtime) -> Sdk | None:
+        versions = versions_in(runtime.root / "sdk", runtime.series)
+        packs = versions_in(runtime.root / "packs" / f"{FRAMEWORK}.Ref", runtime.series)
+        return cls(runtime, versions[0], packs[0]) if versions and packs else None
+
+    @property
+    def folder(self) -> Path:
+        return self.runtime.root / "sdk" / self.version
+
+    @property
+    def csc(self) -> Path:
+        return self.folder / "Roslyn" / "bincore" / "csc.dll"
+
+    @property
+    def references(self) -> Path:
+        pack = self.runtime.root / "packs" / f"{FRAMEWORK}.Ref" / self.pack_version
+        return pack / "ref" / f"net{self.runtime.series}"
+
+    def runnable(self) -> Sdk:
+        return attrs.evolve(self, runtime=self.runtime.runnable())

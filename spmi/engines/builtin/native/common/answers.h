@@ -1,0 +1,74 @@
+// The answer log of a context, and a table to find its entries by key.
+//
+// An entry is a counted key, a varint holding (first ask << 1 | threw), and a counted answer.
+// The same key can get different answers within one compilation. Each change is one more entry,
+// with the number of the ask that first got it.
+#pragma once
+
+#include "bytes.h"
+#include "hashing.h"
+
+#include <vector>
+
+namespace spmi {
+
+struct Entry {
+    Bytes key;
+    Bytes answer;
+    u32 first_ask = 0;
+    bool threw = false;
+
+    static Entry read(Reader& in) {
+        Entry entry;
+        entry.key = in.get_counted();
+        u64 ask = in.get_varint();
+        entry.first_ask = static_cast<u32>(ask >> 1);
+        entry.threw = (ask & 1) != 0;
+        entry.answer = in.get_counted();
+        return entry;
+    }
+
+    void write(Buffer& out) const {
+        out.put_counted(key);
+        out.put_varint(u64{first_ask} << 1 | threw);
+        out.put_counted(answer);
+    }
+
+    bool answers_like(const Entry& other) const {
+        return threw == other.threw && answer == other.answer;
+    }
+};
+
+// Maps keys to the offsets of entries in a log. The log may grow and move, so callers pass it in.
+class EntryIndex {
+public:
+    struct Slot {
+        u32 hash;
+        u32 end_mark; // offset + 1, so that an empty slot is all zeros
+        u32 state;    // the owner's: a count of asks, or a mark
+
+        bool empty() const { return end_mark == 0; }
+        Entry entry(Bytes log) const {
+            Reader in(log.substr(end_mark - 1));
+            return Entry::read(in);
+        }
+    };
+
+    explicit EntryIndex(size_t expected_entries = 0) { reset(expected_entries); }
+
+    void reset(size_t expected_entries);
+
+    // The slot that holds `key`, or else the empty one that `assign` may put it in.
+    Slot& find(Bytes log, Bytes key);
+
+    // Points `slot` at the entry at `offset`. No slot reference survives this.
+    void assign(Slot& slot, size_t offset);
+
+private:
+    void grow();
+
+    std::vector<Slot> slots_;
+    size_t used_ = 0;
+};
+
+} // namespace spmi

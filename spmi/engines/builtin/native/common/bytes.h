@@ -1,0 +1,114 @@
+// Byte strings: an append-only buffer, and a reader that checks every access.
+#pragma once
+
+#include "types.h"
+
+#include <cstdlib>
+#include <new>
+
+namespace spmi {
+
+// Thrown when stored data does not follow the format.
+struct Malformed {
+    const char* reason;
+};
+
+class Buffer {
+public:
+    explicit Buffer(size_t capacity = 256) { grow(capacity); }
+    ~Buffer() { std::free(data_); }
+    Buffer(const Buffer&) = delete;
+    Buffer& operator=(const Buffer&) = delete;
+
+    char* data() { return data_; }
+    size_t size() const { return size_; }
+    Bytes view() const { return {data_, size_}; }
+    void truncate(size_t size = 0) { size_ = size; }
+
+    // Appends `count` undefined bytes, and returns their address.
+    char* extend(size_t count) {
+        if (count > capacity_ - size_) {
+            grow(count);
+        }
+        char* end = data_ + size_;
+        size_ += count;
+        return end;
+    }
+
+    template <class T> void put(const T& value) { store(extend(sizeof value), value); }
+
+    void append(Bytes bytes) {
+        if (!bytes.empty()) {
+            std::memcpy(extend(bytes.size()), bytes.data(), bytes.size());
+        }
+    }
+
+    void put_varint(u64 value) {
+        for (; value >= 0x80; value >>= 7) {
+            put(static_cast<u8>(value | 0x80));
+        }
+        put(static_cast<u8>(value));
+    }
+
+    void put_counted(Bytes bytes) {
+        put_varint(bytes.size());
+        append(bytes);
+    }
+
+private:
+    [[gnu::noinline]] void grow(size_t count) {
+        size_t capacity = 2 * capacity_ + count;
+        void* data = std::realloc(data_, capacity);
+        if (data == nullptr) {
+            throw std::bad_alloc();
+        }
+        data_ = static_cast<char*>(data);
+        capacity_ = capacity;
+    }
+
+    char* data_ = nullptr;
+    size_t size_ = 0;
+    size_t capacity_ = 0;
+};
+
+class Reader {
+public:
+    explicit Reader(Bytes bytes) : rest_(bytes) {}
+
+    bool done() const { return rest_.empty(); }
+    Bytes rest() const { return rest_; }
+
+    Bytes take(size_t count) {
+        if (count > rest_.size()) {
+            overrun();
+        }
+        Bytes taken(rest_.data(), count);
+        rest_.remove_prefix(count);
+        return taken;
+    }
+
+    template <class T> T get() { return load<T>(take(sizeof(T)).data()); }
+
+    u64 get_varint() {
+        u64 value = 0;
+        for (unsigned shift = 0; shift < 64; shift += 7) {
+            u8 byte = get<u8>();
+            value |= static_cast<u64>(byte & 0x7f) << shift;
+            if (byte < 0x80) {
+                return value;
+            }
+        }
+        overrun();
+    }
+
+    Bytes get_counted() { return take(get_varint()); }
+
+private:
+    [[noreturn, gnu::noinline]] static void overrun() {
+        throw Malformed{"a field runs past the end of its record"};
+    }
+
+    Bytes rest_;
+};
+
+} // namespace spmi

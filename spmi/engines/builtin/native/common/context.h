@@ -1,0 +1,85 @@
+// The stored form of one compilation. docs/formats.md describes it; spmi/mch/header.py reads it
+// too.
+#pragma once
+
+#include "hashing.h"
+#include "marshal.h"
+
+namespace spmi {
+
+constexpr u16 kFormatVersion = 1;
+constexpr size_t kMaxContextBytes = size_t{256} << 20;
+
+// Stands for the JIT's result code where an exception from the runtime ended the compilation.
+constexpr u32 kRuntimeThrew = 0xe0000001;
+
+enum class Tier : u8 {
+    full_opts,
+    min_opts,
+    tier0,
+    instrumented_tier0,
+    tier1,
+    instrumented_tier1,
+    osr,
+};
+
+enum Trait : u8 {
+    kInstrumented = 1,
+    kDynamicProfile = 2,
+    kStaticProfile = 4,
+    kTiered = 8,      // the runtime asked for one of its tiers
+    kPgoOn = 16,      // the runtime allowed instrumentation
+    kTieringOff = 32, // the process had tiering switched off
+    kGenerated = 64,  // a stub or a dynamic method
+};
+
+struct [[gnu::packed]] Header {
+    char magic[4];
+    u32 checksum; // of the rest of the context
+    u16 version;
+    u8 interface_guid[16];
+    u64 process;
+    Hash128 dedup_key;
+    Hash128 method; // with the next two fields, the method key
+    Tier tier;
+    std::int32_t osr_offset;
+    u8 traits;
+    u64 jit_flags;
+    u32 result;
+    u32 il_bytes;
+    u32 code_bytes;
+    u64 digest;
+    u32 name_size;
+    u32 assembly_size;
+    u32 options_size;
+};
+
+// The start of the inputs packet. The method's METHOD_INFO follows.
+struct [[gnu::packed]] Placement {
+    u32 compile_flags;
+    u64 code_address;
+    u64 data_address;
+};
+
+struct Context {
+    Header header{};
+    Bytes name;
+    Bytes assembly;
+    Bytes options; // each is Name=value and a NUL
+    Placement placement{};
+    Bytes method_info;
+    Bytes answers;
+    Bytes borrowed; // answers from elsewhere, which an extracted context carries along
+
+    // `framed` runs from the "mc" to the "42". Throws Malformed.
+    static Context parse(Bytes framed);
+    void write(Buffer& out) const;
+};
+
+// The framing up to the header: "mc", the context's length, the packet's id and its length.
+constexpr size_t kHeaderOffset = 11;
+
+// The size of the context that starts with `prefix`, framing included. Throws Malformed.
+size_t framed_size(Bytes prefix);
+
+} // namespace spmi

@@ -1,0 +1,30 @@
+// Loading a JIT, and what holds for its options on both sides.
+#pragma once
+
+#include "interface.h"
+
+#include <string>
+
+namespace spmi {
+
+class JitLibrary {
+public:
+    // Throws std::runtime_error. The library stays loaded: other threads compile until exit.
+    explicit JitLibrary(const std::string& path);
+
+    // Makes the JIT read its options, if `host` is at another address than the last one.
+    void start(void* host) { startup_(host); }
+
+    // These two need a started JIT.
+    void* compiler() const { return get_jit_(); }
+    Guid guid() const;
+
+private:
+    void (*startup_)(void*);
+    void* (*get_jit_)();
+};
+
+// Options that only make the JIT print or write files. A context neither stores nor applies them.
+bool is_output_option(Bytes name);
+
+} // namespace spmi

@@ -1,0 +1,40 @@
+// The functions that the table's length expressions use. interface.h includes this after its
+// structs.
+#pragma once
+
+namespace spmi {
+
+inline i64 int32(u32 value) {
+    return static_cast<std::int32_t>(value);
+}
+
+inline i64 min(i64 first, i64 second) {
+    return first < second ? first : second;
+}
+
+inline i64 max(i64 first, i64 second) {
+    return first > second ? first : second;
+}
+
+inline size_t patchpoint_bytes(const u8* info) {
+    if (info == nullptr) {
+        return 0;
+    }
+    return sizeof(PatchpointInfo) + 4 * size_t{load<PatchpointInfo>(info).numberOfLocals};
+}
+
+inline size_t pgo_data_bytes(const u8* schema, u32 count) {
+    size_t end = 0;
+    for (u32 index = 0; schema && index < count; index++) {
+        auto entry = load<PgoSchema>(schema + index * sizeof(PgoSchema));
+        u32 form = entry.InstrumentationKind & 15;
+        size_t width = form == 0 ? 0 : form == 1 ? 4 : 8;
+        end = max(end, entry.Offset + entry.Count * width);
+    }
+    return end;
+}
+
+// Only the recorder has a runtime to ask, and only it defines this.
+size_t gc_slots(void* runtime, u64 cls);
+
+} // namespace spmi

@@ -1,0 +1,72 @@
+#include "outputs.h"
+
+#include "hashing.h"
+
+#include <algorithm>
+
+namespace spmi {
+
+void Outputs::allocated(const AllocMemArgs& memory) {
+    // A second request means that the JIT gave up and started again without optimization.
+    memory_ = memory;
+    relocations_.clear();
+}
+
+void Outputs::allocated_gc_info(u64 address, size_t size) {
+    gc_info_ = bytes_at(pointer_to<char>(address), size);
+}
+
+void Outputs::relocated(const jit_info::recordRelocation& call) {
+    relocations_.push_back({call.location, call.target, call.addlDelta, call.relocType});
+}
+
+Outputs::Digests Outputs::finish(u32 result, u32 code_size) {
+    if (result == compile_result::OK) {
+        size_t hot_size = std::min(code_size, memory_.hotCodeSize);
+        log_block(memory_.hotCodeBlock, memory_.hotCodeBlockRW, hot_size);
+        log_block(memory_.coldCodeBlock, memory_.coldCodeBlockRW, memory_.coldCodeSize);
+        log_block(memory_.roDataBlock, memory_.roDataBlockRW, memory_.roDataSize);
+        code_log_.put_counted(gc_info_);
+        for (const Relocation& entry : relocations_) {
+            code_log_.put(portable(entry.location));
+            code_log_.put(portable(entry.target));
+            code_log_.put(entry.delta);
+            code_log_.put(entry.type);
+            other_log_.put(entry.target);
+        }
+    }
+    u64 code = stable_hash(code_log_.view()).low;
+    other_log_.put(code);
+    other_log_.put(result);
+    return {code, stable_hash(other_log_.view()).low};
+}
+
+// The runtime patches relocated fields, perhaps to point at a jump stub, so the copy has blanks.
+void Outputs::log_block(u64 address, u64 writable, size_t size) {
+    code_log_.put_counted(bytes_at(pointer_to<char>(writable), size));
+    char* copy = code_log_.data() + code_log_.size() - size;
+    for (const Relocation& entry : relocations_) {
+        u64 offset = entry.location - address;
+        size_t width = entry.type == relocation::DIR64 ? 8 : 4;
+        if (offset < size) {
+            std::memset(copy + offset, 0, std::min(width, size - offset));
+        }
+    }
+}
+
+// Addresses inside the method become offsets, tagged in the top byte with their block.
+u64 Outputs::portable(u64 address) const {
+    if (u64 offset = address - memory_.hotCodeBlock; offset < memory_.hotCodeSize) {
+        return offset | u64{1} << 56;
+    }
+    if (u64 offset = address - memory_.coldCodeBlock; offset < memory_.coldCodeSize) {
+        return offset | u64{2} << 56;
+    }
+    if (u64 offset = address - memory_.roDataBlock; offset < memory_.roDataSize) {
+        return offset | u64{3} << 56;
+    }
+    auto callee = callees_.find(address);
+    return callee == callees_.end() ? address : callee->second;
+}
+
+} // namespace spmi

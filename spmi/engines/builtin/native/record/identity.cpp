@@ -1,0 +1,163 @@
+#include "identity.h"
+
+#include "error_trap.h"
+#include "module_version.h"
+
+namespace spmi {
+
+using namespace jit_info;
+
+namespace {
+
+Bytes text_or_empty(const char* text) {
+    return text ? text : "";
+}
+
+} // namespace
+
+void Identity::notice(const resolveToken& call) {
+    if (call.token->tokenScope == method_.scope) {
+        tokens_.push_back(*call.token);
+    }
+}
+
+void Identity::notice(const findSig& call) {
+    if (call.module == method_.scope) {
+        signatures_.push_back(*call.sig);
+    }
+}
+
+void Identity::notice(const constructStringLiteral& call) {
+    if (call.module == method_.scope) {
+        literals_.push_back(call.token);
+    }
+}
+
+void Identity::notice(const getStringLiteral& call) {
+    notice(constructStringLiteral{call.module, call.token});
+}
+
+void Identity::describe(Context& context, const JIT_FLAGS& flags, AnswerLog& log, Names& names) {
+    runtime_ = log.runtime();
+    bool complete = trapped(runtime_, [&] {
+        u64 cls = ask(runtime_, getMethodClass{method_.ftn});
+        assembly_ = text_or_empty(ask(runtime_, getClassAssemblyName{cls}));
+        add_instantiation(method_.ftn);
+        names.method(method_.ftn, name_);
+    });
+    portable_.put_counted(assembly_);
+    portable_.put_counted(name_);
+    portable_.put_counted(bytes_at(method_.ILCode, method_.ILCodeSize));
+
+    std::optional<Guid> module;
+    if ((method_.scope & module_handle::DYNAMIC_BIT) == 0) {
+        // The name leaves out the return type, and calls every by-reference parameter "byref".
+        portable_.put_counted(bytes_at(pointer_to<u8>(method_.args.pSig), method_.args.cbSig));
+        exact_.put(ask(runtime_, getMethodDefFromMethod{method_.ftn}));
+        module = module_version_at(address_of(method_.ILCode), method_.scope);
+    } else {
+        context.header.traits |= kGenerated;
+    }
+    if (module) {
+        exact_.put(*module);
+    } else {
+        complete &= trapped(runtime_, [&] { add_generated_il(names); });
+    }
+
+    Header& header = context.header;
+    if (!complete) {
+        // What cannot be told apart for certain is never a duplicate.
+        exact_.put(u64{header.process});
+        exact_.put(stable_hash(log.bytes()));
+    }
+    Hash128 method = stable_hash(portable_.view());
+    exact_.put(method);
+    exact_.put(Tier{header.tier});
+    exact_.put(std::int32_t{header.osr_offset});
+    exact_.put(flags);
+    exact_.put_counted(context.options);
+    header.method = method;
+    header.dedup_key = stable_hash(exact_.view());
+    context.name = name_;
+    context.assembly = assembly_;
+}
+
+// More exact than the name, which shows an enum as its integer type and omits assemblies.
+void Identity::add_type(u64 cls) {
+    if (cls == 0) {
+        return;
+    }
+    u8 name[1024];
+    portable_.put_counted(bytes_at(name, ask(runtime_, printClassName{cls, name, sizeof name})));
+    Bytes assembly = text_or_empty(ask(runtime_, getClassAssemblyName{cls}));
+    portable_.put_counted(assembly);
+    exact_.put(module_version_of(assembly));
+    u32 count = 0;
+    while (u64 argument = ask(runtime_, getTypeInstantiationArgument{cls, count++})) {
+        add_type(argument);
+    }
+}
+
+void Identity::add_instantiation(u64 method) {
+    add_type(ask(runtime_, getMethodClass{method}));
+    u32 count = 0;
+    while (u64 argument = ask(runtime_, getMethodInstantiationArgument{method, count++})) {
+        add_type(argument);
+    }
+}
+
+void Identity::add_signature(SIG_INFO signature) {
+    portable_.put(signature.callConv);
+    portable_.put(signature.retType);
+    add_type(signature.retTypeClass);
+    u64 parameter = signature.args;
+    for (u32 index = 0; index < signature.numArgs; index++) {
+        u64 cls = 0;
+        u32 kind = ask(runtime_, getArgType{&signature, parameter, &cls});
+        if ((kind & cor_info_type::MASK) == cor_info_type::CLASS) {
+            cls = ask(runtime_, getArgClass{&signature, parameter});
+        }
+        portable_.put(kind);
+        add_type(cls);
+        parameter = ask(runtime_, getArgNext{parameter});
+    }
+}
+
+void Identity::add_generated_il(Names& names) {
+    add_signature(method_.args);
+    add_signature(method_.locals);
+    for (const SIG_INFO& signature : signatures_) {
+        add_signature(signature);
+    }
+    for (u32 index = 0; index < method_.EHcount; index++) {
+        EH_CLAUSE clause{};
+        getEHinfo{method_.ftn, index, &clause}.forward(runtime_);
+        portable_.put(clause);
+    }
+    std::string name;
+    for (const RESOLVED_TOKEN& token : tokens_) {
+        add_type(token.hClass);
+        if (token.hMethod != 0) {
+            add_instantiation(token.hMethod);
+            names.method(token.hMethod, name);
+            portable_.put_counted(name);
+            exact_.put(ask(runtime_, getMethodDefFromMethod{token.hMethod}));
+        } else if (token.hField != 0) {
+            portable_.put_counted(names.field(token.hField));
+        }
+    }
+    for (u32 token : literals_) {
+        add_literal(token);
+    }
+}
+
+void Identity::add_literal(u32 token) {
+    getStringLiteral call{method_.scope, token};
+    std::vector<u16> text(max(0, int32(ask(runtime_, call))));
+    call.buffer = text.data();
+    call.bufferSize = static_cast<u32>(text.size());
+    call.forward(runtime_);
+    portable_.put_counted(bytes_at(text.data(), text.size() * sizeof(u16)));
+}
+
+} // namespace spmi

@@ -1,0 +1,34 @@
+// The methods, types and fields that a compilation touched. Afterwards the recorder asks about them
+// what this JIT did not ask, but a listing or another JIT will.
+#pragma once
+
+#include "names.h"
+
+#include <vector>
+
+namespace spmi {
+
+class Mentions {
+public:
+    // Called once for each new key, with its answer.
+    template <class Call> void notice(const Call&) {}
+    void notice(const jit_info::resolveToken& call);
+    void notice(const jit_info::getCallInfo& call) { methods_.push_back(call.result->hMethod); }
+    void notice(const jit_info::getFunctionEntryPoint& call) { methods_.push_back(call.ftn); }
+    void notice(const jit_info::getFunctionFixedEntryPoint& call) { methods_.push_back(call.ftn); }
+    void notice(const jit_info::getMethodInfo& call) { methods_.push_back(call.ftn); }
+    void notice(const jit_info::embedMethodHandle& call) { methods_.push_back(call.handle); }
+    void notice(const jit_info::embedClassHandle& call) { types_.push_back(call.handle); }
+    void notice(const jit_info::embedFieldHandle& call) { named_fields_.push_back(call.handle); }
+    void notice(const jit_info::embedGenericHandle& call);
+
+    void learn(AnswerLog& log, Names& names);
+
+private:
+    std::vector<u64> methods_;
+    std::vector<u64> types_;
+    std::vector<u64> fields_;
+    std::vector<u64> named_fields_;
+};
+
+} // namespace spmi

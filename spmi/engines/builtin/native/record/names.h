@@ -1,0 +1,32 @@
+// Spells names as the JIT does, by asking what its printer asks. The answers go into the log, so
+// a replay can print the same names in its disassembly.
+#pragma once
+
+#include "answer_log.h"
+
+#include <string>
+#include <unordered_map>
+
+namespace spmi {
+
+class Names {
+public:
+    explicit Names(AnswerLog& log) : log_(log) {}
+
+    // Each of these can throw an exception of the runtime's.
+    const std::string& type(u64 cls);
+    std::string field(u64 handle);
+
+    // Class[Arguments]:Method[Arguments](parameters). `name` keeps its start if this throws.
+    void method(u64 handle, std::string& name);
+
+private:
+    std::string spell_type(u64 cls);
+    Bytes type_or_alias(u64 cls);
+    void append_parameters(SIG_INFO& signature, std::string& name);
+
+    AnswerLog& log_;
+    std::unordered_map<u64, std::string> types_;
+};
+
+} // namespace spmi

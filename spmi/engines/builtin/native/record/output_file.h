@@ -1,0 +1,35 @@
+// The file that one process appends its contexts to. No failure here reaches the workload.
+#pragma once
+
+#include "file.h"
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+namespace spmi {
+
+class OutputFile {
+public:
+    explicit OutputFile(std::string directory);
+
+    // Random, because pids repeat and replay borrows answers within a process.
+    u64 process() const { return process_; }
+
+    void append(Bytes context);
+
+    // Tells the driver that contexts are missing.
+    void fail(int error);
+
+private:
+    void open();
+
+    std::string directory_;
+    u64 process_ = 0;
+    std::mutex lock_;
+    std::optional<File> file_;
+    u64 room_ = ~u64{0};
+    bool failed_ = false;
+};
+
+} // namespace spmi

@@ -1,0 +1,93 @@
+// What the runtime takes for its JIT. Every compilation goes to the real one, and is recorded.
+#include "notes.h"
+#include "output_file.h"
+#include "recorder.h"
+#include "recording_host.h"
+
+#include <stdexcept>
+
+namespace spmi {
+namespace {
+
+class Shim {
+public:
+    Shim(const char* directory, const char* jit)
+        : directory_(directory), path_(jit), library_(path_), output_(directory) {}
+
+    void start(void* host) {
+        if (host_) {
+            return;
+        }
+        library_.start(host_.emplace(host).interface());
+        process_.id = output_.process();
+        process_.options = host_->take_options();
+        process_.tiering_off = ask(host, host::getIntConfigValue{"TieredCompilation", 1}) == 0;
+        recording_ = library_.guid() == kInterfaceGuid;
+        leave_note(directory_.c_str(), recording_ ? "jit" : "foreign", path_.c_str());
+    }
+
+    void* jit() { return recording_ ? &interface_ : library_.compiler(); }
+
+    template <class Call> void handle(Call& call) { call.forward(library_.compiler()); }
+
+    void handle(compiler::compileMethod& call) {
+        Recorder recorder(call);
+        call.jitInfo = recorder.jit_info();
+        try {
+            call.forward(library_.compiler());
+        } catch (...) {
+            save(recorder, kRuntimeThrew, 0);
+            throw;
+        }
+        save(recorder, call.ret, call.ret == compile_result::OK ? *call.codeSize : 0);
+    }
+
+private:
+    void save(Recorder& recorder, u32 result, u32 code_size) {
+        try {
+            Buffer context;
+            recorder.finish(result, code_size, process_, context);
+            output_.append(context.view());
+        } catch (const std::bad_alloc&) {
+            output_.fail(ENOMEM);
+        }
+    }
+
+    Implementation<Shim, compiler::All> interface_{*this};
+    std::string directory_;
+    std::string path_;
+    JitLibrary library_;
+    OutputFile output_;
+    std::optional<RecordingHost> host_;
+    Process process_;
+    bool recording_ = false;
+};
+
+Shim* shim; // never destroyed: other threads still compile while the process exits
+
+} // namespace
+} // namespace spmi
+
+#pragma GCC visibility push(default)
+
+// The preload library calls this first, with the JIT that the runtime asked for.
+extern "C" bool spmi_attach(const char* directory, const char* jit) {
+    const char* replacement = std::getenv("SPMI_JIT_PATH");
+    try {
+        spmi::shim = new spmi::Shim(directory, replacement ? replacement : jit);
+        return true;
+    } catch (const std::exception& error) {
+        spmi::leave_note(directory, "error", error.what());
+        return false;
+    }
+}
+
+extern "C" void jitStartup(void* host) {
+    spmi::shim->start(host);
+}
+
+extern "C" void* getJit() {
+    return spmi::shim->jit();
+}
+
+#pragma GCC visibility pop

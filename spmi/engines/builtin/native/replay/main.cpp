@@ -1,0 +1,91 @@
+// The replayer. Only spmi starts it, so its arguments are no public interface:
+//
+//   spmi-replay probe JIT [METER]
+//       prints the JIT's GUID in hexadecimal, then "KIND NAME" for each option that it reads
+//   spmi-replay replay JIT COLLECTION SETTING=VALUE...
+//       replays the offsets on each line of standard input, and answers the line with a newline
+#include "worker.h"
+
+#include <cstdio>
+#include <iostream>
+#include <sstream>
+#include <stdexcept>
+#include <sys/resource.h>
+
+namespace spmi {
+namespace {
+
+constexpr int kCannotRun = 70;
+
+void probe(const char* path, const char* meter) {
+    Meter available(meter);
+    JitLibrary jit(path);
+    static ReplayHost& host = *new ReplayHost(jit, {}); // the JIT may use it until exit
+    host.configure({});
+    for (u8 byte : jit.guid()) {
+        std::printf("%02x", byte);
+    }
+    std::printf("\n");
+    for (const auto& [name, kind] : host.options_read()) {
+        std::printf("%s %s\n", kind.c_str(), name.c_str());
+    }
+}
+
+Settings parse_settings(char** arguments) {
+    Settings settings;
+    settings.jit = *arguments++;
+    settings.collection = *arguments++;
+    Options given;
+    for (; *arguments != nullptr; arguments++) {
+        constexpr Bytes kOption = "option=";
+        Bytes argument = *arguments;
+        if (argument.substr(0, kOption.size()) == kOption) {
+            parse_option(argument.substr(kOption.size()), settings.options);
+        } else {
+            parse_option(argument, given);
+        }
+    }
+    settings.results = std::stoi(given["results"]);
+    settings.timeout = std::stoul(given["timeout"]);
+    settings.meter = given["meter"];
+    settings.borrow = given["borrow"] == "1";
+    settings.listings = given["listings"] == "1";
+    settings.repros = given["repros"] == "1";
+    return settings;
+}
+
+void serve(const Settings& settings) {
+    // The JIT prints to standard output, so the answers need a descriptor of their own.
+    File answers(dup(STDOUT_FILENO));
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    Worker worker(settings);
+    for (std::string line; answers.write("\n") && std::getline(std::cin, line);) {
+        std::istringstream offsets(line);
+        for (u64 offset = 0; offsets >> offset;) {
+            worker.replay(offset);
+        }
+    }
+}
+
+} // namespace
+} // namespace spmi
+
+int main(int count, char** arguments) {
+    std::ios::sync_with_stdio(false);
+    rlimit no_core_files{};
+    setrlimit(RLIMIT_CORE, &no_core_files);
+    try {
+        spmi::Bytes mode = count > 2 ? arguments[1] : "";
+        if (mode == "probe") {
+            spmi::probe(arguments[2], count > 3 ? arguments[3] : "");
+        } else if (mode == "replay" && count > 3) {
+            spmi::serve(spmi::parse_settings(arguments + 2));
+        } else {
+            throw std::runtime_error("this program is a part of spmi; run `spmi replay`");
+        }
+        return 0;
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "%s\n", error.what());
+        return spmi::kCannotRun;
+    }
+}

@@ -1,0 +1,133 @@
+// Plays the runtime for one compilation, from a context.
+#pragma once
+
+#include "context.h"
+#include "meter.h"
+#include "outputs.h"
+#include "pool.h"
+#include "printing.h"
+#include "recorded_answers.h"
+
+#include <memory>
+#include <string>
+
+namespace spmi {
+
+struct Replayed {
+    u32 result = 0;
+    u32 code_bytes = 0;
+    u32 data_bytes = 0;
+    u32 gc_bytes = 0;
+    Outputs::Digests digests{};
+    const char* missed = nullptr; // the call that had no answer
+    bool approximate = false;
+    std::string assertion;
+};
+
+class Replayer {
+public:
+    // With no pool, nothing is borrowed or invented.
+    Replayer(const Context& context, Pool* pool, Meter& meter);
+
+    // Throws Malformed.
+    Replayed compile(void* jit);
+
+    // The entries that the context needs, beyond its answers, to replay like this on its own.
+    Bytes borrowed() const { return borrowed_.view(); }
+
+    template <class Call> void handle(Call& call) {
+        if (meter_.is_counter() && !kCallsBack<Call>) {
+            Meter::Span stopped(meter_, false);
+            serve(call);
+        } else {
+            serve(call);
+        }
+    }
+
+private:
+    // Both unwind through the JIT, as the runtime's own exceptions do.
+    struct Miss {};
+    struct RuntimeException {};
+
+    template <class Call>
+    static constexpr bool kCallsBack = std::is_same_v<Call, jit_info::runWithErrorTrap> ||
+                                       std::is_same_v<Call, jit_info::runWithSPMIErrorTrap>;
+
+    template <class Call> void serve(Call& call) {
+        if constexpr (Call::kKind == Kind::query || Call::kKind == Kind::process_query) {
+            answer(call);
+        } else if constexpr (Call::kKind == Kind::output) {
+            outputs_.log(call);
+        } else if constexpr (kPrints<Call>) {
+            auto found = find(build_print_key(Call::kSlot, printed_handle(call), key_));
+            print_to_fit(call, found ? found->entry.answer : (miss(Call::kName), Bytes()));
+        } else {
+            static_assert(Call::kKind == Kind::notify, "a special call needs its own overload");
+        }
+    }
+
+    void serve(jit_info::allocMem& call);
+    void serve(jit_info::allocGCInfo& call);
+    void serve(jit_info::allocateArray& call) { call.ret = allocate(call.bytes); }
+    void serve(jit_info::LongLifetimeMalloc& call);
+    void serve(jit_info::recordRelocation& call) { outputs_.relocated(call); }
+    void serve(jit_info::doAssert& call);
+    void serve(jit_info::runWithErrorTrap& call);
+    void serve(jit_info::runWithSPMIErrorTrap& call);
+
+    template <class Call> void answer(Call& call) {
+        Bytes key = build_key(call, key_);
+        call.clear();
+        auto found = find(key);
+        if (!found) {
+            if (pool_ == nullptr || !invent(call)) {
+                miss(Call::kName);
+            }
+            replayed_.approximate |= printing_ == 0;
+            return;
+        }
+        if (found->entry.threw) {
+            throw RuntimeException{};
+        }
+        AnswerReader reader(found->entry.answer);
+        call.answer(reader);
+        if constexpr (Call::kYieldsAddress) {
+            if (found->varies && call.address() != nullptr) {
+                outputs_.name_address(call.address()->addr, stable_hash(key).low);
+            }
+        }
+    }
+
+    template <class Call> bool invent(Call& call) {
+        if constexpr (Call::kHasDefault) {
+            call.compute();
+        } else if constexpr (Call::kYieldsAddress) {
+            invent_address(call.address(),
+                           !std::is_same_v<Call, jit_info::getFunctionFixedEntryPoint>);
+        }
+        return Call::kHasDefault || Call::kYieldsAddress;
+    }
+
+    bool invent(jit_info::getRelocTypeHint& call);
+    void invent_address(CONST_LOOKUP* lookup, bool indirect);
+    std::optional<RecordedAnswers::Found> find(Bytes key);
+    [[noreturn]] void miss(const char* call);
+    u64 allocate(size_t size);
+    u64 code_address() const;
+
+    Implementation<Replayer, jit_info::All> jit_info_;
+    const Context& context_;
+    Pool* pool_;
+    Meter& meter_;
+    RecordedAnswers answers_;
+    RecordedAnswers carried_; // what an extracted context had borrowed
+    Buffer key_;
+    Buffer borrowed_;
+    EntryIndex borrowed_index_;
+    Outputs outputs_;
+    Replayed replayed_;
+    unsigned printing_ = 0; // depth of the traps in which the JIT prints names
+    std::vector<std::unique_ptr<u8[]>> blocks_;
+};
+
+} // namespace spmi

@@ -1,0 +1,182 @@
+"""One replayer process, started again whenever the JIT takes it down.
+
+native/replay/worker.h is the other end.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import signal
+import struct
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from typing import IO
+
+from spmi.engines.builtin.binaries import replayer
+from spmi.engines.interface import Outcome, Replay, Status
+from spmi.errors import SpmiError
+from spmi.mch.collection import SALVAGE, Collection
+from spmi.mch.header import TIERS
+from spmi.processes import describe_exit
+
+_RECORD = struct.Struct("<BB??IIIQQIII")
+_STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
+_DAMAGED = 3
+_CANNOT_RUN = 70
+
+
+class Worker:
+    def __init__(self, collection: Collection, how: Replay, launcher: Sequence[str] = ()) -> None:
+        self._collection = collection
+        self._how = how
+        self._launcher = launcher
+        self._results = _memory_file()
+        self._printed = _memory_file()
+        self._lock = threading.Lock()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._cancelled = False
+
+    def replay(self, numbers: Sequence[int]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        while rest := numbers[len(outcomes) :]:
+            process = self._process or self._start()
+            offsets = " ".join(str(self._collection.bounds[number - 1]) for number in rest)
+            alive = _exchange(process, offsets.encode() + b"\n")
+            outcomes += self._decode(_take(self._results), rest)
+            printed = _take(self._printed)
+            if not alive:
+                cause = self._cause_of_death(printed)
+                outcomes += [Outcome(n, "failed", cause) for n in numbers[len(outcomes) :][:1]]
+        return outcomes
+
+    def cancel(self) -> None:
+        """Safe from any thread."""
+        with self._lock:
+            self._cancelled = True
+            if self._process is not None:
+                self._process.kill()
+
+    def close(self) -> None:
+        if self._process is not None:
+            self._finish()
+        self._results.close()
+        self._printed.close()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        how = self._how
+        settings = {
+            "results": self._results.fileno(),
+            "timeout": math.ceil(min(how.timeout, 10**9)),
+            "meter": how.meter,
+            "borrow": int(how.borrow),
+            "listings": int(how.listings),
+            "repros": int(how.repros),
+        }
+        options = {"JitDisasm": "*", "JitDisasmDiffable": "1"} if how.listings else {}
+        program = replayer(str(how.jit.guid))
+        arguments = [*self._launcher, program, "replay", how.jit.path, self._collection.path]
+        arguments += [f"{name}={value}" for name, value in settings.items()]
+        arguments += [
+            f"option={name}={value}" for name, value in {**options, **how.options}.items()
+        ]
+        with self._lock:
+            if self._cancelled:
+                raise SpmiError("the replay was cancelled")
+            self._process = process = subprocess.Popen(
+                [str(argument) for argument in arguments],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._printed,
+                bufsize=0,
+                pass_fds=[self._results.fileno()],
+                start_new_session=True,  # Ctrl-C must not look like a crash of the JIT
+            )
+        if not _exchange(process, b""):
+            raise self._cannot_run(self._finish(), _take(self._printed))
+        return process
+
+    def _finish(self) -> int:
+        assert self._process is not None
+        self._process.communicate()
+        with self._lock:
+            code, self._process = self._process.returncode, None
+        return code
+
+    def _cause_of_death(self, printed: bytes) -> str:
+        code = self._finish()
+        if code == _CANNOT_RUN:
+            raise self._cannot_run(code, printed)
+        if code == -signal.SIGALRM:
+            return f"the JIT hung, and was stopped after {self._how.timeout:g} s"
+        return f"the JIT crashed: the replayer {describe_exit(code)}{_last_line(printed)}"
+
+    def _cannot_run(self, code: int, printed: bytes) -> SpmiError:
+        return SpmiError(
+            f"cannot replay with {self._how.jit.path}: the replayer {describe_exit(code)}"
+            + _last_line(printed),
+            "Check the JIT and its options.",
+        )
+
+    def _decode(self, records: bytes, numbers: Sequence[int]) -> Iterator[Outcome]:
+        at = 0
+        for number in numbers:
+            if at + _RECORD.size > len(records):
+                return
+            status, tier, *facts, detail_size, listing_size, repro_size = _RECORD.unpack_from(
+                records, at
+            )
+            detail_at = at + _RECORD.size
+            listing_at = detail_at + detail_size
+            repro_at = listing_at + listing_size
+            at = repro_at + repro_size
+            if at > len(records):
+                return
+            detail = records[detail_at:listing_at].decode(errors="replace")
+            if status == _DAMAGED:
+                detail = f"the context is damaged: {detail}. {SALVAGE}"
+            listing = records[listing_at:repro_at].decode(errors="replace")
+            known_tier = TIERS[tier] if status != _DAMAGED and tier < len(TIERS) else None
+            yield Outcome._make(
+                (
+                    number,
+                    _STATUSES[status],
+                    detail,
+                    known_tier,
+                    *facts,
+                    listing,
+                    records[repro_at:at],
+                )
+            )
+
+
+def _exchange(process: subprocess.Popen[bytes], request: bytes) -> bool:
+    """Send a request and wait for its answer. False if the process died first."""
+    assert process.stdin is not None
+    assert process.stdout is not None
+    with contextlib.suppress(BrokenPipeError):
+        process.stdin.write(request)
+    return bool(process.stdout.read(1))
+
+
+def _memory_file() -> IO[bytes]:
+    """In memory, so that a full disk cannot fail a replay. The replayer shares its position."""
+    if hasattr(os, "memfd_create"):
+        return open(os.memfd_create("spmi"), "r+b", buffering=0)
+    return tempfile.TemporaryFile(buffering=0)
+
+
+def _take(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    data = file.read()
+    file.seek(0)
+    file.truncate()
+    return data
+
+
+def _last_line(printed: bytes) -> str:
+    lines = printed[-1000:].decode(errors="replace").strip().splitlines()
+    return f" ({lines[-1]})" if lines else ""

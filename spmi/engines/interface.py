@@ -1,0 +1,94 @@
+"""What an engine does: load a shim into a workload, and replay what it recorded."""
+
+from __future__ import annotations
+
+import abc
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import attrs
+
+from spmi.mch.collection import Collection
+
+Status = Literal["succeeded", "missed", "failed"]
+DEFAULT_TIMEOUT = 60.0
+
+
+@attrs.frozen
+class Jit:
+    path: Path
+    sha256: str
+    guid: str | None
+    options: Mapping[str, str] | None = None  # those it reads, each "integer" or "text"
+
+
+@attrs.frozen(kw_only=True)
+class Replay:
+    """How to replay."""
+
+    jit: Jit
+    options: Mapping[str, str] = attrs.Factory(dict)  # these beat the recorded ones
+    workers: int = 1
+    timeout: float = DEFAULT_TIMEOUT  # for one context
+    borrow: bool = False  # answer misses from other contexts, and invent addresses
+    listings: bool = False
+    repros: bool = False
+    meter: str = ""
+
+
+class Outcome(NamedTuple):
+    """One context's replay. A crash or a hang is an outcome too."""
+
+    number: int
+    status: Status
+    detail: str = ""  # the call that missed, or why it failed
+    tier: str | None = None
+    identical: bool | None = False
+    approximate: bool = False
+    code_bytes: int = 0
+    data_bytes: int = 0
+    gc_bytes: int = 0
+    code_digest: int = 0  # equal for equal code, whatever the addresses
+    cost: int = 0
+    listing: str = ""
+    repro: bytes = b""
+
+
+@attrs.frozen(kw_only=True)
+class Recorded:
+    """What the processes of one command left behind."""
+
+    files: Sequence[Path]
+    jits: Sequence[Path] = ()
+    unrecorded: Sequence[str] = ()  # processes that ran without the shim, and why
+    failure: str | None = None  # why contexts are missing from the files
+
+
+class Engine(abc.ABC):
+    @abc.abstractmethod
+    def jit(self, path: Path | None = None) -> Jit:
+        """The JIT at `path`, or else the engine's own."""
+
+    @abc.abstractmethod
+    def check_recording(self, jit: Jit) -> None:
+        """Raise unless the shim can record `jit`."""
+
+    @abc.abstractmethod
+    def prepare_recording(
+        self, directory: Path, environment: Mapping[str, str], jit: Path | None
+    ) -> dict[str, str]:
+        """`environment`, changed so that its .NET processes record into the empty `directory`."""
+
+    @abc.abstractmethod
+    def finish_recording(self, directory: Path, stderr: Path) -> Recorded: ...
+
+    @abc.abstractmethod
+    def check_replay(self, collection: Collection, jit: Jit) -> None:
+        """Raise unless `jit` can replay `collection`."""
+
+    @abc.abstractmethod
+    def replay(
+        self, collection: Collection, numbers: Sequence[int], how: Replay
+    ) -> Generator[Outcome, None, None]:
+        """One outcome for each number, in the same order."""

@@ -1,0 +1,182 @@
+"""Writing files so that a reader, or a crash, finds the whole old one or the whole new one."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import itertools
+import os
+import re
+import shutil
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+from spmi.errors import InputError
+
+_serial = itertools.count()
+_TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
+
+
+class StagedFile:
+    """A file under a temporary name beside `path`. It vanishes unless it is committed."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.temporary = temporary_beside(path)
+        with self._naming_the_path():
+            self._file = self.temporary.open("xb", buffering=1 << 20)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(OSError):  # a failed flush has been reported, or no longer matters
+            self._file.close()
+        self.temporary.unlink(missing_ok=True)
+
+    def write(self, data: bytes | bytearray | memoryview) -> int:
+        try:
+            return self._file.write(data)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
+
+    def seek(self, offset: int) -> None:
+        with self._naming_the_path():
+            self._file.seek(offset)
+
+    def close(self) -> None:
+        """Put the bytes on disk, still under the temporary name."""
+        if not self._file.closed:
+            with self._naming_the_path():
+                self._file.flush()
+                os.fsync(self._file.fileno())
+                self._file.close()
+
+    def commit(self) -> None:
+        self.close()
+        os.replace(self.temporary, self.path)
+        _sync_directory(self.path.parent)
+
+    @contextlib.contextmanager
+    def _naming_the_path(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self.path)) from None
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with StagedFile(path) as staged:
+        staged.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        staged.commit()
+
+
+@contextlib.contextmanager
+def staged_directory(path: Path) -> Iterator[Path]:
+    """Yields an empty folder that becomes `path`. Of two processes that race, the first wins."""
+    temporary = temporary_beside(path)
+    temporary.mkdir()
+    try:
+        yield temporary
+        try:
+            temporary.rename(path)
+        except OSError:
+            if not path.is_dir():
+                raise
+    finally:
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def scratch_directory(parent: Path) -> Iterator[Path]:
+    """A private folder in `parent`. If this process is killed, a later one removes it."""
+    path = temporary_beside(parent / "scratch")
+    path.mkdir(mode=0o700)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def temporary_beside(path: Path) -> Path:
+    """An unused name in the folder of `path`, which is made if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    host = _host_id()
+    _remove_abandoned(path.parent, host)
+    return path.with_name(f".spmi-{host}-{os.getpid()}-{next(_serial)}.tmp")
+
+
+def is_temporary(path: Path) -> bool:
+    return any(_TEMPORARY.fullmatch(part) for part in path.parts)
+
+
+def _host_id() -> str:
+    """Tells apart the machines and containers that share a folder, as their pids are unrelated."""
+    if sys.platform == "win32":
+        name = os.environ.get("COMPUTERNAME", "")
+    else:
+        name = os.uname().nodename
+        with contextlib.suppress(OSError):
+            name += os.readlink("/proc/self/ns/pid")
+    return f"{zlib.crc32(os.fsencode(name)):08x}"
+
+
+_swept: set[Path] = set()
+
+
+def _remove_abandoned(folder: Path, host: str) -> None:
+    if folder in _swept:
+        return
+    _swept.add(folder)
+    for entry in folder.glob(f".spmi-{host}-*.tmp"):
+        match = _TEMPORARY.fullmatch(entry.name)
+        if match and not _is_running(int(match["pid"])):
+            with contextlib.suppress(OSError):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+
+
+def _is_running(pid: int) -> bool:
+    if sys.platform == "win32":
+        import ctypes
+
+        synchronize, no_such_process = 0x100000, 87
+        kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+        if handle := kernel.OpenProcess(synchronize, False, pid):
+            kernel.CloseHandle(handle)
+        return bool(handle) or ctypes.get_last_error() != no_such_process
+    else:
+        try:
+            os.kill(pid, 0)
+        except ProcessLookupError:
+            return False
+        except (PermissionError, OverflowError):
+            pass
+        return True
+
+
+def _sync_directory(folder: Path) -> None:
+    # Windows and some network file systems cannot, and the file itself is safe by now.
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_output(path: Path, *, overwrite: bool) -> None:
+    """Fail now, not after the work, if `path` must not or cannot be written."""
+    if path.is_dir():
+        raise InputError(f"the output {path} is a folder", "Name a file.")
+    if path.exists() and not overwrite:
+        raise InputError(f"{path} already exists", "Name another file, or pass --overwrite.")
+    with StagedFile(path):
+        pass

@@ -1,0 +1,129 @@
+"""Runs one command, and sees to it that nothing the command started outlives it.
+
+This is a script of its own, on the standard library alone. It reads one line of JSON that
+describes the command, and prints one that describes the end. When its standard input closes, the
+driver has cancelled the command or has died, and the whole process tree is ended.
+"""
+
+import contextlib
+import json
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+import time
+
+_SET_CHILD_SUBREAPER = 36
+_GRACE_SECONDS = 2.0
+
+
+def _adopt_orphans() -> None:
+    """Orphans become this process's children, even ones in a session of their own."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in os.listdir("/proc") if sys.platform == "linux" else ():
+        with (
+            contextlib.suppress(OSError, ValueError),
+            open(f"/proc/{int(name)}/stat", "rb") as file,
+        ):
+            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(name))
+    return found
+
+
+def _reap() -> bool:
+    """Collect the orphans that have ended. True if some still run."""
+    if sys.platform != "win32":
+        with contextlib.suppress(ChildProcessError):
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+            return True
+    return False
+
+
+def _end_tree(child: "subprocess.Popen[bytes]") -> None:
+    if sys.platform == "win32":
+        kill = ["taskkill", "/T", "/F", "/PID", str(child.pid)]
+        subprocess.run(kill, capture_output=True, check=False)
+    else:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        deadline = time.monotonic() + 10 * _GRACE_SECONDS
+        while _reap() and time.monotonic() < deadline:
+            for pid in _children():  # ending one hands its own children over for the next round
+                with contextlib.suppress(ProcessLookupError, PermissionError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.005)
+
+
+def _supervise(child: "subprocess.Popen[bytes]", timeout: float | None) -> dict[str, object]:
+    started = time.monotonic()
+    events: queue.SimpleQueue[str] = queue.SimpleQueue()
+
+    def await_exit() -> None:
+        child.wait()
+        events.put("exited")
+
+    def await_cancel() -> None:
+        os.read(0, 1)
+        events.put("cancelled")
+
+    for name in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(name, lambda *_: events.put("cancelled"))
+    for watch in (await_exit, await_cancel):
+        threading.Thread(target=watch, daemon=True).start()
+    try:
+        end = events.get(timeout=timeout and min(timeout, threading.TIMEOUT_MAX))
+    except queue.Empty:
+        end = "timeout"
+    seconds = time.monotonic() - started
+
+    # A background child gets a moment to finish; a server that stays behind does not hold us up.
+    deadline = time.monotonic() + _GRACE_SECONDS
+    while end == "exited" and _reap() and events.empty() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    left_running = end == "exited" and _reap()
+    _end_tree(child)
+    code = child.returncode if end == "exited" else None
+    return {"end": end, "code": code, "seconds": seconds, "left_running": left_running}
+
+
+def main() -> None:
+    line = sys.stdin.buffer.readline()
+    if not line.endswith(b"\n"):
+        return
+    job = json.loads(line)
+    _adopt_orphans()
+    try:
+        with open(job["stdout"], "ab") as stdout, open(job["stderr"], "ab") as stderr:
+            child = subprocess.Popen(
+                job["arguments"],
+                cwd=job["directory"],
+                env=job["environment"],
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+    except OSError as error:
+        result: dict[str, object] = {
+            "end": "unstarted",
+            "error": f"{error.filename}: {error.strerror}",
+        }
+    else:
+        result = _supervise(child, job["timeout"])
+    with contextlib.suppress(BrokenPipeError):
+        os.write(1, json.dumps(result).encode())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,107 @@
+"""Where things live: spmi's own data, its cache, and stand-ins for paths that .NET cannot use."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import shutil
+import stat
+import sys
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi.errors import UnavailableError
+from spmi.files import staged_directory
+
+_PACKAGE = Path(__file__).parent
+
+
+def data_folder(name: str) -> Path:
+    """A bundled folder: inside the package once installed, beside it in a checkout."""
+    installed = _PACKAGE / "data" / name
+    return installed if installed.is_dir() else _PACKAGE.parent / name
+
+
+@attrs.frozen
+class Cache:
+    root: Path
+    offline: bool = False
+
+    @classmethod
+    def locate(cls, root: Path | None = None, *, offline: bool = False) -> Cache:
+        chosen = root or os.environ.get("SUPERPMI_CACHE_DIRECTORY") or _user_cache(os.environ)
+        offline = offline or os.environ.get("SPMI_OFFLINE", "").lower() not in ("", "0", "false")
+        return cls(Path(chosen).absolute(), offline)
+
+    def new_folder(self, kind: str, name: str) -> Path:
+        """A fresh folder for the logs or reports of one run. Names sort by time."""
+        parent = self.root / kind
+        parent.mkdir(parents=True, exist_ok=True)
+        prefix = f"{time.strftime('%Y%m%d-%H%M%S')}-{file_name(name)}-"
+        return Path(tempfile.mkdtemp(prefix=prefix, dir=parent))
+
+
+def _user_cache(environment: Mapping[str, str]) -> Path:
+    if sys.platform == "win32":
+        return Path(environment.get("LOCALAPPDATA") or Path.home(), "spmi")
+    default = Path.home() / ("Library/Caches" if sys.platform == "darwin" else ".cache")
+    return Path(environment.get("XDG_CACHE_HOME") or default, "spmi")
+
+
+def file_name(text: str) -> str:
+    """`text` made fit for a file name on any system. Different texts can give the same name."""
+    safe = "".join(c if c.isalnum() or c in "-_." else "_" for c in text)
+    return safe[:50].strip(".") or "_"
+
+
+def is_plain(path: Path) -> bool:
+    """Whether the dynamic loader takes `path` literally."""
+    return not any(character.isspace() or character in ":;$" for character in str(path))
+
+
+def plain_folder() -> Path:
+    """This user's private temporary folder, at a plain path."""
+    if sys.platform == "win32":
+        return Path(tempfile.gettempdir())
+    else:
+        base = Path(tempfile.gettempdir()).resolve()
+        folder = (base if is_plain(base) else Path("/tmp")) / f"spmi-{os.getuid()}"
+        folder.mkdir(mode=0o700, exist_ok=True)
+        status = folder.lstat()
+        if (
+            not stat.S_ISDIR(status.st_mode)
+            or status.st_uid != os.getuid()
+            or status.st_mode & 0o22
+        ):
+            raise UnavailableError(
+                f"{folder} is not a private folder of yours", "Remove it, or set TMPDIR."
+            )
+        return folder
+
+
+def without_colon(folder: Path) -> Path:
+    """`folder`, or a copy of it if its path has a colon.
+
+    On Unix .NET joins its assemblies' real paths with colons, and then fails to start. A link does
+    not help. The copy is reused until a file in the folder changes.
+    """
+    real = folder.resolve()
+    if sys.platform == "win32" or ":" not in str(real):
+        return folder
+    state = hashlib.sha256(os.fsencode(real))
+    for path in sorted(real.rglob("*")):
+        if path.is_file():
+            status = path.stat()
+            state.update(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0"))
+    copy = plain_folder() / state.hexdigest()[:16]
+    if not copy.is_dir():
+        with staged_directory(copy) as staged:
+            shutil.copytree(real, staged / "copy", ignore_dangling_symlinks=True)
+            # A conda package finds ICU and libstdc++ one folder up.
+            for library in real.parent.glob("lib*.so*"):
+                (staged / library.name).symlink_to(library)
+    return copy / "copy"

@@ -1,0 +1,103 @@
+"""NAME.mch.json: what a collection holds, how it was made, and what is missing from it.
+
+It holds no commands and no environment, as those can carry secrets.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from spmi import __version__, records
+from spmi.mch.framing import Damage
+
+FORMAT_VERSION = 1
+
+
+@attrs.frozen(kw_only=True)
+class Expectations:
+    """What a collection of some type must contain. None means either way."""
+
+    tiering: bool | None = None
+    pgo: bool | None = None
+    jit_options: Mapping[str, str] = attrs.Factory(dict)
+
+
+@attrs.frozen(kw_only=True)
+class CollectionType:
+    name: str
+    description: str = ""
+    settings: Mapping[str, str] = attrs.Factory(dict)
+    expect: Expectations = Expectations()
+
+
+@attrs.frozen(kw_only=True)
+class PayloadOutcome:
+    name: str
+    status: Literal["ok", "failed", "timeout"]
+    seconds: float
+    exit_code: int | None = None
+    reason: str | None = None
+    notes: Sequence[str] = ()
+
+
+@attrs.frozen(kw_only=True)
+class DroppedContext:
+    name: str | None
+    reason: str
+    repro: str  # the name of its .mc file
+
+
+@attrs.frozen(kw_only=True)
+class RecordingJit:
+    path: str
+    sha256: str
+
+
+@attrs.frozen(kw_only=True)
+class Provenance:
+    """How a collection was made. None stands for what is not known."""
+
+    collection_type: CollectionType | None = None
+    runtime: str | None = None
+    jits: Sequence[RecordingJit] = ()
+    jit_options: Mapping[str, str] = attrs.Factory(dict)  # the user's, beside the type's
+    payload_sources: Sequence[str] = ()
+    payloads: Sequence[PayloadOutcome] = ()
+    missing: Sequence[str] = ()
+    max_failed_percent: float | None = None
+    damaged: Sequence[Damage] = ()
+    dropped_contexts: Sequence[DroppedContext] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Manifest(Provenance):
+    spmi_version: str = __version__
+    engine: Literal["builtin", "core_root"]
+    jit_ee_version: str | None
+    recorded: int
+    contexts: int
+    duplicates: int
+    dropped: int
+    dropped_percent: float
+    partial: bool
+    size: int
+    sha256: str
+
+    def to_json(self) -> str:
+        return records.to_json(self, FORMAT_VERSION)
+
+
+def manifest_path(collection: Path) -> Path:
+    return collection.with_name(collection.name + ".json")
+
+
+def read_manifest(collection: Path) -> Manifest | None:
+    path = manifest_path(collection)
+    if not path.is_file():
+        return None
+    hint = "Restore it, or remove it to use the collection without one."
+    return records.from_json(Manifest, path.read_bytes(), FORMAT_VERSION, str(path), hint)

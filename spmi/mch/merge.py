@@ -1,0 +1,71 @@
+"""Merges files of contexts in one pass: the first of equal contexts wins, and damage is skipped."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.console import progress
+from spmi.errors import VersionError
+from spmi.mch import header
+from spmi.mch.framing import ContextFile, Damage, Flavor, thin
+from spmi.mch.writer import CollectionWriter
+
+
+@attrs.define
+class Merged:
+    flavor: Flavor | None = None  # None when no file held a context
+    recorded: int = 0
+    duplicates: int = 0
+    damaged: list[Damage] = attrs.Factory(list)
+
+
+def merge(files: Sequence[Path], output: CollectionWriter) -> Merged:
+    """The result depends only on the files' contents and on the order given."""
+    merged = Merged()
+    seen: set[bytes] = set()
+    first = None
+    with progress("Merging", sum(path.stat().st_size for path in files), "B") as advance:
+        for path in files:
+            with ContextFile(path) as file:
+                _merge_file(file, seen, output, merged, advance)
+            merged.damaged += file.damage
+            if merged.flavor is None:
+                merged.flavor, first = file.flavor, path
+            elif file.flavor not in (None, merged.flavor):
+                assert file.flavor is not None
+                raise VersionError(
+                    f"{first} holds {merged.flavor.describe()}, but {path} holds "
+                    f"{file.flavor.describe()}",
+                    "Merge each kind separately.",
+                )
+    return merged
+
+
+def _merge_file(
+    file: ContextFile,
+    seen: set[bytes],
+    output: CollectionWriter,
+    merged: Merged,
+    advance: Callable[[int], object],
+) -> None:
+    data = file.data
+    key_start, key_end = header.DEDUP_KEY.start, header.DEDUP_KEY.stop
+    for start, end in file.scan():
+        context = None
+        if data[start + 6] == 0:
+            key = data[start + key_start : start + key_end]
+        else:
+            # Only the mcs of the same JIT-EE version can tell more about upstream's contexts.
+            context = thin(data[start:end])
+            key = hashlib.sha256(context).digest()[:16]
+        merged.recorded += 1
+        if key in seen:
+            merged.duplicates += 1
+        else:
+            seen.add(key)
+            output.add(context or data[start:end])
+        advance(end - start)

@@ -1,0 +1,59 @@
+"""Choosing contexts: by number, as upstream's tools do, or by a method's name."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from spmi.errors import InputError, UsageError
+from spmi.mch.collection import Collection
+from spmi.userfiles import read_text
+
+_RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
+
+
+def parse_numbers(text: str, collection: Collection) -> list[int]:
+    """`5,10-99`, or the name of an .mcl file that lists numbers."""
+    from_file = text.lower().endswith(".mcl")
+    where, error = (text, InputError) if from_file else ("-compile", UsageError)
+    ranges = []
+    for item in (read_text(Path(text)) if from_file else text).replace(",", " ").split():
+        match = _RANGE.fullmatch(item)
+        if match is None or not 0 < int(match[1]) <= int(match[2] or match[1]):
+            raise error(
+                f"{where}: {item[:40]!r} is not a context number or a rising range",
+                "Contexts count from 1. Write them like 5,10-99, or name an .mcl file.",
+            )
+        ranges.append((int(match[1]), int(match[2] or match[1])))
+    if not ranges:
+        raise error(f"{where} lists no context", "Write them like 5,10-99.")
+    numbers: list[int] = []
+    for first, last in sorted(ranges):
+        if last > len(collection):
+            raise InputError(
+                f"{collection.path} has no context {last}",
+                f"Its contexts are numbered 1 to {len(collection)}.",
+            )
+        numbers += range(max(first, numbers[-1] + 1 if numbers else 1), last + 1)
+    return numbers
+
+
+def name_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """Matches names such as `Space.Class`1[int]:Method(int)`, in any letter case.
+
+    Only * and ? are special, since names are full of brackets. As with DOTNET_JitDisasm, a pattern
+    may leave out the class, and the instantiation or signature that follows the method's name.
+    """
+
+    def translate(glob: str) -> str:
+        pieces = [".".join(map(re.escape, piece.split("?"))) for piece in glob.split("*")]
+        if len(pieces) == 1:
+            return pieces[0]
+        # Atomic groups keep a pattern with many stars from taking exponential time.
+        middle = "".join(f"(?>.*?{piece})" for piece in pieces[1:-1])
+        return f"{pieces[0]}{middle}.*{pieces[-1]}"
+
+    either = "|".join(map(translate, globs))
+    pattern = re.compile(rf"(?:[^:]*:)?(?:{either})(?:[(\[].*)?", re.IGNORECASE | re.DOTALL)
+    return lambda name: pattern.fullmatch(name) is not None

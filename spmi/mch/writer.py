@@ -1,0 +1,70 @@
+"""Writes a collection, its index and its manifest under temporary names, then puts them in place."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from array import array
+from pathlib import Path
+from typing import Self
+
+from spmi.files import StagedFile
+from spmi.mch import header
+from spmi.mch.collection import Collection
+from spmi.mch.framing import Flavor
+from spmi.mch.index import NO_HASH, IndexWriter, index_path
+from spmi.mch.manifest import Manifest, manifest_path
+
+
+class CollectionWriter:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.size = 0
+        self._bounds = array("q", [0])
+        self._sha256 = hashlib.sha256()
+        with contextlib.ExitStack() as stack:
+            self._data = stack.enter_context(StagedFile(path))
+            self._index_file = stack.enter_context(StagedFile(index_path(path)))
+            self._index = IndexWriter(self._index_file)
+            self._cleanup = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.discard()
+
+    def discard(self) -> None:
+        self._cleanup.close()
+
+    @property
+    def sha256(self) -> str:
+        return self._sha256.hexdigest()
+
+    def add(self, context: bytes) -> None:
+        is_builtin = context[6] == 0
+        self._index.add(self.size, context[header.DEDUP_KEY] if is_builtin else NO_HASH)
+        self._data.write(context)
+        self._sha256.update(context)
+        self.size += len(context)
+        self._bounds.append(self.size)
+
+    def finish(self, flavor: Flavor) -> Collection:
+        """The collection as written, still under its temporary name."""
+        self._data.close()
+        self._index.finish()
+        return Collection(self._data.temporary, flavor, self._bounds)
+
+    def commit(self, manifest: Manifest) -> None:
+        """At every instant, the companions of the .mch are its own or absent."""
+        with StagedFile(manifest_path(self.path)) as described:
+            described.write(manifest.to_json().encode())
+            described.close()
+            if self.path.exists():
+                described.path.unlink(missing_ok=True)
+                self._index_file.path.unlink(missing_ok=True)
+                order = (self._data, described, self._index_file)
+            else:
+                order = (described, self._index_file, self._data)
+            for file in order:
+                file.commit()

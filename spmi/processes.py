@@ -1,0 +1,157 @@
+"""Starting programs. Always from an argument list, never through a shell."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal
+
+import attrs
+
+from spmi.console import command_line, log
+from spmi.errors import SpmiError
+
+_GUARD = Path(__file__).with_name("guard.py")
+
+
+@attrs.frozen(kw_only=True)
+class Command:
+    arguments: Sequence[str]
+    environment: Mapping[str, str] = attrs.field(repr=False)
+    stdout: Path
+    stderr: Path
+    directory: Path | None = None
+    timeout: float | None = None
+
+
+@attrs.frozen
+class Ending:
+    end: Literal["exited", "timeout", "cancelled", "unstarted"]
+    code: int | None = None
+    seconds: float = 0.0
+    left_running: bool = False  # it left processes behind, which were ended
+    error: str = ""
+
+    @property
+    def succeeded(self) -> bool:
+        return self.code == 0
+
+    def describe(self) -> str:
+        if self.code is not None:
+            return describe_exit(self.code)
+        return {
+            "timeout": f"timed out after {self.seconds:.0f} s",
+            "unstarted": f"could not start: {self.error}",
+        }.get(self.end, "was interrupted")
+
+
+class Process:
+    """A running command. Its whole tree ends with it, at its timeout, or when spmi dies."""
+
+    def __init__(self, command: Command) -> None:
+        log.debug("running %s", command_line(*command.arguments))
+        job = {
+            "arguments": list(command.arguments),
+            "environment": dict(command.environment),
+            "directory": command.directory and str(command.directory),
+            "stdout": str(command.stdout),
+            "stderr": str(command.stderr),
+            "timeout": command.timeout,
+        }
+        self._guard = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", _GUARD],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # so that it outlives a signal to the driver's group
+        )
+        assert self._guard.stdin is not None
+        self._lifeline = self._guard.stdin
+        self._lifeline.write(json.dumps(job).encode() + b"\n")
+        self._lifeline.flush()
+
+    def cancel(self) -> None:
+        with contextlib.suppress(OSError):
+            self._lifeline.close()
+
+    def wait(self) -> Ending:
+        assert self._guard.stdout is not None
+        try:
+            report = self._guard.stdout.read()
+        finally:
+            self.cancel()
+            self._guard.wait()
+            self._guard.stdout.close()
+        return Ending(**json.loads(report)) if report else Ending("cancelled")
+
+
+@attrs.frozen
+class ToolOutput:
+    ending: Ending
+    stdout: str
+    stderr: str
+
+
+def run_tool(
+    arguments: Sequence[str | Path],
+    purpose: str,
+    *,
+    environment: Mapping[str, str] | None = None,
+    directory: Path | None = None,
+    timeout: float | None = None,
+    check: bool = True,
+) -> ToolOutput:
+    """Run a program that spmi needs. On failure, the error shows the command and its output."""
+    with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
+        command = Command(
+            arguments=[str(argument) for argument in arguments],
+            environment=os.environ if environment is None else environment,
+            stdout=Path(scratch, "stdout"),
+            stderr=Path(scratch, "stderr"),
+            directory=directory,
+            timeout=timeout,
+        )
+        ending = Process(command).wait()
+        if check and not ending.succeeded:
+            printed = "\n".join(filter(None, map(tail, (command.stdout, command.stderr))))
+            raise SpmiError(
+                f"cannot {purpose}: {Path(arguments[0]).name} {ending.describe()}\n{printed}".strip(),
+                f"The command was: {command_line(*arguments)}",
+            )
+        return ToolOutput(ending, _text(command.stdout), _text(command.stderr))
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+
+
+def tail(path: Path, lines: int = 20) -> str:
+    """The end of a log, indented for use inside a message."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 200 * lines))
+            text = file.read().decode(errors="replace")
+    except OSError:
+        return ""
+    return "\n".join(f"  | {line}" for line in text.rstrip().splitlines()[-lines:])
+
+
+def describe_exit(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    try:
+        return f"was killed by {signal.Signals(-code).name}"
+    except ValueError:
+        return f"was killed by signal {-code}"
+
+
+def cpu_count() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1

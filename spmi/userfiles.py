@@ -1,0 +1,138 @@
+"""Reading the files that people write, however their editor saved them."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn
+
+from spmi.errors import InputError, suggest
+
+MAX_TEXT_BYTES = 64 << 20
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, with or without a byte order mark, and with any line ending."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}", "Check the path.") from None
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"{path} is larger than 64 MiB", "Check that it is the right file.")
+    return decode_text(data, path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    encoding = "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{path}, line {line}: this is not UTF-8 or UTF-16 text", "Save the file as UTF-8."
+        ) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path, keys: Iterable[str]) -> Section:
+    try:
+        return Section(tomllib.loads(read_text(path)), str(path), keys)
+    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise InputError(f"{path} is not valid TOML: {cause}", "Correct the file.") from None
+
+
+class Section:
+    """One table of a user's file. Keys match in any letter case; an unknown one is an error."""
+
+    def __init__(self, values: object, where: str, keys: Iterable[str]) -> None:
+        self.where = where
+        if not isinstance(values, dict):
+            self.fail("expected a table of keys and values")
+        known = list(keys)
+        self._values: dict[str, Any] = {}
+        for key, value in values.items():
+            if key.lower() not in known:
+                hint = f"{suggest(key, known)}The keys are {', '.join(known)}."
+                self.fail(f"unknown key {key!r}", hint)
+            if key.lower() in self._values:
+                self.fail(f"the key {key!r} is given twice")
+            self._values[key.lower()] = value
+
+    def fail(self, problem: str, hint: str = "Correct the file.") -> NoReturn:
+        raise InputError(f"{self.where}: {problem}", hint)
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def text(self, key: str, default: str | None = None) -> str:
+        value = self._values.get(key, default)
+        if value is None:
+            self.fail(f"`{key}` is missing")
+        return self._text(key, value, "text in quotes")
+
+    def texts(self, key: str) -> tuple[str, ...]:
+        values = self._values.get(key, [])
+        wanted = 'a list of texts, such as ["a", "b"]'
+        if not isinstance(values, list):
+            self.fail(f"`{key}` must be {wanted}")
+        return tuple(self._text(key, value, wanted) for value in values)
+
+    def flag(self, key: str) -> bool | None:
+        value = self._values.get(key)
+        if value is not None and not isinstance(value, bool):
+            self.fail(f"`{key}` must be true or false")
+        return value
+
+    def seconds(self, key: str) -> float | None:
+        value = self._values.get(key)
+        if value is None:
+            return None
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, int | float)
+            or not 0 < value < math.inf
+        ):
+            self.fail(f"`{key}` must be a number of seconds above 0")
+        return float(value)
+
+    def variables(self, key: str) -> Mapping[str, str]:
+        values = self._values.get(key, {})
+        if not isinstance(values, dict):
+            self.fail(f'`{key}` must be a table, such as {{ NAME = "value" }}')
+        for name in values:
+            if not name or "=" in name or "\0" in name:
+                self.fail(f"{name!r} in `{key}` is no name for a variable")
+        # .NET reads numbers as hexadecimal, so only those that mean the same may go unquoted.
+        return {
+            name: str(int(value))
+            if isinstance(value, int) and 0 <= value <= 9
+            else self._text(f"{key}.{name}", value, "text in quotes")
+            for name, value in values.items()
+        }
+
+    def section(self, key: str, keys: Iterable[str]) -> Section:
+        return Section(self._values.get(key, {}), f"{self.where}, [{key}]", keys)
+
+    def sections(self, key: str, keys: Iterable[str]) -> list[Section]:
+        values = self._values.get(key, [])
+        if not isinstance(values, list):
+            self.fail(f"write [[{key}]], with two brackets, above each entry")
+        known = list(keys)
+        return [
+            Section(value, f"{self.where}, {key} {number}", known)
+            for number, value in enumerate(values, 1)
+        ]
+
+    def _text(self, key: str, value: object, wanted: str) -> str:
+        if not isinstance(value, str) or "\0" in value:
+            self.fail(f"`{key}` must be {wanted}, not {value!r}")
+        return value
