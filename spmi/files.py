@@ -147,14 +147,13 @@ def _is_running(pid: int) -> bool:
         if handle := kernel.OpenProcess(synchronize, False, pid):
             kernel.CloseHandle(handle)
         return bool(handle) or ctypes.get_last_error() != no_such_process
-    else:
-        try:
-            os.kill(pid, 0)
-        except ProcessLookupError:
-            return False
-        except (PermissionError, OverflowError):
-            pass
-        return True
+    try:
+        os.kill(pid, 0)
+    except ProcessLookupError:
+        return False
+    except (PermissionError, OverflowError):
+        pass
+    return True
 
 
 def _sync_directory(folder: Path) -> None:

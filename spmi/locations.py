@@ -67,20 +67,15 @@ def plain_folder() -> Path:
     """This user's private temporary folder, at a plain path."""
     if sys.platform == "win32":
         return Path(tempfile.gettempdir())
-    else:
-        base = Path(tempfile.gettempdir()).resolve()
-        folder = (base if is_plain(base) else Path("/tmp")) / f"spmi-{os.getuid()}"
-        folder.mkdir(mode=0o700, exist_ok=True)
-        status = folder.lstat()
-        if (
-            not stat.S_ISDIR(status.st_mode)
-            or status.st_uid != os.getuid()
-            or status.st_mode & 0o22
-        ):
-            raise UnavailableError(
-                f"{folder} is not a private folder of yours", "Remove it, or set TMPDIR."
-            )
-        return folder
+    base = Path(tempfile.gettempdir()).resolve()
+    folder = (base if is_plain(base) else Path("/tmp")) / f"spmi-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if not stat.S_ISDIR(status.st_mode) or status.st_uid != os.getuid() or status.st_mode & 0o22:
+        raise UnavailableError(
+            f"{folder} is not a private folder of yours", "Remove it, or set TMPDIR."
+        )
+    return folder
 
 
 def without_colon(folder: Path) -> Path:

@@ -120,8 +120,9 @@ def run_tool(
         ending = Process(command).wait()
         if check and not ending.succeeded:
             printed = "\n".join(filter(None, map(tail, (command.stdout, command.stderr))))
+            cause = f"{Path(arguments[0]).name} {ending.describe()}\n{printed}".strip()
             raise SpmiError(
-                f"cannot {purpose}: {Path(arguments[0]).name} {ending.describe()}\n{printed}".strip(),
+                f"cannot {purpose}: {cause}",
                 f"The command was: {command_line(*arguments)}",
             )
         return ToolOutput(ending, _text(command.stdout), _text(command.stderr))

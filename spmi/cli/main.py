@@ -1,4 +1,4 @@
-"""The `spmi` command. A subcommand's module is imported only when it runs, which keeps help fast."""
+"""The `spmi` command. A subcommand's module is imported only when it runs, to keep help fast."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Checks that a collection holds what its type says, from the contexts and not from the settings."""
+"""Checks that a collection holds what its type says, by its contexts and not by its settings."""
 
 from __future__ import annotations
 
@@ -37,6 +37,13 @@ def check_type(kind: CollectionType, census: Census) -> None:
             "Release build.",
             count(census.count("Tier1"), "Tier1 context"),
         )
+    # No runtime setting hides these, short of ignoring the images that hold them.
+    if kind.expect.pgo is False and (static := census.count(having=Trait.STATIC_PROFILE)):
+        log.warning(
+            "PGO was off, but in %s the JIT saw the static profiles that ship inside precompiled "
+            "assemblies. Pass --disable_r2r to be rid of those too.",
+            count(static, "context"),
+        )
 
 
 def _tiered_up(expect: Expectations, census: Census) -> bool:
@@ -51,7 +58,7 @@ def _option_problems(expect: Expectations, census: Census) -> Iterator[str]:
             if recorded_name == name and _same_value(recorded, value)
         )
         if lacking := census.contexts - having:
-            yield f"{name}={value} did not reach the JIT in {lacking:,} of {census.contexts:,} contexts"
+            yield f"{name}={value} did not reach the JIT in {count(lacking, 'context')}"
 
 
 def _same_value(recorded: str, expected: str) -> bool:
@@ -78,9 +85,8 @@ def _pgo_problems(expect: Expectations, census: Census) -> Iterator[str]:
     if expect.pgo is False:
         if instrumented := census.count(having=Trait.PGO_ON):
             yield f"PGO was on for {count(instrumented, 'context')}"
-        for trait in (Trait.DYNAMIC_PROFILE, Trait.STATIC_PROFILE):
-            if profiled := census.count(having=trait):
-                yield f"there is {trait.name.lower().replace('_', ' ')} data in {count(profiled, 'context')}"
+        if profiled := census.count(having=Trait.DYNAMIC_PROFILE):
+            yield f"there is profile data in {count(profiled, 'context')}"
     elif expect.pgo:
         if unprofiled := census.count("Tier0", lacking=Trait.PGO_ON):
             yield f"PGO was off for {count(unprofiled, 'Tier0 context')}"

@@ -1,4 +1,4 @@
-"""Replays a new collection with the JIT that recorded it, and drops what does not come out the same."""
+"""Replays a new collection with the JIT that recorded it, to find what does not come out alike."""
 
 from __future__ import annotations
 

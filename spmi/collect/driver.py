@@ -152,7 +152,8 @@ def _check_failures(request: Request, runs: Sequence[PayloadRun]) -> None:
         log.warning("the collection is partial: it has nothing from %s\n%s", names, report)
         return
     raise PayloadError(
-        f"{len(failed):,} of {count(len(runs), 'payload')} failed, so there is no collection\n{report}",
+        f"{len(failed):,} of {count(len(runs), 'payload')} failed, so there is no collection\n"
+        + report,
         hint,
     )
 

@@ -72,6 +72,7 @@ def check_payloads(payloads: Sequence[Payload]) -> None:
         for file in payload.files:
             if not (payload.directory / file).exists():
                 raise InputError(
-                    f"the payload {payload.name!r} needs {payload.directory / file}, which is missing",
+                    f"the payload {payload.name!r} needs {payload.directory / file}, "
+                    "which is missing",
                     "Build it first. Paths are relative to the payload file.",
                 )

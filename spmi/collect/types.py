@@ -31,7 +31,7 @@ def find_type(name: str) -> CollectionType:
             return load_type(path)
     raise UsageError(
         f"there is no collection type {name!r}",
-        f"{suggest(name, files)}The types are {', '.join(files)}; or name a .toml file of your own.",
+        f"{suggest(name, files)}The types are {', '.join(files)}, or your own .toml file.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Runs partitions on this machine: the commands of each in turn, and the partitions side by side."""
+"""Runs partitions on this machine: the commands of each in turn, and all of them side by side."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ from spmi.mch import header
 try:
     from zlib_ng.zlib_ng import crc32
 except ImportError:  # the same sum, several times slower
-    from zlib import crc32  # type: ignore[assignment]
+    from zlib import crc32
 
 MAX_CONTEXT_BYTES = 256 << 20
 FRAME_BYTES = 8

@@ -1,4 +1,4 @@
-"""Writes a collection, its index and its manifest under temporary names, then puts them in place."""
+"""Writes a collection and its companions under temporary names, then puts them in place."""
 
 from __future__ import annotations
 

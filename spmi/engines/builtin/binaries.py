@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -38,8 +39,6 @@ def preloadable_folder() -> Path:
     if is_plain(FOLDER):
         return FOLDER
     link = plain_folder() / f"engine-{hashlib.sha256(os.fsencode(FOLDER)).hexdigest()[:16]}"
-    try:
+    with contextlib.suppress(FileExistsError):
         link.symlink_to(FOLDER)
-    except FileExistsError:
-        pass
     return link

@@ -48,7 +48,7 @@ class BuiltinEngine(Engine):
             raise VersionError(
                 f"{jit.path} has the JIT-EE version {jit.guid}, and the built-in engine supports "
                 + ", ".join(self.guids),
-                "Use .NET 10 (leave out -dotnet and -runtime to have it fetched), or -core_root DIR.",
+                "Leave out -dotnet and -runtime to have .NET 10 fetched, or pass -core_root DIR.",
             )
 
     def prepare_recording(
@@ -68,8 +68,8 @@ class BuiltinEngine(Engine):
     def check_replay(self, collection: Collection, jit: Jit) -> None:
         if collection.flavor.engine != "builtin":
             raise VersionError(
-                f"{collection.path} is in upstream's format, which the built-in engine cannot replay",
-                "Pass -core_root DIR, with the tools of the build that recorded it.",
+                f"{collection.path} is in upstream's format, which needs upstream's tools",
+                "Pass -core_root DIR, from the build that recorded it.",
             )
         if collection.flavor.guid != jit.guid:
             raise VersionError(

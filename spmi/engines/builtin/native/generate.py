@@ -194,10 +194,11 @@ def _clear(call: Call) -> Iterator[str]:
         name, mode, kind, length = parameter
         if mode == "blob":
             yield f"clear_outputs({name}, 1);"
+        elif _io_scalar(parameter):
+            continue
         # Other arrays have no length until the call returns, and are then filled completely.
         elif mode in ("out", "io", "ioarr") or (mode, kind) == ("arr", "z"):
-            if not _io_scalar(parameter):
-                yield f"clear_outputs({name}, {length or 1});"
+            yield f"clear_outputs({name}, {length or 1});"
 
 
 def _answer(call: Call) -> Iterator[str]:

@@ -13,15 +13,19 @@ public:
     explicit JitLibrary(const std::string& path);
 
     // Makes the JIT read its options, if `host` is at another address than the last one.
-    void start(void* host) { startup_(host); }
+    void start(void* host) {
+        startup_(host);
+        compiler_ = get_jit_(); // now: it returns null after shutdown, when threads still compile
+    }
 
     // These two need a started JIT.
-    void* compiler() const { return get_jit_(); }
+    void* compiler() const { return compiler_; }
     Guid guid() const;
 
 private:
     void (*startup_)(void*);
     void* (*get_jit_)();
+    void* compiler_ = nullptr;
 };
 
 // Options that only make the JIT print or write files. A context neither stores nor applies them.

@@ -27,18 +27,25 @@ Outputs::Digests Outputs::finish(u32 result, u32 code_size) {
         log_block(memory_.coldCodeBlock, memory_.coldCodeBlockRW, memory_.coldCodeSize);
         log_block(memory_.roDataBlock, memory_.roDataBlockRW, memory_.roDataSize);
         code_log_.put_counted(gc_info_);
-        for (const Relocation& entry : relocations_) {
-            code_log_.put(portable(entry.location));
-            code_log_.put(portable(entry.target));
-            code_log_.put(entry.delta);
-            code_log_.put(entry.type);
-            other_log_.put(entry.target);
-        }
+    } else {
+        relocations_.clear();
     }
-    u64 code = stable_hash(code_log_.view()).low;
-    other_log_.put(code);
+    Hash128 blocks = stable_hash(code_log_.view());
+    code_log_.truncate();
+    code_log_.put(blocks);
+    other_log_.put(blocks);
     other_log_.put(result);
-    return {code, stable_hash(other_log_.view()).low};
+    for (const Relocation& entry : relocations_) {
+        for (Buffer* log : {&code_log_, &other_log_}) {
+            log->put(portable(entry.location));
+            log->put(entry.delta);
+            log->put(entry.type);
+        }
+        auto callee = callees_.find(entry.target);
+        code_log_.put(callee == callees_.end() ? portable(entry.target) : callee->second);
+        other_log_.put(entry.target);
+    }
+    return {stable_hash(code_log_.view()).low, stable_hash(other_log_.view()).low};
 }
 
 // The runtime patches relocated fields, perhaps to point at a jump stub, so the copy has blanks.
@@ -65,8 +72,7 @@ u64 Outputs::portable(u64 address) const {
     if (u64 offset = address - memory_.roDataBlock; offset < memory_.roDataSize) {
         return offset | u64{3} << 56;
     }
-    auto callee = callees_.find(address);
-    return callee == callees_.end() ? address : callee->second;
+    return address;
 }
 
 } // namespace spmi

@@ -1,7 +1,7 @@
 #include "identity.h"
 
 #include "error_trap.h"
-#include "module_version.h"
+#include "modules.h"
 
 namespace spmi {
 

@@ -1,5 +1,7 @@
 #include "names.h"
 
+#include "modules.h"
+
 namespace spmi {
 namespace {
 
@@ -63,16 +65,20 @@ void Names::method(u64 handle, std::string& name) {
         name += type_or_alias(load<u64>(signature.methInst + index * sizeof(u64)));
     }
     name += signature.methInstCount > 0 ? "](" : "(";
-    append_parameters(signature, name);
+    append_parameters(signature, handle == root_, name);
     name += ')';
     if (has_class(signature.retType) && signature.retTypeClass != 0) {
         type(signature.retTypeClass); // listings print it
     }
 }
 
-void Names::append_parameters(SIG_INFO& signature, std::string& name) {
+void Names::append_parameters(SIG_INFO& signature, bool loaded, std::string& name) {
+    loaded |= (signature.scope & module_handle::DYNAMIC_BIT) != 0;
     u64 parameter = signature.args;
     for (u32 index = 0; index < signature.numArgs; index++) {
+        if (!loaded && needs_another_assembly(parameter, signature.scope)) {
+            return; // a listing then shows this callee with no signature
+        }
         u64 cls = 0;
         u32 kind = log_.learn(getArgType{&signature, parameter, &cls}).ret;
         cls = has_class(kind) ? log_.learn(getArgClass{&signature, parameter}).ret : 0;

@@ -11,7 +11,7 @@ namespace spmi {
 
 class Names {
 public:
-    explicit Names(AnswerLog& log) : log_(log) {}
+    Names(AnswerLog& log, u64 root) : log_(log), root_(root) {}
 
     // Each of these can throw an exception of the runtime's.
     const std::string& type(u64 cls);
@@ -23,9 +23,10 @@ public:
 private:
     std::string spell_type(u64 cls);
     Bytes type_or_alias(u64 cls);
-    void append_parameters(SIG_INFO& signature, std::string& name);
+    void append_parameters(SIG_INFO& signature, bool loaded, std::string& name);
 
     AnswerLog& log_;
+    u64 root_; // the method being compiled, whose parameter types the JIT has loaded
     std::unordered_map<u64, std::string> types_;
 };
 

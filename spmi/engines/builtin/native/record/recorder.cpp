@@ -4,7 +4,8 @@ namespace spmi {
 
 Recorder::Recorder(const compiler::compileMethod& request)
     : jit_info_(*this), compile_flags_(request.flags), log_(pointer_to<void>(request.jitInfo)),
-      tiering_(request.info->ftn), identity_(*request.info), il_bytes_(request.info->ILCodeSize) {
+      tiering_(request.info->ftn), identity_(*request.info), method_(request.info->ftn),
+      il_bytes_(request.info->ILCodeSize) {
     // Now, because the JIT gets a writable pointer to it.
     AnswerWriter(method_info_, log_.runtime()).value(*request.info);
 }
@@ -37,7 +38,7 @@ void Recorder::finish(u32 result, u32 code_size, const Process& process, Buffer&
     tiering_.describe(header);
     context.options = process.options;
 
-    Names names(log_);
+    Names names(log_, method_);
     identity_.describe(context, tiering_.flags(), log_, names);
     mentions_.learn(log_, names);
 

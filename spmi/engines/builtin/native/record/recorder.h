@@ -57,6 +57,7 @@ private:
     Tiering tiering_;
     Identity identity_;
     Mentions mentions_;
+    u64 method_;
     u32 il_bytes_;
 };
 

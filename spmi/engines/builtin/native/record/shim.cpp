@@ -1,4 +1,5 @@
 // What the runtime takes for its JIT. Every compilation goes to the real one, and is recorded.
+#include "modules.h"
 #include "notes.h"
 #include "output_file.h"
 #include "recorder.h"
@@ -74,6 +75,7 @@ Shim* shim; // never destroyed: other threads still compile while the process ex
 extern "C" bool spmi_attach(const char* directory, const char* jit) {
     const char* replacement = std::getenv("SPMI_JIT_PATH");
     try {
+        spmi::locate_framework(jit);
         spmi::shim = new spmi::Shim(directory, replacement ? replacement : jit);
         return true;
     } catch (const std::exception& error) {

@@ -1,0 +1,244 @@
+#include "metadata.h"
+
+#include "file.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace spmi {
+namespace {
+
+void expect(bool condition) {
+    if (!condition) {
+        throw Malformed{"not a managed image"};
+    }
+}
+
+// Finds the metadata streams through the PE headers.
+class Image {
+public:
+    explicit Image(const std::string& path) : file_(path.c_str(), O_RDONLY | O_NONBLOCK) {
+        u64 pe = get<u32>(0x3c);
+        expect(get<u16>(0) == 0x5a4d && get<u32>(pe) == 0x4550);
+        u64 optional_header = pe + 24;
+        section_count_ = get<u16>(pe + 6);
+        sections_ = optional_header + get<u16>(pe + 20);
+        u64 directories = optional_header + (get<u16>(optional_header) == 0x20b ? 112 : 96);
+        u64 cli_header = file_offset(get<u32>(directories + 14 * 8));
+        root_ = file_offset(get<u32>(cli_header + 8));
+        expect(get<u32>(root_) == 0x424a5342);
+    }
+
+    u64 stream(Bytes wanted) const {
+        u64 at = root_ + 16 + get<u32>(root_ + 12);
+        u16 streams = get<u16>(at + 2);
+        for (at += 4; streams > 0; streams--) {
+            std::string name = text(at + 8);
+            if (name == wanted) {
+                return root_ + get<u32>(at);
+            }
+            at += 8 + (name.size() + 4) / 4 * 4;
+        }
+        throw Malformed{"a stream is missing"};
+    }
+
+    template <class T> T get(u64 offset) const {
+        T value;
+        expect(file_.read_at(offset, &value, sizeof value));
+        return value;
+    }
+
+    u32 index(u64 offset, u64 width) const {
+        return width == 2 ? get<u16>(offset) : get<u32>(offset);
+    }
+
+    std::string text(u64 offset) const {
+        char text[256] = {};
+        expect(::pread(file_.descriptor(), text, sizeof text - 1, static_cast<off_t>(offset)) > 0);
+        return text;
+    }
+
+private:
+    u64 file_offset(u32 address) const {
+        for (u64 section = sections_; section < sections_ + 40 * section_count_; section += 40) {
+            u32 inside = address - get<u32>(section + 12);
+            if (inside < get<u32>(section + 16)) {
+                return u64{get<u32>(section + 20)} + inside;
+            }
+        }
+        throw Malformed{"an address in no section"};
+    }
+
+    File file_;
+    u64 sections_ = 0;
+    u64 section_count_ = 0;
+    u64 root_ = 0;
+};
+
+// Where each table starts. That depends on the width of every column before it.
+struct Tables {
+    static constexpr size_t kTypeRef = 0x01;
+    static constexpr size_t kAssemblyRef = 0x23;
+
+    explicit Tables(const Image& image) {
+        u64 at = image.stream("#~");
+        u8 wide_heaps = image.get<u8>(at + 6);
+        u64 present = image.get<u64>(at + 8);
+        at += 24;
+        for (size_t table = 0; table < rows.size(); table++) {
+            if ((present >> table & 1) != 0) {
+                rows[table] = image.get<u32>(at);
+                at += 4;
+            }
+        }
+        text = wide_heaps & 1 ? 4 : 2;
+        guid = wide_heaps & 2 ? 4 : 2;
+        blob = wide_heaps & 4 ? 4 : 2;
+        scope = coded(2, {0x00, 0x1a, 0x23, 0x01});
+        widths = row_widths();
+        for (size_t table = 0; table <= kAssemblyRef; table++) {
+            starts[table] = at;
+            at += rows[table] * widths[table];
+        }
+    }
+
+    u64 row(size_t table, u64 number) const { return starts[table] + number * widths[table]; }
+
+    u64 coded(int tag_bits, std::initializer_list<int> tables) const {
+        auto is_large = [&](int table) { return rows[table] >> (16 - tag_bits) != 0; };
+        return std::any_of(tables.begin(), tables.end(), is_large) ? 4 : 2;
+    }
+
+    std::array<u64, kAssemblyRef + 1> row_widths() const {
+        auto in = [&](int table) { return coded(0, {table}); };
+        u64 type = coded(2, {0x02, 0x01, 0x1b});
+        u64 attributed =
+            coded(5, {0x06, 0x04, 0x01, 0x02, 0x08, 0x09, 0x0a, 0x00, 0x0e, 0x17, 0x14,
+                      0x11, 0x1a, 0x1b, 0x20, 0x23, 0x26, 0x27, 0x28, 0x2a, 0x2c, 0x2b});
+        return {
+            2 + text + 3 * guid,                                    // Module
+            scope + 2 * text,                                       // TypeRef
+            4 + 2 * text + type + in(0x04) + in(0x06),              // TypeDef
+            in(0x04),                                               // FieldPtr
+            2 + text + blob,                                        // Field
+            in(0x06),                                               // MethodPtr
+            8 + text + blob + in(0x08),                             // MethodDef
+            in(0x08),                                               // ParamPtr
+            4 + text,                                               // Param
+            in(0x02) + type,                                        // InterfaceImpl
+            coded(3, {0x02, 0x01, 0x1a, 0x06, 0x1b}) + text + blob, // MemberRef
+            2 + coded(2, {0x04, 0x08, 0x17}) + blob,                // Constant
+            attributed + coded(3, {0x06, 0x0a}) + blob,             // CustomAttribute
+            coded(1, {0x04, 0x08}) + blob,                          // FieldMarshal
+            2 + coded(2, {0x02, 0x06, 0x20}) + blob,                // DeclSecurity
+            6 + in(0x02),                                           // ClassLayout
+            4 + in(0x04),                                           // FieldLayout
+            blob,                                                   // StandAloneSig
+            in(0x02) + in(0x14),                                    // EventMap
+            in(0x14),                                               // EventPtr
+            2 + text + type,                                        // Event
+            in(0x02) + in(0x17),                                    // PropertyMap
+            in(0x17),                                               // PropertyPtr
+            2 + text + blob,                                        // Property
+            2 + in(0x06) + coded(1, {0x14, 0x17}),                  // MethodSemantics
+            in(0x02) + 2 * coded(1, {0x06, 0x0a}),                  // MethodImpl
+            text,                                                   // ModuleRef
+            blob,                                                   // TypeSpec
+            2 + coded(1, {0x04, 0x06}) + text + in(0x1a),           // ImplMap
+            4 + in(0x04),                                           // FieldRVA
+            8,                                                      // EncLog
+            4,                                                      // EncMap
+            16 + blob + 2 * text,                                   // Assembly
+            4,                                                      // AssemblyProcessor
+            12,                                                     // AssemblyOS
+            12 + 2 * blob + 2 * text,                               // AssemblyRef
+        };
+    }
+
+    std::array<u32, 64> rows{};
+    std::array<u64, kAssemblyRef + 1> widths{};
+    std::array<u64, kAssemblyRef + 1> starts{};
+    u64 text, guid, blob, scope;
+};
+
+u32 compressed_number(Reader& in) {
+    u32 value = in.get<u8>();
+    int more = value < 0x80 ? 0 : value < 0xc0 ? 1 : 3;
+    value &= more == 0 ? 0x7f : 0x3f;
+    for (; more > 0; more--) {
+        value = value << 8 | in.get<u8>();
+    }
+    return value;
+}
+
+} // namespace
+
+std::optional<Metadata> Metadata::read(const std::string& path) try {
+    Image image(path);
+    Tables tables(image);
+    Metadata metadata;
+    metadata.version = image.get<Guid>(image.stream("#GUID")); // compilers put the MVID first
+    u64 strings = image.stream("#Strings");
+    for (u32 row = 0; row < tables.rows[Tables::kAssemblyRef]; row++) {
+        u64 name = tables.row(Tables::kAssemblyRef, row) + 12 + tables.blob;
+        metadata.assemblies.push_back(image.text(strings + image.index(name, tables.text)));
+    }
+    auto& scopes = metadata.type_scopes;
+    for (u32 row = 0; row < tables.rows[Tables::kTypeRef]; row++) {
+        u32 scope = image.index(tables.row(Tables::kTypeRef, row), tables.scope);
+        bool is_nested = scope % 4 == 3 && scope / 4 - 1 < scopes.size();
+        scopes.push_back(is_nested ? scopes[scope / 4 - 1] : scope % 4 == 2 ? scope / 4 : 0);
+    }
+    return metadata;
+} catch (const Malformed&) {
+    return std::nullopt;
+}
+
+void Metadata::add_assemblies_of(Reader& signature, std::vector<Bytes>& found) const {
+    switch (signature.get<u8>()) {
+    case 0x1f: // a modifier, required or optional
+    case 0x20:
+        compressed_number(signature);
+        [[fallthrough]];
+    case 0x0f: // a pointer, a reference, a vector
+    case 0x10:
+    case 0x1d:
+        return add_assemblies_of(signature, found);
+    case 0x11: // a struct, a class
+    case 0x12:
+        if (u32 token = compressed_number(signature); token % 4 == 1) {
+            u32 row = token / 4 - 1 < type_scopes.size() ? type_scopes[token / 4 - 1] : 0;
+            if (row - 1 < assemblies.size()) {
+                found.push_back(assemblies[row - 1]);
+            }
+        }
+        return;
+    case 0x13: // a parameter of a generic type or method
+    case 0x1e:
+        compressed_number(signature);
+        return;
+    case 0x14: // an array: its rank, then a list of sizes and one of bounds
+        add_assemblies_of(signature, found);
+        compressed_number(signature);
+        for (int list = 0; list < 2; list++) {
+            for (u32 count = compressed_number(signature); count > 0; count--) {
+                compressed_number(signature);
+            }
+        }
+        return;
+    case 0x15: // an instantiation
+        add_assemblies_of(signature, found);
+        for (u32 count = compressed_number(signature); count > 0; count--) {
+            add_assemblies_of(signature, found);
+        }
+        return;
+    case 0x1b: // a function pointer: its convention, result and parameters
+        signature.get<u8>();
+        for (u32 count = compressed_number(signature) + 1; count > 0; count--) {
+            add_assemblies_of(signature, found);
+        }
+        return;
+    }
+}
+
+} // namespace spmi

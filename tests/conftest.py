@@ -1,0 +1,161 @@
+"""Real runtimes, programs and collections. Each is made once, and shared between test processes."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+from hypothesis import settings
+from support import ROOT, spmi
+
+from spmi.dotnet.csharp import compile_program, copy_references
+from spmi.dotnet.finder import Finder
+from spmi.dotnet.installation import QUIET
+from spmi.dotnet.settings import without_strays
+from spmi.locations import Cache
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=100
+)
+settings.load_profile("seeded")
+
+CACHE = Path(os.environ.get("SPMI_TEST_CACHE") or ROOT / ".tools" / "cache")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _environment():
+    """Nothing of the developer's own set-up reaches a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            own = name.startswith(("SPMI_", "SUPERPMI_", "AZURE_", "DOTNET_ROOT"))
+            if (own and not name.startswith("SPMI_TEST_")) or without_strays({name: ""})[1]:
+                patch.delenv(name)
+        folders = os.environ["PATH"].split(os.pathsep)
+        patch.setenv("PATH", os.pathsep.join(f for f in folders if not Path(f, "dotnet").exists()))
+        for name, value in {**QUIET, "SUPERPMI_CACHE_DIRECTORY": str(CACHE)}.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, worker_id):
+    """once(name, build) calls build(folder) in whichever test process asks first."""
+    base = tmp_path_factory.getbasetemp()
+    shared = base if worker_id == "master" else base.parent
+
+    def get(name, build):
+        folder = shared / name
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / f"{name}.done").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir()
+                build(folder)
+                (shared / f"{name}.done").touch()
+        return folder
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        report = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        report("../shared/data, which holds files from other tools, is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def upstream(shared_data):
+    return shared_data / "upstream-net31"
+
+
+@pytest.fixture(scope="session")
+def sdk(_environment):
+    finder = Finder(Cache(CACHE))
+    return finder.sdk(finder.runtime(with_sdk=True))
+
+
+@pytest.fixture(scope="session")
+def runtime(sdk):
+    return sdk.runtime
+
+
+@pytest.fixture(scope="session")
+def older_runtime(_environment):
+    return Finder(Cache(CACHE), version="10.0.0").runtime()
+
+
+@pytest.fixture(scope="session")
+def foreign_runtime(_environment):
+    return Finder(Cache(CACHE), version="9.0.4").runtime()
+
+
+@pytest.fixture(scope="session")
+def workload(once, sdk):
+    """tests/programs/Workload.cs, compiled."""
+
+    def build(folder):
+        shutil.copytree(ROOT / "tests" / "programs", folder, dirs_exist_ok=True)
+        copy_references(sdk, folder)
+        compile_program(sdk, folder, "plugin/Plugin.dll", ["Plugin.cs"])
+        compile_program(sdk, folder, "bin/Workload.dll", ["Workload.cs", "-r:plugin/Plugin.dll"])
+
+    return once("workload", build) / "bin" / "Workload.dll"
+
+
+@pytest.fixture(scope="session")
+def bundled(once, sdk):
+    """bundled(type, set) is a collection of a bundled payload set."""
+
+    def get(kind, payloads="samples"):
+        def build(folder):
+            spmi("collect", "-collection_type", kind, "-payload", payloads, cwd=folder)
+
+        return next(once(f"{payloads.replace('/', '-')}-{kind}", build).glob("*.mch"))
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def small(once, workload):
+    """A `run` collection of a few hundred contexts."""
+
+    def build(folder):
+        arguments = ["-collection_type", "run", "--disable_r2r", "-output_mch_path", "small.mch"]
+        spmi("collect", *arguments, "--", "dotnet", workload, "plain", cwd=folder)
+
+    return once("small", build) / "small.mch"
+
+
+@pytest.fixture(scope="session")
+def fault_library(once, runtime):
+    def get(name):
+        def build(folder):
+            source = ROOT / "tests" / "faults" / f"{name}.cpp"
+            flags = ["-std=c++17", "-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"]
+            flags += [f'-DREAL_JIT="{runtime.jit}"', "-static-libstdc++", "-Wl,--exclude-libs,ALL"]
+            subprocess.run(["c++", *flags, source, "-o", folder / "fault.so", "-ldl"], check=True)
+
+        return once(name, build) / "fault.so"
+
+    return get
+
+
+@pytest.fixture(scope="session")
+def faulty_jit(fault_library):
+    return fault_library("faulty_jit")
+
+
+@pytest.fixture(scope="session")
+def full_disk(fault_library):
+    """full_disk(at, after) is the environment in which the disk fills up."""
+    library = fault_library("full_disk")
+    return lambda at, after: {"LD_PRELOAD": library, "FULL_DISK_AT": at, "FULL_DISK_AFTER": after}

@@ -1,0 +1,82 @@
+"""Running spmi as a user does."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+GUID = "7a8cbc56-9e19-4321-80b9-a0d2c578c945"
+AWKWARD = "a b'c\"d:e;$f[g]é日"
+
+
+def command(*arguments):
+    return [sys.executable, "-P", "-m", "spmi", *map(str, arguments)]
+
+
+def spmi(*arguments, code=0, env=None, cwd=None):
+    done = subprocess.run(
+        command(*arguments),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        cwd=cwd,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    assert code is None or done.returncode == code, done.stderr
+    return done
+
+
+def spmi_json(name, *arguments, **settings):
+    return json.loads(spmi(name, "--json", *arguments, **settings).stdout)
+
+
+def methods(collection, *globs):
+    arguments = [word for glob in globs for word in ("-method", glob)]
+    return spmi_json("methods", collection, *arguments)["methods"]
+
+
+def manifest(collection):
+    return json.loads(Path(f"{collection}.json").read_text())
+
+
+def payload_file(path, **payloads):
+    """Each payload is a command, or a table with one."""
+
+    def value(item):
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{key} = {value(part)}" for key, part in item.items()) + "}"
+        return json.dumps(item, default=str, ensure_ascii=False)
+
+    lines = []
+    for name, entry in payloads.items():
+        table = {"name": name, **(entry if isinstance(entry, dict) else {"command": entry})}
+        lines += ["[[payload]]", *(f"{key} = {value(item)}" for key, item in table.items())]
+    path.write_text("\n".join(lines), encoding="utf-8")
+    return path
+
+
+def processes_with(marker):
+    """The pids of the processes that have `marker` in their environment or command line."""
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            text = (folder / "environ").read_bytes() + (folder / "cmdline").read_bytes()
+            if os.fsencode(marker) in text and int(folder.name) != os.getpid():
+                found.append(int(folder.name))
+    return found
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+
+
+def files_in(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())

@@ -1,0 +1,55 @@
+"""Which .NET spmi uses."""
+
+import os
+from pathlib import Path
+
+import pytest
+from support import manifest, spmi
+
+EMPTY_CACHE = ["-spmi_location", "cache", "--offline"]
+
+
+def version_used(workload, *flags, env=None):
+    arguments = ["-collection_type", "run", "-output_mch_path", "c.mch", "--overwrite", *flags]
+    spmi("collect", *arguments, "--", "dotnet", workload, "plain", env=env)
+    return manifest("c.mch")["runtime"]
+
+
+def test_the_order_of_choice(workload, runtime, older_runtime, foreign_runtime):
+    Path("bin").mkdir()
+    Path("bin/dotnet").symlink_to(older_runtime.host)
+    on_path = {"PATH": f"{Path('bin').absolute()}{os.pathsep}{os.environ['PATH']}"}
+    both = {**on_path, "DOTNET_ROOT": runtime.root}
+    unsupported_root = {**on_path, "DOTNET_ROOT": foreign_runtime.root}
+    assert version_used(workload) == runtime.version
+    assert version_used(workload, *EMPTY_CACHE, env=on_path) == "10.0.0"
+    assert version_used(workload, *EMPTY_CACHE, env=both) == runtime.version
+    assert version_used(workload, *EMPTY_CACHE, env=unsupported_root) == "10.0.0"
+    assert version_used(workload, "-dotnet", older_runtime.root, env=both) == "10.0.0"
+    assert (
+        version_used(workload, "-runtime", "10.0.0", env={"DOTNET_ROOT": runtime.root}) == "10.0.0"
+    )
+
+
+def test_a_missing_runtime_is_fetched_and_said_so(small):
+    arguments = ["replay", "-mch_files", small, "-spmi_location", "cache"]
+    assert "Fetching the .NET runtime" in spmi(*arguments).stderr
+    assert "Fetching" not in spmi(*arguments, "--offline").stderr
+
+
+@pytest.mark.parametrize(("flags", "env"), [(["--offline"], {}), ([], {"SPMI_OFFLINE": "1"})])
+def test_offline_forbids_fetching(flags, env):
+    arguments = ["collect", "-collection_type", "run", "-spmi_location", "cache", *flags]
+    assert "offline mode forbids" in spmi(*arguments, env=env, code=1).stderr
+    assert not Path("cache/dotnet").exists()
+
+
+def test_an_unsupported_runtime_is_refused(foreign_runtime):
+    arguments = ["collect", "-collection_type", "run", "-dotnet"]
+    assert "JIT-EE version" in spmi(*arguments, foreign_runtime.root, code=1).stderr
+    assert "no `dotnet` host" in spmi(*arguments, ".", code=1).stderr
+
+
+def test_the_bundled_sets_run_on_a_runtime_with_no_sdk(sdk, older_runtime):
+    spmi("collect", "-collection_type", "run", "-payload", "samples/loops", "-runtime", "10.0.0")
+    assert manifest(next(Path().glob("*.mch")))["runtime"] == "10.0.0"
