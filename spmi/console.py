@@ -54,10 +54,19 @@ def command_line(*arguments: object) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that it stays on its line."""
+    return (
+        text
+        if text.isprintable()
+        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+    )
+
+
 def table(rows: Iterable[Iterable[object]]) -> str:
     """Aligned columns, with whole numbers to the right."""
     cells = [list(row) for row in rows]
-    texts = [[f"{c:,}" if isinstance(c, int) else str(c) for c in row] for row in cells]
+    texts = [[f"{c:,}" if isinstance(c, int) else printable(str(c)) for c in row] for row in cells]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
     numeric = [any(isinstance(c, int) for c in column) for column in zip(*cells, strict=True)]
     lines = (

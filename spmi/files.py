@@ -10,10 +10,11 @@ import re
 import shutil
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
+from spmi.console import log
 from spmi.errors import InputError
 
 _serial = itertools.count()
@@ -75,19 +76,32 @@ def write_file(path: Path, content: bytes | str) -> None:
 
 
 @contextlib.contextmanager
-def staged_directory(path: Path) -> Iterator[Path]:
-    """Yields an empty folder that becomes `path`. Of two processes that race, the first wins."""
-    temporary = temporary_beside(path)
-    temporary.mkdir()
+def locked(path: Path) -> Iterator[None]:
+    """Keeps other spmi processes away from `path`."""
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f"{path.name}.lock"))
     try:
-        yield temporary
-        try:
-            temporary.rename(path)
-        except OSError:
-            if not path.is_dir():
-                raise
+        lock.acquire(timeout=1)
+    except Timeout:
+        log.info("Waiting for another spmi, which is working on %s", path)
+        lock.acquire()
+    try:
+        yield
     finally:
-        shutil.rmtree(temporary, ignore_errors=True)
+        lock.release()
+
+
+def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
+    """Unless `folder` exists, `build` fills a temporary one that then takes its name."""
+    if not folder.is_dir():
+        with locked(folder), scratch_directory(folder.parent) as scratch:
+            if not folder.is_dir():
+                (scratch / "new").mkdir()
+                build(scratch / "new")
+                (scratch / "new").rename(folder)
+    return folder
 
 
 @contextlib.contextmanager
@@ -177,5 +191,10 @@ def check_output(path: Path, *, overwrite: bool) -> None:
         raise InputError(f"the output {path} is a folder", "Name a file.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} already exists", "Name another file, or pass --overwrite.")
+    for parent in path.parents:
+        if parent.is_file():
+            raise InputError(
+                f"{parent} is a file, not a folder", "Name another place for the output."
+            )
     with StagedFile(path):
         pass

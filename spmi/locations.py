@@ -14,8 +14,9 @@ from pathlib import Path
 
 import attrs
 
+from spmi.console import log
 from spmi.errors import UnavailableError
-from spmi.files import staged_directory
+from spmi.files import build_once
 
 _PACKAGE = Path(__file__).parent
 
@@ -92,11 +93,13 @@ def without_colon(folder: Path) -> Path:
         if path.is_file():
             status = path.stat()
             state.update(os.fsencode(f"{path}\0{status.st_size}\0{status.st_mtime_ns}\0"))
+
+    def copy_to(staged: Path) -> None:
+        log.warning(".NET cannot start from a path with a colon: copying %s to %s", folder, copy)
+        shutil.copytree(real, staged / "copy", ignore_dangling_symlinks=True)
+        # A conda package finds ICU and libstdc++ one folder up.
+        for library in real.parent.glob("lib*.so*"):
+            (staged / library.name).symlink_to(library)
+
     copy = plain_folder() / state.hexdigest()[:16]
-    if not copy.is_dir():
-        with staged_directory(copy) as staged:
-            shutil.copytree(real, staged / "copy", ignore_dangling_symlinks=True)
-            # A conda package finds ICU and libstdc++ one folder up.
-            for library in real.parent.glob("lib*.so*"):
-                (staged / library.name).symlink_to(library)
-    return copy / "copy"
+    return build_once(copy, copy_to) / "copy"

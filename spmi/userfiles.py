@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import codecs
 import math
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn
@@ -43,11 +45,16 @@ def decode_text(data: bytes, path: Path) -> str:
 
 
 def read_toml(path: Path, keys: Iterable[str]) -> Section:
+    text = read_text(path)
     try:
-        return Section(tomllib.loads(read_text(path)), str(path), keys)
-    except (tomllib.TOMLDecodeError, RecursionError, ValueError) as error:
+        return Section(tomllib.loads(text), str(path), keys)
+    except (RecursionError, ValueError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
-        raise InputError(f"{path} is not valid TOML: {cause}", "Correct the file.") from None
+        hint = "Correct the file."
+        if pasted := re.search("[\u00a0\u200b\u2018\u2019\u201c\u201d]", text):
+            line = text.count("\n", 0, pasted.start()) + 1
+            hint = f"Line {line} has a {unicodedata.name(pasted[0])}. Type a plain one instead."
+        raise InputError(f"{path} is not valid TOML: {cause}", hint) from None
 
 
 class Section:
@@ -101,7 +108,7 @@ class Section:
             or not isinstance(value, int | float)
             or not 0 < value < math.inf
         ):
-            self.fail(f"`{key}` must be a number of seconds above 0")
+            self.fail(f"`{key}` must be a number of seconds above 0, with no quotes")
         return float(value)
 
     def variables(self, key: str) -> Mapping[str, str]:

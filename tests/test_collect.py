@@ -214,3 +214,25 @@ def test_awkward_text_in_every_path_and_argument(older_runtime, workload, tmp_pa
     spmi("merge-mch", "-pattern", folder / "*.mch", "-output_mch_path", merged, **settings)
     replayed = spmi_json("replay", "-mch_files", merged, *places, **settings)
     assert replayed["identical"] == result["contexts"]
+
+
+@pytest.mark.parametrize("name", ["jitnoinline", "JitNoInlin", "TieredCompilaton"])
+def test_a_misspelt_setting_in_a_type_is_refused(runtime, name):
+    Path("t.toml").write_text(f'[settings]\n{name} = "1"')
+    done = spmi("collect", "-collection_type", "t.toml", "--", "true", code=1)
+    assert f"reads the setting {name}\nDid you mean" in done.stderr
+
+
+def test_flags_beat_a_payloads_environment(workload, small, tmp_path):
+    entry = {"command": ["dotnet", workload, "plain"], "env": {"DOTNET_ReadyToRun": "1"}}
+    file = payload_file(tmp_path / "p.toml", plain=entry)
+    result = spmi_json("collect", *RUN, "-payload", file, "--disable_r2r")
+    assert result["contexts"] > manifest(small)["contexts"] / 2
+
+
+def test_an_output_that_appears_during_the_run_is_kept(workload):
+    script = 'dotnet "$0" plain; echo mine > out/c.mch'
+    assert (
+        "already exists" in spmi("collect", *RUN, "--", "sh", "-c", script, workload, code=1).stderr
+    )
+    assert Path("out/c.mch").read_text() == "mine\n"

@@ -50,6 +50,8 @@ def test_both_spellings(small):
 )
 def test_usage_errors(words, message):
     assert message in spmi(*words, code=2).stderr
+    if words[0] in COMMANDS:
+        assert message in "".join(spmi_json(*words, code=2).values())
 
 
 def test_listings():
@@ -77,6 +79,7 @@ def test_files_as_people_save_them(encoding):
         ("x = " + "[" * 5000, "nested too deeply"),
         (PAYLOAD.replace("[[payload]]", "[payload]"), "two brackets"),
         (PAYLOAD.replace("timeout", "timout"), "Did you mean timeout?"),
+        (PAYLOAD.replace("= 5", "=\u00a05"), "Line 5 has a NO-BREAK SPACE"),
         (PAYLOAD.replace("= 5", "= -5"), "above 0"),
         (PAYLOAD.replace('["dotnet", "a.dll"]', '"dotnet a.dll"'), "a list of texts"),
         (PAYLOAD.replace('"1"', "16"), "text in quotes"),

@@ -205,3 +205,12 @@ def test_a_full_disk_at_each_write_keeps_the_old_collection(small, contexts, ful
         assert {name: Path("out", name).read_bytes() for name in files_in(Path("out"))} == before
     assert after >= 3
     assert Path("out/all.mch").read_bytes() == small.read_bytes()
+
+
+def test_the_output_is_an_input_only_when_named_outright(contexts):
+    Path("a.mch").write_bytes(contexts[0])
+    Path("all.mch").write_bytes(contexts[1])
+    arguments = ["merge-mch", "-output_mch_path", "all.mch", "--overwrite", "-pattern"]
+    assert spmi_json(*arguments, "a.mch", "all.mch")["contexts"] == 2
+    assert "is the output" in spmi(*arguments, "*.mch").stderr
+    assert contexts_of("all.mch") == [contexts[0]]

@@ -76,7 +76,14 @@ class Command(click.Command):
         ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, args if ctx.resilient_parsing else _normalize(ctx, args))
+        flags = args[: args.index("--")] if "--" in args else list(args)
+        try:
+            return super().parse_args(ctx, args if ctx.resilient_parsing else _normalize(ctx, args))
+        except click.UsageError as error:
+            if "--json" in flags or "-json" in flags:
+                hint = f"`{ctx.command_path} --help` lists the flags."
+                click.echo(json.dumps({"error": error.format_message(), "hint": hint}))
+            raise
 
     def invoke(self, ctx: click.Context) -> None:
         from spmi.locations import Cache
@@ -92,12 +99,15 @@ class Command(click.Command):
             result = Result(error.facts, "", error)
         except OSError as error:
             result = Result({}, "", from_os_error(error))
+        except UnicodeEncodeError as error:
+            problem = f"this locale cannot express {error.object!r}"
+            result = Result({}, "", SpmiError(problem, "Use a UTF-8 locale, or set PYTHONUTF8=1."))
         except KeyboardInterrupt:
             result = Result({}, "", SpmiError("interrupted"))
         failure = result.failure
         if as_json:
-            problem = {"error": failure.message, "hint": failure.hint} if failure else {}
-            click.echo(json.dumps({**result.facts, **problem}))
+            why = {"error": failure.message, "hint": failure.hint} if failure else {}
+            click.echo(json.dumps({**result.facts, **why}))
         elif result.text:
             click.echo(result.text)
         if failure:

@@ -8,6 +8,7 @@ import click
 from spmi.cli.base import PATH, Result, spmi_command
 from spmi.cli.options import Selection, method_option
 from spmi.console import table
+from spmi.errors import UsageError
 
 
 @spmi_command("methods")
@@ -16,7 +17,7 @@ from spmi.console import table
 def command(file: Path, method: Sequence[str]) -> Result:
     """List the contexts of the collection FILE, by the numbers that -compile takes."""
     if file.is_dir():
-        raise click.UsageError(f"{file} is a folder; name one collection.")
+        raise UsageError(f"{file} is a folder", "Name one collection.")
     ((collection, numbers),) = Selection([file], None, method).open()
     methods = [
         {

@@ -17,7 +17,7 @@ from spmi.console import count, log
 from spmi.dotnet.csharp import compile_program, copy_references, write_runtime_config
 from spmi.dotnet.installation import Sdk
 from spmi.errors import UnavailableError
-from spmi.files import staged_directory
+from spmi.files import build_once
 from spmi.locations import Cache, data_folder
 from spmi.processes import cpu_count
 
@@ -79,14 +79,14 @@ def _built(name: str, sdk: Sdk, cache: Cache) -> Path:
     inputs = hashlib.sha256(f"{__version__} {sdk.version} {sdk.pack_version}".encode())
     for source in sources:
         inputs.update(source.name.encode() + b"\0" + source.read_bytes())
-    built = cache.root / "payloads" / f"{name}-{inputs.hexdigest()[:16]}"
-    if not built.is_dir():
-        with staged_directory(built) as folder:
-            for source in sources:
-                shutil.copyfile(source, folder / source.name)
-            copy_references(sdk, folder)
-            _BUILDERS[name](sdk, folder)
-    return built
+
+    def build(folder: Path) -> None:
+        for source in sources:
+            shutil.copyfile(source, folder / source.name)
+        copy_references(sdk, folder)
+        _BUILDERS[name](sdk, folder)
+
+    return build_once(cache.root / "payloads" / f"{name}-{inputs.hexdigest()[:16]}", build)
 
 
 def _link_or_copy(source: str, destination: str) -> None:

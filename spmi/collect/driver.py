@@ -10,13 +10,12 @@ import attrs
 
 from spmi.collect.clean import Cleaner
 from spmi.collect.finish import Finished, finish
-from spmi.collect.record import PayloadRun, Recorder, workload_environment
+from spmi.collect.record import PayloadRun, Recorder, check_settings, workload_environment
 from spmi.collect.workload import Workload
 from spmi.console import count, log, percent, some
 from spmi.dotnet.finder import Finder
 from spmi.engines.builtin.engine import BuiltinEngine
 from spmi.engines.interface import Engine, Jit
-from spmi.engines.options import unread_options
 from spmi.errors import SpmiError
 from spmi.files import check_output, scratch_directory
 from spmi.locations import file_name, plain_folder
@@ -72,11 +71,9 @@ def collect(request: Request) -> Collected:
     jit = engine.jit(request.jit_path)
     for used in {jit.path: jit, runtime.jit: engine.jit()}.values() if request.jit_path else [jit]:
         engine.check_recording(used)
-    unread_options(jit, request.jit_options)
+    check_settings(runtime, jit, {**request.collection_type.settings, **request.user_settings})
 
     cache = request.finder.cache
-    logs = (request.log_dir or cache.new_folder("logs", request.output_path.stem)).absolute()
-    logs.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         parent = (request.temp_dir or cache.root / "work").resolve()
         recordings = stack.enter_context(scratch_directory(parent))
@@ -85,11 +82,13 @@ def collect(request: Request) -> Collected:
         )
         payloads = request.workload.stage(request.finder, runtime, programs)
         runnable = runtime.runnable()
-        settings = {**request.collection_type.settings, **request.user_settings}
+        logs = (request.log_dir or cache.new_folder("logs", request.output_path.stem)).absolute()
+        logs.mkdir(parents=True, exist_ok=True)
         recorder = Recorder(
             engine=engine,
             runtime=runnable,
-            environment=workload_environment(runnable, jit, settings),
+            environment=workload_environment(runnable, jit, request.collection_type.settings),
+            overrides=request.user_settings,
             recordings=recordings,
             logs=logs,
             jit_path=request.jit_path and jit.path,
@@ -130,7 +129,12 @@ def _finish(
     log.info("Merging, and cleaning by replay")
     files = [file for recorded in good for file in recorded.files]
     return finish(
-        files, request.output_path, provenance, allow_partial=request.allow_partial, cleaner=cleaner
+        files,
+        request.output_path,
+        provenance,
+        allow_partial=request.allow_partial,
+        overwrite=request.overwrite,
+        cleaner=cleaner,
     )
 
 
@@ -142,7 +146,8 @@ def _check_failures(request: Request, runs: Sequence[PayloadRun]) -> None:
     limit = request.max_failed_percent
     report = "\n".join(run.explain() for run in failed[:10])
     if len(failed) == len(runs):
-        hint = "Fix the payload, or give it a longer -timeout, and run the command again."
+        slow = any(run.outcome.status == "timeout" for run in failed)
+        hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."
     elif limit is not None and share > limit:
         hint = f"That is {share:.3g}%, and -max_failed_percent allows {limit:g}%."
     elif limit is None and not request.allow_partial:

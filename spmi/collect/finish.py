@@ -13,6 +13,7 @@ from spmi.collect.check import check_type
 from spmi.collect.clean import Cleaner
 from spmi.console import count, log, percent
 from spmi.errors import DamagedError, SpmiError
+from spmi.files import check_output
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.framing import Damage
@@ -34,6 +35,7 @@ def finish(
     provenance: Provenance,
     *,
     allow_partial: bool,
+    overwrite: bool,
     cleaner: Cleaner | None = None,
 ) -> Finished:
     with contextlib.ExitStack() as stack:
@@ -75,6 +77,7 @@ def finish(
             size=writer.size,
             sha256=writer.sha256,
         )
+        check_output(output, overwrite=overwrite)  # it may have appeared in the meantime
         writer.commit(manifest)
     return Finished(output, manifest, census)
 

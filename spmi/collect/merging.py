@@ -26,7 +26,9 @@ def find_inputs(patterns: Sequence[str], output: Path) -> list[Path]:
     files: dict[Path, Path] = {}
     for pattern in patterns:
         matches = {path.resolve(): path for path in _matches(pattern)}
-        matches.pop(output.resolve(), None)
+        if output.resolve() in matches and Path(pattern).resolve() != output.resolve():
+            del matches[output.resolve()]
+            log.warning("%s is the output, so it is no input unless you name it outright", output)
         if not matches:
             raise InputError(f"no input matches {pattern}", "Check the pattern.")
         files |= matches
@@ -68,7 +70,7 @@ def merge_files(
     if missing:
         log.warning("the collection is partial: it has nothing from %s", some(missing))
     provenance = attrs.evolve(provenance, missing=missing)
-    return finish(files, output, provenance, allow_partial=allow_partial)
+    return finish(files, output, provenance, allow_partial=allow_partial, overwrite=overwrite)
 
 
 def _is_sentinel(path: Path) -> bool:

@@ -69,6 +69,11 @@ def check_payloads(payloads: Sequence[Payload]) -> None:
         if times > 1:
             raise InputError(f"{times} payloads are called {name!r}", "Give each its own name.")
     for payload in payloads:
+        if payload.command[0].lower().endswith(".dll"):
+            raise InputError(
+                f"the payload {payload.name!r} starts with an assembly, which cannot run by itself",
+                "Put `dotnet` in front of it.",
+            )
         for file in payload.files:
             if not (payload.directory / file).exists():
                 raise InputError(

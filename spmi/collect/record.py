@@ -14,12 +14,15 @@ from spmi.console import count, log
 from spmi.dotnet import settings
 from spmi.dotnet.installation import Runtime
 from spmi.engines.interface import Engine, Jit, Recorded
+from spmi.engines.options import unread_options
+from spmi.errors import InputError, suggest
 from spmi.executors.local import LocalExecutor, Runner
 from spmi.locations import file_name
 from spmi.mch.manifest import PayloadOutcome
 from spmi.processes import Command, Ending, tail
 
 DEFAULT_TIMEOUT = 3600.0
+_RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCountingDelayMs")
 
 
 @attrs.frozen
@@ -37,8 +40,11 @@ class PayloadRun:
         lines = [f"{self.outcome.name} {self.outcome.reason}"]
         for name, path in (("stderr", self.stderr), ("stdout", self.stdout)):
             if text := tail(path):
-                return "\n".join([*lines, f"  its {name}, in {path}:", text])
-        return lines[0]
+                lines += [f"  its {name}, in {path}:", text]
+                if "CoreCLR, HRESULT: 0x80070057" in text:
+                    lines.append("  .NET says this of a program or runtime at a path with a colon.")
+                break
+        return "\n".join(lines)
 
 
 @attrs.frozen(kw_only=True)
@@ -46,6 +52,7 @@ class Recorder:
     engine: Engine
     runtime: Runtime
     environment: Mapping[str, str] = attrs.field(repr=False)
+    overrides: Mapping[str, str]  # settings that beat the payloads' own
     recordings: Path
     logs: Path
     jit_path: Path | None = None  # takes the place of each process's own JIT
@@ -70,7 +77,7 @@ class Recorder:
         directory = self.recordings / label
         directory.mkdir()
         program, *arguments = payload.command
-        environment = {**self.environment, **payload.env}
+        environment = {**self.environment, **payload.env, **settings.variables(self.overrides)}
         command = Command(
             arguments=[str(self.runtime.host) if program == "dotnet" else program, *arguments],
             environment=self.engine.prepare_recording(directory, environment, self.jit_path),
@@ -117,6 +124,19 @@ def _why_nothing(recorded: Recorded) -> str:
     if recorded.jits:
         return "all of its code was precompiled (pass --disable_r2r)"
     return "it started no .NET process, or cleared the environment that loads the shim"
+
+
+def check_settings(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> None:
+    """A setting that nothing reads would be lost without a trace."""
+    if jit.options is None:
+        return
+    unread_options(jit, {name: value for name, value in chosen.items() if name in jit.options})
+    for name in chosen:
+        if name not in jit.options and not runtime.knows_setting(name):
+            problem = f"neither the JIT nor the runtime reads the setting {name}"
+            if hint := suggest(name, [*jit.options, *_RUNTIME_SETTINGS]):
+                raise InputError(problem, f"{hint}Names are case-sensitive.")
+            log.warning("%s", problem)
 
 
 def workload_environment(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> dict[str, str]:

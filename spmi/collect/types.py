@@ -37,6 +37,8 @@ def find_type(name: str) -> CollectionType:
 
 def load_type(path: Path) -> CollectionType:
     file = read_toml(path, ["description", "settings", "expect"])
+    if "settings" not in file:
+        file.fail("it has no [settings]", "`spmi types` shows what the bundled types set.")
     expect = file.section("expect", ["tiering", "pgo", "jit_options"])
     tiering, pgo = expect.flag("tiering"), expect.flag("pgo")
     if pgo and tiering is False:

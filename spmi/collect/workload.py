@@ -12,6 +12,7 @@ import attrs
 
 from spmi.collect import bundled
 from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
+from spmi.console import log
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime
 from spmi.errors import UsageError, suggest
@@ -38,6 +39,8 @@ class Workload:
         """Reads and checks the payload files, so that a mistake shows before any download."""
         sources = [_source(name) for name in names or ([] if command else [bundled.DEFAULT_SET])]
         if command:
+            if command[0] in bundled.SETS or command[0].lower().endswith(".toml"):
+                raise UsageError(f"{command[0]} is no program", f"Write -payload {command[0]}.")
             payload = command_payload(command)
             sources.append(_Source(COMMAND_SOURCE, payload.name, [payload]))
         # A bundled payload's files are not built yet.
@@ -108,6 +111,11 @@ def _away_from_colons(payload: Payload, folder: Path) -> Payload:
         program = (payload.directory / word).resolve()
         assembly = program if program.suffix == ".dll" else Path(f"{program}.dll")
         if ":" in str(program.parent) and program.is_file() and assembly.is_file():
+            log.warning(
+                ".NET cannot start from a path with a colon, so %s runs from a temporary copy, "
+                "and new files that it writes beside itself are not kept",
+                word,
+            )
             command[position] = str(_copy_program(program, Path(tempfile.mkdtemp(dir=folder))))
     return attrs.evolve(payload, command=command)
 

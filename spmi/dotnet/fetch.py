@@ -1,6 +1,7 @@
 """A script that installs conda-forge packages: fetch.py PREFIX SPEC...
 
-Progress goes to stderr. The outcome goes to stdout: "installed", or what went wrong.
+Progress goes to stderr. The outcome goes to stdout: "installed", or what went wrong. It stops when
+its standard input closes.
 """
 
 from __future__ import annotations
@@ -9,6 +10,7 @@ import asyncio
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 
@@ -34,7 +36,13 @@ async def _install(prefix: Path, specs: list[str]) -> None:
     shutil.rmtree(downloads)
 
 
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
 def main() -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))
         print("installed", flush=True)

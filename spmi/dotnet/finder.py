@@ -14,7 +14,7 @@ import attrs
 from spmi.console import log
 from spmi.dotnet.installation import FRAMEWORK, Runtime, Sdk, executable_name, versions_in
 from spmi.errors import InputError, UnavailableError, UsageError
-from spmi.files import staged_directory
+from spmi.files import build_once
 from spmi.locations import Cache
 
 # What spmi fetches unless told otherwise, and is tested with.
@@ -84,20 +84,18 @@ class Finder:
         return sdk
 
     def _fetch(self, name: str, what: str, specs: list[str]) -> Runtime:
-        from filelock import FileLock
-
         prefix = self.cache.root / "dotnet" / name
         if self.cache.offline and not prefix.is_dir():
             raise UnavailableError(
                 f"{what} is not installed, and offline mode forbids fetching it",
                 "Pass -dotnet DIR, or run once without --offline and SPMI_OFFLINE.",
             )
-        prefix.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(prefix.with_name(f"{name}.lock")):
-            if not prefix.is_dir():
-                log.info("Fetching %s from conda-forge into %s", what, prefix)
-                with staged_directory(prefix) as staged:
-                    _download(what, specs, staged)
+
+        def download(staged: Path) -> None:
+            log.info("Fetching %s from conda-forge into %s", what, prefix)
+            _download(what, specs, staged)
+
+        build_once(prefix, download)
         runtime = Runtime.inside(_root_in(prefix), "")
         if runtime is None:
             raise _broken(prefix)
@@ -109,8 +107,10 @@ def _download(what: str, specs: list[str], prefix: Path) -> None:
 
     # In a process of its own, so that Ctrl-C stops rattler's threads too.
     script = Path(__file__).with_name("fetch.py")
-    done = subprocess.run([sys.executable, "-P", script, prefix, *specs], stdout=subprocess.PIPE)
-    outcome = done.stdout.decode(errors="replace").strip()
+    command = [sys.executable, "-P", str(script), str(prefix), *specs]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout is not None
+        outcome = process.stdout.read().decode(errors="replace").strip()
     if outcome != "installed":
         raise UnavailableError(
             f"cannot fetch {what} from conda-forge: {outcome or 'the download was stopped'}",

@@ -77,6 +77,11 @@ class Runtime:
     def jit(self) -> Path:
         return self.framework / library_name("clrjit")
 
+    def knows_setting(self, name: str) -> bool:
+        """Whether the runtime proper, as opposed to its JIT, has a setting of this name."""
+        image = (self.framework / library_name("coreclr")).read_bytes()
+        return any(f"\0{name}\0".encode(code) in image for code in ("utf-16-le", "utf-8"))
+
     def runnable(self) -> Runtime:
         return attrs.evolve(self, root=without_colon(self.root))
 

@@ -127,7 +127,8 @@ def _scanned_bounds(file: ContextFile) -> array[int]:
     bounds.extend(end for _, end in file.scan())
     if len(bounds) == 1:
         raise InputError(
-            f"{file.path} holds no contexts", "Name a file that `spmi collect` or superpmi wrote."
+            f"there is no whole context in {file.damage[0].describe()}",
+            "Name a file that `spmi collect` or superpmi wrote.",
         )
     for damage in file.damage:
         if not damage.is_normal or index_path(file.path).exists():

@@ -23,11 +23,35 @@ template <class Visit> void for_each(void* runtime, std::vector<u64>& handles, V
     }
 }
 
+// A JIT adds the object's class as a hint, which matters only if the field's owner is generic.
+void learn_field_type(AnswerLog& log, u64 field) {
+    u64 owner = ask(log.runtime(), getFieldClass{field});
+    bool is_generic = log.learn(getTypeInstantiationArgument{owner, 0}).ret != 0;
+    u64 cls = 0;
+    log.learn(getFieldType{field, &cls, is_generic ? owner : 0});
+}
+
+// What a JIT asks when it expands the check for a class constructor in place.
+void learn_statics(AnswerLog& log, u64 cls) {
+    CONST_LOOKUP address;
+    u32 offset = 0;
+    if (log.learn(getIsClassInitedFlagAddress{cls, &address, &offset}).ret) {
+        log.learn(getStaticBaseAddress{cls, false, &address});
+        log.learn(getStaticBaseAddress{cls, true, &address});
+    }
+}
+
 } // namespace
 
 void Mentions::notice(const resolveToken& call) {
     if (call.token->hField != 0) {
         fields_.push_back(call.token->hField);
+    }
+}
+
+void Mentions::notice(const getFieldInfo& call) {
+    if (call.result->fieldType == cor_info_type::CLASS) {
+        reference_fields_.push_back(call.token->hField);
     }
 }
 
@@ -50,6 +74,9 @@ void Mentions::learn(AnswerLog& log, Names& names) {
     for_each(runtime, types_, [&](u64 cls) { names.type(cls); });
     for_each(runtime, named_fields_, [&](u64 field) { names.field(field); });
     for_each(runtime, fields_, [&](u64 field) { log.learn(getFieldClass{field}); });
+    for_each(runtime, reference_fields_, [&](u64 field) { learn_field_type(log, field); });
+    for_each(runtime, with_statics_, [&](u64 cls) { learn_statics(log, cls); });
+    for_each(runtime, objects_, [&](u64 object) { log.learn(getObjectType{object}); });
 }
 
 } // namespace spmi

@@ -21,6 +21,9 @@ public:
     void notice(const jit_info::embedClassHandle& call) { types_.push_back(call.handle); }
     void notice(const jit_info::embedFieldHandle& call) { named_fields_.push_back(call.handle); }
     void notice(const jit_info::embedGenericHandle& call);
+    void notice(const jit_info::getFieldInfo& call);
+    void notice(const jit_info::getSharedCCtorHelper& call) { with_statics_.push_back(call.cls); }
+    void notice(const jit_info::getRuntimeTypePointer& call) { objects_.push_back(call.ret); }
 
     void learn(AnswerLog& log, Names& names);
 
@@ -28,7 +31,10 @@ private:
     std::vector<u64> methods_;
     std::vector<u64> types_;
     std::vector<u64> fields_;
+    std::vector<u64> reference_fields_;
     std::vector<u64> named_fields_;
+    std::vector<u64> with_statics_;
+    std::vector<u64> objects_;
 };
 
 } // namespace spmi

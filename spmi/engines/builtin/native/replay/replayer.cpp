@@ -112,6 +112,18 @@ bool Replayer::invent(getRelocTypeHint& call) {
     return true;
 }
 
+// The hint only picks an instantiation of the field's owner. So where the owner is not generic, the
+// answer that was recorded with no hint is the answer.
+bool Replayer::invent(getFieldType& call) {
+    getFieldClass owner{call.field};
+    if (!look_up(owner)) {
+        return false;
+    }
+    getTypeInstantiationArgument argument{owner.ret, 0};
+    call.fieldOwnerHint = 0;
+    return look_up(argument) && argument.ret == 0 && look_up(call);
+}
+
 u64 Replayer::allocate(size_t size) {
     return address_of(blocks_.emplace_back(std::make_unique<u8[]>(size)).get());
 }

@@ -76,15 +76,21 @@ private:
     void serve(jit_info::runWithSPMIErrorTrap& call);
 
     template <class Call> void answer(Call& call) {
+        if (look_up(call)) {
+            return;
+        }
+        if (pool_ == nullptr || !invent(call)) {
+            miss(Call::kName);
+        }
+        replayed_.approximate |= printing_ == 0;
+    }
+
+    template <class Call> bool look_up(Call& call) {
         Bytes key = build_key(call, key_);
         call.clear();
         auto found = find(key);
         if (!found) {
-            if (pool_ == nullptr || !invent(call)) {
-                miss(Call::kName);
-            }
-            replayed_.approximate |= printing_ == 0;
-            return;
+            return false;
         }
         if (found->entry.threw) {
             throw RuntimeException{};
@@ -96,6 +102,7 @@ private:
                 outputs_.name_address(call.address()->addr, stable_hash(key).low);
             }
         }
+        return true;
     }
 
     template <class Call> bool invent(Call& call) {
@@ -109,6 +116,7 @@ private:
     }
 
     bool invent(jit_info::getRelocTypeHint& call);
+    bool invent(jit_info::getFieldType& call);
     void invent_address(CONST_LOOKUP* lookup, bool indirect);
     std::optional<RecordedAnswers::Found> find(Bytes key);
     [[noreturn]] void miss(const char* call);
