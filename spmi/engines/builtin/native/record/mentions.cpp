@@ -23,12 +23,8 @@ template <class Visit> void for_each(void* runtime, std::vector<u64>& handles, V
     }
 }
 
-// A JIT adds the object's class as a hint, which matters only if the field's owner is generic.
-void learn_field_type(AnswerLog& log, u64 field) {
-    u64 owner = ask(log.runtime(), getFieldClass{field});
-    bool is_generic = log.learn(getTypeInstantiationArgument{owner, 0}).ret != 0;
-    u64 cls = 0;
-    log.learn(getFieldType{field, &cls, is_generic ? owner : 0});
+bool is_generic(void* runtime, u64 cls) {
+    return ask(runtime, getTypeInstantiationArgument{cls, 0}) != 0;
 }
 
 // What a JIT asks when it expands the check for a class constructor in place.
@@ -43,7 +39,13 @@ void learn_statics(AnswerLog& log, u64 cls) {
 
 } // namespace
 
+void Mentions::notice(const getCallInfo& call) {
+    methods_.push_back(call.result->hMethod);
+    classes_.push_back(call.result->sig.retTypeClass);
+}
+
 void Mentions::notice(const resolveToken& call) {
+    classes_.push_back(call.token->hClass);
     if (call.token->hField != 0) {
         fields_.push_back(call.token->hField);
     }
@@ -52,6 +54,7 @@ void Mentions::notice(const resolveToken& call) {
 void Mentions::notice(const getFieldInfo& call) {
     if (call.result->fieldType == cor_info_type::CLASS) {
         reference_fields_.push_back(call.token->hField);
+        classes_.push_back(call.result->structType);
     }
 }
 
@@ -59,7 +62,7 @@ void Mentions::notice(const embedGenericHandle& call) {
     u64 handle = call.result->compileTimeHandle;
     switch (call.result->handleType) {
     case generic_handle_type::CLASS:
-        return types_.push_back(handle);
+        return named_types_.push_back(handle);
     case generic_handle_type::METHOD:
         return methods_.push_back(handle);
     case generic_handle_type::FIELD:
@@ -67,14 +70,41 @@ void Mentions::notice(const embedGenericHandle& call) {
     }
 }
 
+// A JIT passes an object's class as a hint, to get a field's type in that instantiation of its
+// owner. The likely hints are the instantiations that the method has met.
+void Mentions::learn_field_types(AnswerLog& log) {
+    void* runtime = log.runtime();
+    std::unordered_multimap<u64, u64> fields_by_definition;
+    u64 type = 0;
+    for_each(runtime, reference_fields_, [&](u64 field) {
+        u64 owner = ask(runtime, getFieldClass{field});
+        if (log.learn(getTypeInstantiationArgument{owner, 0}).ret == 0) {
+            log.learn(getFieldType{field, &type, 0});
+        } else {
+            fields_by_definition.emplace(ask(runtime, getTypeDefinition{owner}), field);
+        }
+    });
+    if (fields_by_definition.empty()) {
+        return;
+    }
+    for_each(runtime, classes_, [&](u64 cls) {
+        if (is_generic(runtime, cls)) {
+            u64 definition = ask(runtime, getTypeDefinition{cls});
+            for (auto [at, end] = fields_by_definition.equal_range(definition); at != end; ++at) {
+                log.learn(getFieldType{at->second, &type, cls});
+            }
+        }
+    });
+}
+
 void Mentions::learn(AnswerLog& log, Names& names) {
     void* runtime = log.runtime();
     std::string name;
     for_each(runtime, methods_, [&](u64 method) { names.method(method, name); });
-    for_each(runtime, types_, [&](u64 cls) { names.type(cls); });
+    for_each(runtime, named_types_, [&](u64 cls) { names.type(cls); });
     for_each(runtime, named_fields_, [&](u64 field) { names.field(field); });
     for_each(runtime, fields_, [&](u64 field) { log.learn(getFieldClass{field}); });
-    for_each(runtime, reference_fields_, [&](u64 field) { learn_field_type(log, field); });
+    learn_field_types(log);
     for_each(runtime, with_statics_, [&](u64 cls) { learn_statics(log, cls); });
     for_each(runtime, objects_, [&](u64 object) { log.learn(getObjectType{object}); });
 }

@@ -13,12 +13,13 @@ public:
     // Called once for each new key, with its answer.
     template <class Call> void notice(const Call&) {}
     void notice(const jit_info::resolveToken& call);
-    void notice(const jit_info::getCallInfo& call) { methods_.push_back(call.result->hMethod); }
+    void notice(const jit_info::getCallInfo& call);
+    void notice(const jit_info::getArgClass& call) { classes_.push_back(call.ret); }
     void notice(const jit_info::getFunctionEntryPoint& call) { methods_.push_back(call.ftn); }
     void notice(const jit_info::getFunctionFixedEntryPoint& call) { methods_.push_back(call.ftn); }
     void notice(const jit_info::getMethodInfo& call) { methods_.push_back(call.ftn); }
     void notice(const jit_info::embedMethodHandle& call) { methods_.push_back(call.handle); }
-    void notice(const jit_info::embedClassHandle& call) { types_.push_back(call.handle); }
+    void notice(const jit_info::embedClassHandle& call) { named_types_.push_back(call.handle); }
     void notice(const jit_info::embedFieldHandle& call) { named_fields_.push_back(call.handle); }
     void notice(const jit_info::embedGenericHandle& call);
     void notice(const jit_info::getFieldInfo& call);
@@ -28,8 +29,11 @@ public:
     void learn(AnswerLog& log, Names& names);
 
 private:
+    void learn_field_types(AnswerLog& log);
+
+    std::vector<u64> classes_;
     std::vector<u64> methods_;
-    std::vector<u64> types_;
+    std::vector<u64> named_types_;
     std::vector<u64> fields_;
     std::vector<u64> reference_fields_;
     std::vector<u64> named_fields_;
