@@ -24,8 +24,10 @@ _TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
 class StagedFile:
     """A file under a temporary name beside `path`. It vanishes unless it is committed."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, durable: bool = True) -> None:
+        """Without `durable`, a power failure may lose it. That suits many small, cheap files."""
         self.path = path
+        self._durable = durable
         self.temporary = temporary_beside(path)
         with self._naming_the_path():
             self._file = self.temporary.open("xb", buffering=1 << 20)
@@ -53,13 +55,15 @@ class StagedFile:
         if not self._file.closed:
             with self._naming_the_path():
                 self._file.flush()
-                os.fsync(self._file.fileno())
+                if self._durable:
+                    os.fsync(self._file.fileno())
                 self._file.close()
 
     def commit(self) -> None:
         self.close()
         os.replace(self.temporary, self.path)
-        _sync_directory(self.path.parent)
+        if self._durable:
+            _sync_directory(self.path.parent)
 
     @contextlib.contextmanager
     def _naming_the_path(self) -> Iterator[None]:
@@ -69,8 +73,8 @@ class StagedFile:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
 
 
-def write_file(path: Path, content: bytes | str) -> None:
-    with StagedFile(path) as staged:
+def write_file(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+    with StagedFile(path, durable=durable) as staged:
         staged.write(content.encode(errors="replace") if isinstance(content, str) else content)
         staged.commit()
 

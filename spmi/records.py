@@ -15,8 +15,8 @@ from spmi.errors import DamagedError, VersionError
 Record = TypeVar("Record")
 
 
-def to_json(record: attrs.AttrsInstance, version: int) -> str:
-    return json.dumps({"format_version": version, **attrs.asdict(record)}, indent=2) + "\n"
+def to_json(record: attrs.AttrsInstance, version: int, indent: int | None = 2) -> str:
+    return json.dumps({"format_version": version, **attrs.asdict(record)}, indent=indent) + "\n"
 
 
 def from_json(kind: type[Record], text: str | bytes, version: int, where: str, hint: str) -> Record:

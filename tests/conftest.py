@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from filelock import FileLock
 from hypothesis import settings
-from support import ROOT, spmi
+from support import ROOT, require, spmi
 
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
@@ -66,9 +66,7 @@ def once(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def shared_data():
     folder = ROOT.parent / "shared" / "data"
-    if not folder.is_dir():
-        report = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        report("../shared/data, which holds files from other tools, is absent")
+    require(folder.is_dir(), "../shared/data, which holds files from other tools, is absent")
     return folder
 
 
@@ -107,6 +105,7 @@ def workload(once, sdk):
         copy_references(sdk, folder)
         compile_program(sdk, folder, "plugin/Plugin.dll", ["Plugin.cs"])
         compile_program(sdk, folder, "bin/Workload.dll", ["Workload.cs", "-r:plugin/Plugin.dll"])
+        compile_program(sdk, folder, "lib/Library.dll", ["Library.cs", "-r:plugin/Plugin.dll"])
 
     return once("workload", build) / "bin" / "Workload.dll"
 

@@ -8,9 +8,17 @@ import sys
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parent.parent
 GUID = "7a8cbc56-9e19-4321-80b9-a0d2c578c945"
 AWKWARD = "a b'c\"d:e;$f[g]é日"
+
+
+def require(condition, reason):
+    """Skips the test on a developer's machine, and fails it in CI, which must have everything."""
+    if not condition:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
 def command(*arguments):

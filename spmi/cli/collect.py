@@ -7,12 +7,50 @@ import attrs
 import click
 
 from spmi.cli.base import PATH, PERCENT, SECONDS, Many, Result, spmi_command
-from spmi.cli.options import jit_option, runtime_options
+from spmi.cli.options import group, jit_option, runtime_options
 from spmi.cli.summaries import collection_facts, collection_summary
 from spmi.collect.driver import Request, collect
+from spmi.collect.pmi import Assemblies
 from spmi.collect.types import find_type
 from spmi.collect.workload import Workload
 from spmi.console import command_line
+from spmi.errors import UsageError
+from spmi.mch.manifest import CollectionType
+
+assembly_options = group(
+    "inputs",
+    Assemblies,
+    click.option(
+        "-assemblies",
+        "paths",
+        cls=Many,
+        type=PATH,
+        metavar="PATH...",
+        help="For pmi: files or folders.",
+    ),
+    click.option("-exclude", cls=Many, metavar="TEXT...", help="Skip paths that contain this."),
+    click.option(
+        "-pmi_path", "probe", cls=Many, type=PATH, metavar="DIR...", help="Their dependencies."
+    ),
+)
+
+
+def _workload(
+    kind: CollectionType, payloads: Sequence[str], words: Sequence[str], inputs: Assemblies
+) -> Workload:
+    if kind.driver is None:
+        if inputs.paths or inputs.exclude or inputs.probe:
+            raise UsageError(
+                f"the type {kind.name} runs payloads, and takes no assemblies",
+                "Use -collection_type pmi to compile assemblies without running them.",
+            )
+        return Workload.named(payloads, words)
+    if payloads or words or not inputs.paths:
+        raise UsageError(
+            f"the type {kind.name} compiles assemblies, and runs no payload",
+            "Name them with -assemblies PATH...",
+        )
+    return Workload.of_assemblies(inputs)
 
 
 @spmi_command("collect")
@@ -29,6 +67,7 @@ from spmi.console import command_line
     metavar="NAME|FILE...",
     help="Bundled sets, SET/PAYLOAD, or payload files.  [default: samples]",
 )
+@assembly_options
 @click.option("-output_mch_path", "output", type=PATH, metavar="FILE", help="The collection.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing collection.")
 @click.option(
@@ -58,16 +97,19 @@ from spmi.console import command_line
 @click.option("-log_dir", type=PATH, metavar="DIR", help="For payloads' logs and dropped contexts.")
 @click.argument("words", nargs=-1, metavar="[-- COMMAND ARG...]")
 def command(
-    collection_type: str, payload: Sequence[str], words: Sequence[str], **settings: Any
+    collection_type: str,
+    payload: Sequence[str],
+    words: Sequence[str],
+    inputs: Assemblies,
+    **settings: Any,
 ) -> Result:
     """Record a workload's JIT compilations into a collection.
 
     The workload is a command after --, the payloads named, or the bundled samples.
     """
+    kind = find_type(collection_type)
     request = Request(
-        collection_type=find_type(collection_type),
-        workload=Workload.named(payload, words),
-        **settings,
+        collection_type=kind, workload=_workload(kind, payload, words, inputs), **settings
     )
     collected = collect(request)
     finished = collected.finished

@@ -15,6 +15,10 @@ from spmi.errors import suggest
 COMMANDS = {
     "collect": "Record a workload's JIT compilations into a collection.",
     "replay": "Compile a collection's methods again, with no runtime.",
+    "asmdiffs": "Show how the code changes between two JITs or sets of options.",
+    "tpdiff": "Show how the JIT's own cost changes.",
+    "disasm": "Print the listings of some methods.",
+    "extract": "Write some contexts to a small file, to attach to a bug.",
     "info": "Summarize a collection.",
     "methods": "List a collection's methods.",
     "merge-mch": "Merge collections and recordings, and salvage damaged ones.",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from spmi.cli.base import PATH, SECONDS, Many
 from spmi.dotnet.finder import Finder
 from spmi.engines.builtin.engine import BuiltinEngine
 from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, Replay
-from spmi.engines.options import parse_options
+from spmi.engines.options import idle_options, parse_options
 from spmi.errors import InputError, UsageError
 from spmi.mch.collection import Collection, find_collections
 from spmi.mch.selection import name_matcher, parse_numbers
@@ -22,11 +23,12 @@ from spmi.processes import cpu_count
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
+Selected = list[tuple[Collection, Sequence[int]]]
 
 
 def group(argument: str, build: Function, *options: Decorator) -> Decorator:
     """Adds `options`, hands their values to `build`, and passes its result on as `argument`."""
-    names = [param.name or "" for param in click.command()(_apply(options, lambda: None)).params]
+    names = list(inspect.signature(build).parameters)
 
     def decorate(function: Function) -> Function:
         @functools.wraps(function)
@@ -77,7 +79,20 @@ class Selection:
     contexts: str | None
     method: Sequence[str]
 
-    def open(self) -> list[tuple[Collection, Sequence[int]]]:
+    def words(self) -> list[str]:
+        """The flags that narrow the collections, as they would be typed."""
+        methods = [word for glob in self.method for word in ("-method", glob)]
+        return methods + (["-compile", self.contexts] if self.contexts else [])
+
+    def some_of(self, files: Sequence[Path]) -> Selected:
+        """For the commands that work on a few methods, never on all by accident."""
+        if not self.words():
+            raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
+        return attrs.evolve(self, mch_files=[*files, *self.mch_files]).open()
+
+    def open(self) -> Selected:
+        if not self.mch_files:
+            raise UsageError("no collection is named", "Pass -mch_files PATH...")
         collections = [Collection.open(path) for path in find_collections(self.mch_files)]
         chosen = [(collection, self._numbers(collection)) for collection in collections]
         if not any(numbers for _, numbers in chosen):
@@ -108,7 +123,6 @@ selection_options = group(
         "-mch_files",
         cls=Many,
         type=PATH,
-        required=True,
         metavar="PATH...",
         help="Collections, or folders of them.",
     ),
@@ -157,4 +171,34 @@ running_options = group(
         help="For one context.  [default: 60]",
     ),
     click.option("--exact", is_flag=True, help="Count a miss rather than borrow an answer."),
+)
+
+
+@attrs.frozen
+class Session:
+    """One JIT to replay with."""
+
+    jit_path: Path | None
+    options: dict[str, str]
+    finder: Finder
+    running: Running
+
+    def start(self, selected: Selected) -> tuple[Engine, Replay, list[str]]:
+        """Also returns the options that will have no effect."""
+        engine = replay_engine(self.finder)
+        how = self.running.replay(engine.jit(self.jit_path), self.options)
+        for collection, _ in selected:
+            engine.check_replay(collection, how.jit)
+        return engine, how, idle_options(how.jit, self.options)
+
+
+session_options = group(
+    "session",
+    Session,
+    click.option("-jit_path", type=PATH, metavar="FILE", help="The JIT.  [default: the runtime's]"),
+    jit_option(
+        "-jitoption", "options", "Beats the recorded value; K= gives the default. Repeatable."
+    ),
+    runtime_options,
+    running_options,
 )

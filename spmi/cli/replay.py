@@ -6,45 +6,28 @@ import attrs
 import click
 
 from spmi.cli.base import PATH, Result, spmi_command
-from spmi.cli.options import (
-    Running,
-    Selection,
-    jit_option,
-    replay_engine,
-    running_options,
-    runtime_options,
-    selection_options,
-)
+from spmi.cli.options import Selection, Session, selection_options, session_options
 from spmi.console import count, log, percent, some
-from spmi.diff.replay import Tally, failure_error, replay
-from spmi.dotnet.finder import Finder
-from spmi.engines.options import unread_options
+from spmi.diff.replay import Tally, failure_error, replay, write_repros
 
 
 @spmi_command("replay")
 @selection_options
-@click.option("-jit_path", type=PATH, metavar="FILE", help="The JIT.  [default: the runtime's]")
-@jit_option("-jitoption", "options", "Beats the recorded value; K= gives the default. Repeatable.")
-@runtime_options
-@running_options
+@session_options
+@click.option("--produce_repro", is_flag=True, help="Save each failed context as an .mc file.")
+@click.option("-output_dir", type=PATH, metavar="DIR", help="For those.  [default: in the cache]")
 def command(
-    selection: Selection,
-    jit_path: Path | None,
-    options: dict[str, str],
-    finder: Finder,
-    running: Running,
+    selection: Selection, session: Session, produce_repro: bool, output_dir: Path | None
 ) -> Result:
     """Compile a collection's methods again, with no runtime.
 
     Misses and differences are results. A failed compilation is exit code 1.
     """
     selected = selection.open()
-    engine = replay_engine(finder)
-    how = running.replay(engine.jit(jit_path), options)
-    for collection, _ in selected:
-        engine.check_replay(collection, how.jit)
-    unread = unread_options(how.jit, options)
+    engine, how, unread = session.start(selected)
     log.info("Replaying with %s", how.jit.path)
+    if "JitDisasm" in how.options:
+        log.warning("replay prints no listings; `spmi disasm` does")
 
     tallies = {str(c.path): replay(engine, c, numbers, how) for c, numbers in selected}
     total = sum(tallies.values(), Tally())
@@ -59,6 +42,16 @@ def command(
     if total.missed:
         calls = (f"{call} ({number:,})" for call, number in total.missed_calls.most_common())
         lines.append(f"Calls with no recorded answer: {some(calls)}")
+    if produce_repro and total.failures:
+        folder = output_dir or session.finder.cache.new_folder("reports", "replay")
+        saved = []
+        for collection, _ in selected:
+            numbers = [failure.context for failure in tallies[str(collection.path)].failures]
+            saved += write_repros(
+                engine, collection, numbers, [how], folder / f"repro.{collection.name}"
+            )
+        facts["repros"] = [str(path) for path in saved]
+        lines.append(f"Saved {count(len(saved), 'repro')} in {folder}")
     return Result(facts, "\n".join(lines), failure_error(total.failures))
 
 

@@ -50,11 +50,17 @@ def _copy_compilers(sdk: Sdk, folder: Path) -> None:
         write_runtime_config(folder / name / f"{name}.runtimeconfig.json", sdk.runtime.series)
 
 
+def _build_pmi(sdk: Sdk, folder: Path) -> None:
+    compile_program(sdk, folder, "bin/Pmi.dll", ["Pmi.cs"])
+    shutil.rmtree(folder / "ref")
+
+
 _BUILDERS: dict[str, Callable[[Sdk, Path], None]] = {
     "samples": _build_samples,
     "compilers": _copy_compilers,
+    "pmi": _build_pmi,
 }
-SETS = tuple(_BUILDERS)
+SETS = ("samples", "compilers")
 
 
 def read_set(name: str) -> PayloadFile:

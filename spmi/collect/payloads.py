@@ -23,6 +23,7 @@ class Payload:
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     timeout: float | None = None
     weight: float | None = None
+    resumes: bool = False  # it is the pmi driver, which goes on past a method that crashes it
 
 
 @attrs.frozen

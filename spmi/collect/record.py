@@ -8,6 +8,7 @@ from pathlib import Path
 
 import attrs
 
+from spmi.collect import pmi
 from spmi.collect.partition import balance
 from spmi.collect.payloads import Payload
 from spmi.console import count, log
@@ -88,17 +89,17 @@ class Recorder:
         )
         for path in (command.stdout, command.stderr):
             path.unlink(missing_ok=True)
-        ending = runner(command)
+        ending, notes = pmi.drive(command, runner) if payload.resumes else (runner(command), [])
         recorded = self.engine.finish_recording(directory, command.stderr)
-        outcome = _judge(payload.name, ending, recorded)
+        outcome = _judge(payload.name, ending, recorded, notes)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, payload.name)
         for note in outcome.notes:
             log.warning("%s: %s", payload.name, note)
         return PayloadRun(outcome, recorded, command.stdout, command.stderr)
 
 
-def _judge(name: str, ending: Ending, recorded: Recorded) -> PayloadOutcome:
-    notes = list(recorded.unrecorded)
+def _judge(name: str, ending: Ending, recorded: Recorded, notes: list[str]) -> PayloadOutcome:
+    notes = [*notes, *recorded.unrecorded]
     reason = None
     if not ending.succeeded:
         reason = "; ".join(filter(None, [ending.describe(), recorded.failure]))

@@ -11,6 +11,7 @@ from spmi.locations import data_folder
 from spmi.mch.manifest import CollectionType, Expectations
 from spmi.userfiles import read_toml
 
+DRIVERS = ("pmi",)
 SEARCH_PATH = "SPMI_TYPE_PATH"
 
 
@@ -36,15 +37,19 @@ def find_type(name: str) -> CollectionType:
 
 
 def load_type(path: Path) -> CollectionType:
-    file = read_toml(path, ["description", "settings", "expect"])
+    file = read_toml(path, ["description", "driver", "settings", "expect"])
     if "settings" not in file:
         file.fail("it has no [settings]", "`spmi types` shows what the bundled types set.")
     expect = file.section("expect", ["tiering", "pgo", "jit_options"])
     tiering, pgo = expect.flag("tiering"), expect.flag("pgo")
     if pgo and tiering is False:
         expect.fail("PGO needs tiering, so no collection can meet this")
+    driver = file.text("driver", "").lower() or None
+    if driver not in (None, *DRIVERS):
+        file.fail(f"there is no driver {driver!r}", f"The drivers are {', '.join(DRIVERS)}.")
     return CollectionType(
         name=path.stem,
+        driver=driver,
         description=file.text("description", ""),
         settings={setting_name(name): value for name, value in file.variables("settings").items()},
         expect=Expectations(

@@ -10,16 +10,13 @@ from pathlib import Path
 
 import attrs
 
-from spmi.collect import bundled
+from spmi.collect import bundled, pmi
 from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
 from spmi.console import log
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime
 from spmi.errors import UsageError, suggest
-
-COMMAND_SOURCE = (
-    "-- COMMAND"  # what a manifest says in place of the command, which may hold secrets
-)
+from spmi.mch.manifest import ASSEMBLIES_SOURCE, COMMAND_SOURCE
 
 
 @attrs.frozen
@@ -53,8 +50,14 @@ class Workload:
         )
         return cls(sources)
 
+    @classmethod
+    def of_assemblies(cls, inputs: pmi.Assemblies) -> Workload:
+        return cls([_Source(ASSEMBLIES_SOURCE, "pmi", inputs.payloads(), is_bundled=True)])
+
     @property
     def name(self) -> str:
+        if self.sources == [ASSEMBLIES_SOURCE]:
+            return "libraries"
         return "_".join(dict.fromkeys(source.name for source in self._sources))
 
     @property

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import attrs
 
 from spmi.console import command_line, count, progress
 from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Outcome, Replay
 from spmi.errors import SpmiError
+from spmi.files import write_file
 from spmi.mch.collection import Collection
+from spmi.mch.framing import with_loans
 
 _FAILURES_SHOWN = 10
 
@@ -110,3 +113,29 @@ def replay(engine: Engine, collection: Collection, numbers: Sequence[int], how: 
                 else:
                     tally.identical += outcome.identical
     return tally
+
+
+def repros(
+    engine: Engine, collection: Collection, numbers: Sequence[int], sides: Sequence[Replay]
+) -> Iterator[bytes]:
+    """The contexts, each with all that it borrows to compile and be listed on every side."""
+    loans = dict.fromkeys(numbers, b"")
+    for how in sides:
+        for outcome in engine.replay(
+            collection, numbers, attrs.evolve(how, repros=True, listings=True)
+        ):
+            loans[outcome.number] += outcome.loans
+    return map(with_loans, collection.read(numbers), loans.values())
+
+
+def write_repros(
+    engine: Engine,
+    collection: Collection,
+    numbers: Sequence[int],
+    sides: Sequence[Replay],
+    folder: Path,
+) -> list[Path]:
+    paths = [folder / f"{number}.mc" for number in numbers]
+    for path, context in zip(paths, repros(engine, collection, numbers, sides), strict=True):
+        write_file(path, context)
+    return paths

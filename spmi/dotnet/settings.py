@@ -8,10 +8,13 @@ from collections.abc import Iterable, Mapping
 PREFIX = "DOTNET_"
 
 _VARIABLE = re.compile(r"(?:DOTNET|COMPlus)_(.+)", re.IGNORECASE)
+_INSTRUCTION_SET = (
+    r"Enable(AES|APX$|Arm|AVX|BMI|FMA|GFNI|HWIntrinsic|LZCNT|MOVBE|PCLMUL|POPCNT|RiscV|SHA|SSE|SSSE"
+    r"|VAES|VPCLMUL|WAITPKG|X86)"
+)
 _STEERS_THE_JIT = re.compile(
     r"Jit|AltJit|Tiered|TC_|OSR_|ReadyToRun|ZapDisable|ForceMinOpts|Interp|.*PGO|.*VectorT?BitWidth"
-    r"|Enable(AES|APX|Arm|AVX|BMI|EmbeddedB|EmbeddedM|Extra|FMA|GFNI|HWIntrinsic|LZCNT|MOVBE|PCLMUL"
-    r"|POPCNT|RiscV|SHA|SSE|SSSE|VAES|VPCLMUL|WAITPKG|X86)",
+    rf"|Enable(APX|Embedded|Extra)|{_INSTRUCTION_SET}",
     re.IGNORECASE,
 )
 _SHIM_VARIABLES = ("SuperPMIShim", "SPMI_JIT_PATH", "SPMI_RECORDING_", "SPMI_SHIM_")
@@ -25,6 +28,10 @@ def setting_name(text: str) -> str:
     """`text` without a DOTNET_ or COMPlus_ in front."""
     match = _VARIABLE.fullmatch(text)
     return match[1] if match else text
+
+
+def selects_instruction_set(name: str) -> bool:
+    return re.match(_INSTRUCTION_SET, name) is not None
 
 
 def without_strays(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import abc
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -34,7 +34,7 @@ class Replay:
     borrow: bool = False  # answer misses from other contexts, and invent addresses
     listings: bool = False
     repros: bool = False
-    meter: str = ""
+    meter: str = ""  # one of the engine's `meters`
 
 
 class Outcome(NamedTuple):
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
     code_digest: int = 0  # equal for equal code, whatever the addresses
     cost: int = 0
     listing: str = ""
-    repro: bytes = b""
+    loans: bytes = b""  # the answers that it borrowed, where repros were asked for
 
 
 @attrs.frozen(kw_only=True)
@@ -92,3 +92,22 @@ class Engine(abc.ABC):
         self, collection: Collection, numbers: Sequence[int], how: Replay
     ) -> Generator[Outcome, None, None]:
         """One outcome for each number, in the same order."""
+
+    @abc.abstractmethod
+    def replay_pair(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> Iterator[tuple[Outcome, Outcome]]:
+        """The same for two sides, whose code digests can be compared."""
+
+    @abc.abstractmethod
+    def meters(self, jit: Jit) -> list[str]:
+        """The ways to measure a JIT's cost on this machine, the default first.
+
+        They are "counters", "pin" and "valgrind", which count instructions, and "time".
+        """
+
+    @abc.abstractmethod
+    def cost(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> tuple[int, int]:
+        """What both sides spend on these contexts, in instructions or nanoseconds of CPU time."""

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from spmi.console import log
-from spmi.dotnet.settings import setting_name
+from spmi.dotnet.settings import selects_instruction_set, setting_name
 from spmi.engines.interface import Jit
 from spmi.errors import UsageError, suggest
 
@@ -41,3 +41,13 @@ def unread_options(jit: Jit, options: Mapping[str, str]) -> list[str]:
                 "Numbers are hexadecimal, as in DOTNET_ variables.",
             )
     return unread
+
+
+def idle_options(jit: Jit, options: Mapping[str, str]) -> list[str]:
+    """The same for a replay, where some options that the JIT reads still do nothing."""
+    idle = unread_options(jit, options)
+    for name in options:
+        if name not in idle and selects_instruction_set(name):
+            idle.append(name)
+            log.warning("%s does nothing here, as instruction sets come from the recording", name)
+    return idle

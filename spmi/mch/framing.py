@@ -30,6 +30,7 @@ EMPTY_SENTINEL = b"ZEROLENGTH"  # Helix drops empty files, so upstream writes th
 _FRAME = struct.Struct("<2sIB")
 _PACKET = struct.Struct("<BI")
 _STAMP = struct.Struct("<4sI")
+_LOANS_PACKET = 3
 _RELEASE_EVERY = 32 << 20
 
 # The compile results of every generation of upstream's tools. Id 131 is left out: it was an input
@@ -212,3 +213,15 @@ def thin(context: bytes) -> bytes:
         if packet not in _RESULT_PACKETS
     )
     return b"mc" + len(kept).to_bytes(4, "little") + kept + b"42" if kept else context
+
+
+def with_loans(context: bytes, loans: bytes) -> bytes:
+    """A built-in context that carries these borrowed answers along, beside any that it has."""
+    if not loans:
+        return context
+    parts = {packet: context[start:end] for packet, start, end in packets(context)}
+    loans = parts.pop(_LOANS_PACKET, b"")[_PACKET.size : -1] + loans
+    body = b"".join([*parts.values(), _PACKET.pack(_LOANS_PACKET, len(loans)), loans, b"\x42"])
+    framed = bytearray(b"mc" + len(body).to_bytes(4, "little") + body + b"42")
+    _STAMP.pack_into(framed, header.MAGIC_AT, header.MAGIC, crc32(framed[header.CHECKSUMMED_AT :]))
+    return bytes(framed)

@@ -16,6 +16,10 @@ from spmi.mch.framing import Damage
 
 FORMAT_VERSION = 1
 
+# What `payload_sources` has in place of arguments that are not kept.
+COMMAND_SOURCE = "-- COMMAND"
+ASSEMBLIES_SOURCE = "-assemblies PATH"
+
 
 @attrs.frozen(kw_only=True)
 class Expectations:
@@ -32,6 +36,7 @@ class CollectionType:
     description: str = ""
     settings: Mapping[str, str] = attrs.Factory(dict)
     expect: Expectations = Expectations()
+    driver: str | None = None  # what compiles -assemblies, for a type that runs no workload
 
 
 @attrs.frozen(kw_only=True)

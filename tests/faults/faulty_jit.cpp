@@ -1,5 +1,6 @@
-// Wraps the JIT in REAL_JIT, and goes wrong in the replayer for methods of one IL size.
-// FAULT is "crash", "hang" or "error"; FAULT_IL_BYTES is the size, or 0 for all.
+// Wraps the JIT in REAL_JIT, and goes wrong for methods of one IL size.
+// FAULT is "crash", "hang", "error" or "miss"; FAULT_IL_BYTES is the size, or 0 for all.
+// FAULT_IN names the program that is hit, by default the replayer.
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
@@ -27,7 +28,8 @@ Compiler* real;
 
 std::string fault_for(const MethodInfo& method) {
     const char* fault = std::getenv("FAULT");
-    if (fault == nullptr || std::strcmp(program_invocation_short_name, "spmi-replay") != 0) {
+    const char* program = std::getenv("FAULT_IN") ? std::getenv("FAULT_IN") : "spmi-replay";
+    if (fault == nullptr || std::strcmp(program_invocation_short_name, program) != 0) {
         return "";
     }
     unsigned size = std::atoi(std::getenv("FAULT_IL_BYTES"));
@@ -39,7 +41,11 @@ struct Faulty : Compiler {
                            void* size) override {
         std::string fault = fault_for(*method);
         if (fault == "crash") {
+            std::signal(SIGSEGV, SIG_DFL); // the runtime would survive the first
             std::raise(SIGSEGV);
+        }
+        if (fault == "miss") {
+            (*static_cast<bool (***)(void*, long)>(info))[0](info, 1); // isIntrinsic, of no method
         }
         while (fault == "hang") {
             pause();

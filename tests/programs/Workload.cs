@@ -30,6 +30,12 @@ static class Workload
             case "awkward":
                 Awkward.Run();
                 break;
+            case "names":
+                Twins.Emit(args[1], il =>
+                {
+                    il.Emit(OpCodes.Call, typeof(Twins).GetMethod("Left")!);
+                });
+                break;
             case "threads":
                 CompileAtOnce(64, wait: true);
                 break;

@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import collections
-import itertools
-import queue
+import contextlib
 import uuid
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import attrs
+
+from spmi.engines import valgrind
 from spmi.engines.builtin import binaries, recording
+from spmi.engines.builtin.crew import replay_sides
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Engine, Jit, Outcome, Recorded, Replay
 from spmi.errors import InputError, SpmiError, VersionError
 from spmi.files import sha256_of
 from spmi.mch.collection import Collection
 from spmi.processes import run_tool
-
-# Large enough to hide the exchange with a worker, small enough for the workers to end together.
-_LARGEST_BATCH = 128
 
 
 class BuiltinEngine(Engine):
@@ -83,35 +82,51 @@ class BuiltinEngine(Engine):
         self, collection: Collection, numbers: Sequence[int], how: Replay
     ) -> Generator[Outcome, None, None]:
         self.check_replay(collection, how.jit)
-        size = max(1, min(_LARGEST_BATCH, len(numbers) // (8 * how.workers)))
-        batches = (numbers[at : at + size] for at in range(0, len(numbers), size))
-        workers = [Worker(collection, how) for _ in range(max(1, min(how.workers, len(numbers))))]
-        idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
-        for worker in workers:
-            idle.put(worker)
+        with contextlib.closing(replay_sides(collection, numbers, [how])) as results:
+            for (outcome,) in results:
+                yield outcome
 
-        def run(batch: Sequence[int]) -> list[Outcome]:
-            worker = idle.get()
-            try:
-                return worker.replay(batch)
-            finally:
-                idle.put(worker)
+    def replay_pair(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> Iterator[tuple[Outcome, Outcome]]:
+        for how in (base, diff):
+            self.check_replay(collection, how.jit)
+        with contextlib.closing(replay_sides(collection, numbers, [base, diff])) as results:
+            yield from ((first, second) for first, second in results)
 
-        pool = ThreadPoolExecutor(len(workers))
-        try:
-            # Only so many batches are ahead of the reader, which bounds the memory.
-            ahead: collections.deque[Future[list[Outcome]]] = collections.deque(
-                pool.submit(run, batch) for batch in itertools.islice(batches, 16 * len(workers))
-            )
-            while ahead:
-                outcomes = ahead.popleft().result()
-                ahead.extend(pool.submit(run, batch) for batch in itertools.islice(batches, 1))
-                yield from outcomes
-        except BaseException:
-            for worker in workers:
-                worker.cancel()
-            raise
-        finally:
-            pool.shutdown(cancel_futures=True)
-            for worker in workers:
-                worker.close()
+    def meters(self, jit: Jit) -> list[str]:
+        probe = [str(binaries.replayer(self.guids[0])), "probe", str(jit.path), "counters"]
+        has_counters = run_tool(probe, "look for counters", check=False).ending.succeeded
+        return ["counters"] * has_counters + ["time"] + ["valgrind"] * valgrind.is_installed()
+
+    def cost(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> tuple[int, int]:
+        if base.meter == "valgrind":
+            with ThreadPoolExecutor(min(2, base.workers)) as pool:
+                counts = [pool.submit(_count, collection, numbers, how) for how in (base, diff)]
+            return counts[0].result(), counts[1].result()
+        totals = [0, 0]
+        for pair in self.replay_pair(collection, numbers, base, diff):
+            for side, outcome in enumerate(pair):
+                totals[side] += _measured(outcome).cost
+        return totals[0], totals[1]
+
+
+def _count(collection: Collection, numbers: Sequence[int], how: Replay) -> int:
+    slow = attrs.evolve(how, timeout=how.timeout * valgrind.SLOWDOWN)
+    with valgrind.Callgrind(within="spmi::Replayer::compile*") as callgrind:
+        with contextlib.closing(Worker(collection, slow, callgrind.launcher)) as worker:
+            for at in range(0, len(numbers), 1024):
+                for outcome in worker.replay(numbers[at : at + 1024]):
+                    _measured(outcome)
+        return callgrind.instructions_in(how.jit.path)
+
+
+def _measured(outcome: Outcome) -> Outcome:
+    if outcome.status != "succeeded":
+        raise SpmiError(
+            f"context {outcome.number} compiled at first, but not when measured: {outcome.detail}",
+            "The JIT is not deterministic, or needs a longer -timeout.",
+        )
+    return outcome

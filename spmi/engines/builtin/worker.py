@@ -23,7 +23,7 @@ from spmi.mch.collection import SALVAGE, Collection
 from spmi.mch.header import TIERS
 from spmi.processes import describe_exit
 
-_RECORD = struct.Struct("<BB??IIIQQIII")
+_RECORD = struct.Struct("<BB??IIIQQII")
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
 _DAMAGED = 3
 _CANNOT_RUN = 70
@@ -36,11 +36,17 @@ class Worker:
         self._launcher = launcher
         self._results = _memory_file()
         self._printed = _memory_file()
+        self._loans = _memory_file()
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = False
 
     def replay(self, numbers: Sequence[int]) -> list[Outcome]:
+        if not self._how.repros:
+            return self._replay(numbers)
+        return [self._replay([number])[0]._replace(loans=_take(self._loans)) for number in numbers]
+
+    def _replay(self, numbers: Sequence[int]) -> list[Outcome]:
         outcomes: list[Outcome] = []
         while rest := numbers[len(outcomes) :]:
             process = self._process or self._start()
@@ -63,8 +69,8 @@ class Worker:
     def close(self) -> None:
         if self._process is not None:
             self._finish()
-        self._results.close()
-        self._printed.close()
+        for file in (self._results, self._printed, self._loans):
+            file.close()
 
     def _start(self) -> subprocess.Popen[bytes]:
         how = self._how
@@ -74,7 +80,7 @@ class Worker:
             "meter": how.meter,
             "borrow": int(how.borrow),
             "listings": int(how.listings),
-            "repros": int(how.repros),
+            "loans": self._loans.fileno() if how.repros else -1,
         }
         options = {"JitDisasm": "*", "JitDisasmDiffable": "1"} if how.listings else {}
         program = replayer(str(how.jit.guid))
@@ -92,7 +98,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._printed,
                 bufsize=0,
-                pass_fds=[self._results.fileno()],
+                pass_fds=[self._results.fileno(), self._loans.fileno()],
                 start_new_session=True,  # Ctrl-C must not look like a crash of the JIT
             )
         if not _exchange(process, b""):
@@ -126,30 +132,19 @@ class Worker:
         for number in numbers:
             if at + _RECORD.size > len(records):
                 return
-            status, tier, *facts, detail_size, listing_size, repro_size = _RECORD.unpack_from(
-                records, at
-            )
+            status, tier, *facts, detail_size, listing_size = _RECORD.unpack_from(records, at)
             detail_at = at + _RECORD.size
             listing_at = detail_at + detail_size
-            repro_at = listing_at + listing_size
-            at = repro_at + repro_size
+            at = listing_at + listing_size
             if at > len(records):
                 return
             detail = records[detail_at:listing_at].decode(errors="replace")
             if status == _DAMAGED:
                 detail = f"the context is damaged: {detail}. {SALVAGE}"
-            listing = records[listing_at:repro_at].decode(errors="replace")
+            listing = records[listing_at:at].decode(errors="replace")
             known_tier = TIERS[tier] if status != _DAMAGED and tier < len(TIERS) else None
             yield Outcome._make(
-                (
-                    number,
-                    _STATUSES[status],
-                    detail,
-                    known_tier,
-                    *facts,
-                    listing,
-                    records[repro_at:at],
-                )
+                (number, _STATUSES[status], detail, known_tier, *facts, listing, b"")
             )
 
 

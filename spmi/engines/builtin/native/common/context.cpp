@@ -91,9 +91,6 @@ void Context::write(Buffer& out) const {
     write_packet(out, kHeader, {bytes_at(&front, sizeof front), name, assembly, options});
     write_packet(out, kInputs, {bytes_at(&placement, sizeof placement), method_info});
     write_packet(out, kAnswers, {answers});
-    if (!borrowed.empty()) {
-        write_packet(out, kBorrowed, {borrowed});
-    }
     store(out.data() + kStart.size(), static_cast<u32>(out.size() - packets));
     out.append(kEnd);
     store(out.data() + kChecksumOffset, crc32(out.view().substr(kChecksummedOffset)));

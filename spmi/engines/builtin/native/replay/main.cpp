@@ -46,11 +46,11 @@ Settings parse_settings(char** arguments) {
         }
     }
     settings.results = std::stoi(given["results"]);
+    settings.loans = std::stoi(given["loans"]);
     settings.timeout = std::stoul(given["timeout"]);
     settings.meter = given["meter"];
     settings.borrow = given["borrow"] == "1";
     settings.listings = given["listings"] == "1";
-    settings.repros = given["repros"] == "1";
     return settings;
 }
 

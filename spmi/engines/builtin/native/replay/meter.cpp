@@ -10,7 +10,7 @@
 namespace spmi {
 
 Meter::Meter(Bytes kind) : timed_(kind == "time") {
-    if (kind != "instructions" && kind != "task-clock") {
+    if (kind != "counters" && kind != "task-clock") {
         return;
     }
     perf_event_attr event{};

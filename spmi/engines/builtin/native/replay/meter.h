@@ -9,7 +9,7 @@ namespace spmi {
 
 class Meter {
 public:
-    // `kind` is "time", "instructions", or "task-clock", which is a counter that every kernel has.
+    // `kind` is "time", "counters", or "task-clock", which is a counter that every kernel has.
     // With any other, the meter reads zero. Throws std::runtime_error for a missing counter.
     explicit Meter(Bytes kind);
 

@@ -32,8 +32,8 @@ void call_back(u64 function, u64 parameter) {
 
 } // namespace
 
-Replayer::Replayer(const Context& context, Pool* pool, Meter& meter)
-    : jit_info_(*this), context_(context), pool_(pool), meter_(meter) {
+Replayer::Replayer(const Context& context, Pool* pool, Meter& meter, const File& loans)
+    : jit_info_(*this), context_(context), pool_(pool), meter_(meter), loans_(loans) {
     answers_.load(context.answers);
     carried_.load(context.borrowed);
 }
@@ -69,18 +69,19 @@ std::optional<RecordedAnswers::Found> Replayer::find(Bytes key) {
     }
     found = carried_.next(key);
     if (!found) {
+        Meter::Span stopped(meter_, false); // the first miss builds the pool
         auto entry = pool_->find(context_.header.process, key);
         if (!entry) {
             return std::nullopt;
         }
         found = {*entry, false};
+        if (loans_.is_open()) {
+            Buffer loan;
+            entry->write(loan);
+            loans_.write(loan.view());
+        }
     }
     replayed_.approximate |= printing_ == 0; // a borrowed name does not change the code
-    if (auto& slot = borrowed_index_.find(borrowed(), key); slot.empty()) {
-        size_t offset = borrowed_.size();
-        found->entry.write(borrowed_);
-        borrowed_index_.assign(slot, offset);
-    }
     return found;
 }
 

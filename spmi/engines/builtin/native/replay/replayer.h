@@ -26,14 +26,12 @@ struct Replayed {
 
 class Replayer {
 public:
-    // With no pool, nothing is borrowed or invented.
-    Replayer(const Context& context, Pool* pool, Meter& meter);
+    // With no pool, nothing is borrowed or invented. Borrowed entries are written to `loans`, if it
+    // is open, and at once, since a repro needs them most when the JIT crashes.
+    Replayer(const Context& context, Pool* pool, Meter& meter, const File& loans);
 
-    // Throws Malformed.
-    Replayed compile(void* jit);
-
-    // The entries that the context needs, beyond its answers, to replay like this on its own.
-    Bytes borrowed() const { return borrowed_.view(); }
+    // Throws Malformed. Valgrind counts from here on, so it must keep its name.
+    [[gnu::noinline]] Replayed compile(void* jit);
 
     template <class Call> void handle(Call& call) {
         if (meter_.is_counter() && !kCallsBack<Call>) {
@@ -127,11 +125,10 @@ private:
     const Context& context_;
     Pool* pool_;
     Meter& meter_;
+    const File& loans_;
     RecordedAnswers answers_;
     RecordedAnswers carried_; // what an extracted context had borrowed
     Buffer key_;
-    Buffer borrowed_;
-    EntryIndex borrowed_index_;
     Outputs outputs_;
     Replayed replayed_;
     unsigned printing_ = 0; // depth of the traps in which the JIT prints names

@@ -23,7 +23,8 @@ std::string describe_failure(u32 result) {
 Worker::Worker(const Settings& settings)
     : settings_(settings), jit_(settings.jit), host_(jit_, settings.options),
       collection_(settings.collection.c_str()), pool_(collection_), meter_(settings.meter),
-      results_(settings.results), printed_(memfd_create("listing", MFD_CLOEXEC)) {
+      results_(settings.results), loans_(settings.loans),
+      printed_(memfd_create("listing", MFD_CLOEXEC)) {
     if (!collection_.is_open()) {
         throw std::runtime_error("cannot open " + settings.collection);
     }
@@ -45,7 +46,6 @@ Worker::~Worker() {
 void Worker::replay(u64 offset) {
     Record record{};
     detail_.clear();
-    repro_.truncate();
     alarm(settings_.timeout);
     try {
         compile(collection_.read(offset, storage_), record);
@@ -58,25 +58,23 @@ void Worker::replay(u64 offset) {
     record.cost = meter_.take();
     record.detail_size = static_cast<u32>(detail_.size());
     record.listing_size = static_cast<u32>(listing_.size());
-    record.repro_size = static_cast<u32>(repro_.size());
 
     out_.truncate();
     out_.put(record);
     out_.append(detail_);
     out_.append(listing_.view());
-    out_.append(repro_.view());
     if (!results_.write(out_.view())) {
         throw std::runtime_error(std::string("cannot write results: ") + std::strerror(errno));
     }
 }
 
-void Worker::compile(Context context, Record& record) {
+void Worker::compile(const Context& context, Record& record) {
     const Header& header = context.header;
     if (!std::equal(kInterfaceGuid.begin(), kInterfaceGuid.end(), header.interface_guid)) {
         throw Malformed{"it has another JIT-EE version than the rest of the file"};
     }
     host_.configure(context.options);
-    Replayer replayer(context, settings_.borrow ? &pool_ : nullptr, meter_);
+    Replayer replayer(context, settings_.borrow ? &pool_ : nullptr, meter_, loans_);
     Replayed replayed = replayer.compile(jit_.compiler());
 
     record.tier = header.tier;
@@ -96,10 +94,6 @@ void Worker::compile(Context context, Record& record) {
         record.data_bytes = replayed.data_bytes;
         record.gc_bytes = replayed.gc_bytes;
         record.code_digest = replayed.digests.code;
-    }
-    if (settings_.repros) {
-        context.borrowed = replayer.borrowed();
-        context.write(repro_);
     }
 }
 

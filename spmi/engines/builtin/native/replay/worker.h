@@ -15,11 +15,11 @@ struct Settings {
     std::string collection;
     Options options;
     std::string meter;
-    int results = -1; // a descriptor
+    int results = -1; // a descriptor, like the next
+    int loans = -1;
     unsigned timeout = 0;
     bool borrow = false;
     bool listings = false;
-    bool repros = false;
 };
 
 class Worker {
@@ -33,7 +33,7 @@ public:
 private:
     enum class Status : u8 { succeeded, missed, failed, damaged };
 
-    // Then come the detail, the listing and the repro.
+    // Then come the detail and the listing.
     struct [[gnu::packed]] Record {
         Status status;
         Tier tier;
@@ -46,10 +46,9 @@ private:
         u64 cost;
         u32 detail_size;
         u32 listing_size;
-        u32 repro_size;
     };
 
-    void compile(Context context, Record& record);
+    void compile(const Context& context, Record& record);
     void take_listing();
 
     const Settings& settings_;
@@ -59,11 +58,11 @@ private:
     Pool pool_;
     Meter meter_;
     File results_;
+    File loans_;
     File printed_;
     Buffer storage_;
     std::string detail_;
     Buffer listing_;
-    Buffer repro_;
     Buffer out_;
 };
 

@@ -1,0 +1,187 @@
+"""What asmdiffs and tpdiff share: naming the two sides, and turning a report into a result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+import click
+
+from spmi.cli.base import PATH, PERCENT, Result
+from spmi.cli.options import Running, Selected, group, jit_option
+from spmi.console import command_line, log
+from spmi.diff import text
+from spmi.diff.compare import Arm
+from spmi.diff.publish import write_reports
+from spmi.diff.replay import failure_error
+from spmi.diff.report import Report
+from spmi.dotnet.finder import Finder
+from spmi.engines.interface import Engine, Jit, Replay
+from spmi.errors import SpmiError, UsageError
+from spmi.files import sha256_of
+from spmi.mch.collection import Collection
+
+
+@attrs.frozen
+class Sides:
+    base_jit_path: Path | None
+    diff_jit_path: Path | None
+    base_runtime: str | None
+    diff_runtime: str | None
+    both_options: Mapping[str, str]
+    base_options: Mapping[str, str]
+    diff_options: Mapping[str, str]
+
+    def arms(
+        self, engine: Engine, finder: Finder, running: Running, base: Selected, diff: Selected
+    ) -> list[tuple[Arm, Arm]]:
+        """`base` and `diff` are the same, unless two recordings are compared."""
+        sides = []
+        for label, selected in (("base", base), ("diff", diff)):
+            path, version, options = (
+                getattr(self, f"{label}_{name}") for name in ("jit_path", "runtime", "options")
+            )
+            if path and version:
+                raise UsageError(
+                    f"-{label}_jit_path and -{label}_runtime both name a JIT",
+                    "Pass only one of them.",
+                )
+            if version:
+                path = Finder(finder.cache, version=version).runtime().jit
+            jit = (
+                _recording_jit(engine, selected[0][0])
+                if base is not diff and not path
+                else engine.jit(path)
+            )
+            how = running.replay(jit, {**self.both_options, **options})
+            for collection, _ in selected:
+                engine.check_replay(collection, jit)
+            sides.append([Arm(collection, numbers, how) for collection, numbers in selected])
+        first, second = sides[0][0].how, sides[1][0].how
+        if base is diff and (first.jit.sha256, first.options) == (
+            second.jit.sha256,
+            second.options,
+        ):
+            log.warning("both sides have the same JIT and the same options")
+        return list(zip(*sides, strict=True))
+
+
+def _recording_jit(engine: Engine, collection: Collection) -> Jit:
+    """Only the JIT that recorded a collection gives the code that was recorded."""
+    recorded = collection.manifest.jits if collection.manifest else ()
+    for entry in recorded:
+        if Path(entry.path).is_file() and sha256_of(Path(entry.path)) == entry.sha256:
+            return engine.jit(Path(entry.path))
+    jit = engine.jit()
+    if recorded and jit.sha256 not in (entry.sha256 for entry in recorded):
+        raise SpmiError(
+            f"{collection.path} was recorded with {recorded[0].path}, which is gone or has changed",
+            "Name a copy of that JIT with -base_jit_path or -diff_jit_path.",
+        )
+    return jit
+
+
+sides_options = group(
+    "sides",
+    Sides,
+    click.option("-base_jit_path", type=PATH, metavar="FILE", help="[default: the runtime's JIT]"),
+    click.option("-diff_jit_path", type=PATH, metavar="FILE", help="[default: the runtime's JIT]"),
+    click.option("-base_runtime", metavar="VERSION", help="That .NET's JIT, fetched if need be."),
+    click.option("-diff_runtime", metavar="VERSION", help="The same for the other side."),
+    jit_option("-jitoption", "both_options", "For both sides. Repeatable, like the next two."),
+    jit_option("-base_jit_option", "base_options", "Beats the recorded value."),
+    jit_option("-diff_jit_option", "diff_options", "Beats the recorded value."),
+)
+
+
+@attrs.frozen
+class Reporting:
+    output_dir: Path | None
+    max_missed_percent: float | None
+
+    def folder(self, finder: Finder, name: str) -> Path:
+        folder = (self.output_dir or finder.cache.new_folder("reports", name)).absolute()
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    def result(
+        self,
+        report: Report,
+        folder: Path,
+        facts: Mapping[str, object],
+        gate: SpmiError | None = None,
+    ) -> Result:
+        files = write_reports(report, folder)
+        totals = report.totals()
+        common = {
+            "verdict": text.verdict(report),
+            **{name: getattr(totals, name) for name in _COUNTS},
+            "missed_calls": report.missed_calls,
+            "failures": [attrs.asdict(failure) for failure in report.failures],
+            "base_jit": attrs.asdict(report.base),
+            "diff_jit": attrs.asdict(report.diff),
+            "collections": [
+                {
+                    "name": c.name,
+                    "sources": [attrs.asdict(s) for s in c.sources],
+                    **attrs.asdict(c.totals()),
+                }
+                for c in report.collections
+            ],
+            "command": report.command,
+            "advice": list(report.advice),
+            "reports": files,
+        }
+        written = [f"Report: {files[form]}" for form in ("markdown", "html") if form in files]
+        lines = [text.render(report), *written, "", click.style(text.verdict(report), bold=True)]
+        return Result({**common, **facts}, "\n".join(lines), self._failure(report) or gate)
+
+    def _failure(self, report: Report) -> SpmiError | None:
+        totals, limit = report.totals(), self.max_missed_percent
+        cure = "Record both sides, and compare them with -base_mch_files and -diff_mch_files."
+        if report.failures:
+            return failure_error(report.failures)
+        if not totals.compared:
+            return SpmiError(
+                "nothing compared",
+                cure if totals.missed else "Record one workload under one type on both sides.",
+            )
+        if limit is not None and totals.missed_percent > limit:
+            return SpmiError(
+                f"{totals.missed_percent:.2f}% of the contexts missed, and the limit is {limit:g}%",
+                cure,
+            )
+        return None
+
+
+_COUNTS = ("contexts", "compared", "approximate", "missed", "missed_percent", "failed")
+
+reporting_options = group(
+    "reporting",
+    Reporting,
+    click.option("-output_dir", type=PATH, metavar="DIR", help="[default: a new one in the cache]"),
+    click.option(
+        "-max_missed_percent", type=PERCENT, metavar="N", help="Fail above this miss rate."
+    ),
+)
+
+
+def repeat_command(name: str, pairs: Sequence[tuple[Arm, Arm]], *extra: object) -> str:
+    """With every default spelt out, so that it means the same later."""
+    words: list[object] = ["spmi", name]
+    base, diff = pairs[0]
+    if base.collection is diff.collection:
+        words += ["-mch_files", *(arm.collection.path.absolute() for arm, _ in pairs)]
+    else:
+        words += ["-base_mch_files", *(arm.collection.path.absolute() for arm, _ in pairs)]
+        words += ["-diff_mch_files", *(arm.collection.path.absolute() for _, arm in pairs)]
+    words += [*_side_words("base", base.how), *_side_words("diff", diff.how)]
+    return command_line(*words, *([] if base.how.borrow else ["--exact"]), *extra)
+
+
+def _side_words(label: str, how: Replay) -> list[object]:
+    words: list[object] = [f"-{label}_jit_path", how.jit.path]
+    for name, value in how.options.items():
+        words += [f"-{label}_jit_option", f"{name}={value}"]
+    return words

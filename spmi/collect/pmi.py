@@ -1,0 +1,101 @@
+"""Compiling whole assemblies without running them, through payloads/pmi/Pmi.cs."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.collect.payloads import Payload
+from spmi.console import count, log, some
+from spmi.dotnet.images import is_managed
+from spmi.errors import InputError
+from spmi.executors.local import Runner
+from spmi.processes import Command, Ending
+
+_BYTES_PER_SECOND = 1e6  # only the ratios between weights matter
+_ATTEMPT_SECONDS = 120.0
+_MAX_CRASHES = 100
+
+
+@attrs.frozen
+class Assemblies:
+    paths: Sequence[Path]
+    exclude: Sequence[str] = ()
+    probe: Sequence[Path] = ()
+
+    def find(self) -> list[Path]:
+        for path in (*self.paths, *self.probe):
+            if not path.exists():
+                raise InputError(f"{path} does not exist", "Check the path.")
+        files = {
+            file.resolve(): None
+            for path in self.paths
+            for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
+            if file == path or (file.suffix.lower() in (".dll", ".exe") and file.is_file())
+            if not any(text.casefold() in str(file).casefold() for text in self.exclude)
+        }
+        native = [file for file in files if not is_managed(file)]
+        if native:
+            names = some(file.name for file in native)
+            log.info("Skipping %s: %s", count(len(native), "native file"), names)
+        if len(native) == len(files):
+            raise InputError(
+                f"there is no managed assembly in {some(map(str, self.paths))}",
+                "Check -assemblies and -exclude.",
+            )
+        return [file for file in files if file not in native]
+
+    def payloads(self) -> list[Payload]:
+        """One for each assembly, named by its path below the folder that they share."""
+        files = self.find()
+        root = os.path.commonpath([file.parent for file in files])
+        probe = [str(folder.absolute()) for folder in self.probe]
+        return [
+            Payload(
+                name=file.relative_to(root).as_posix(),
+                command=["dotnet", "bin/Pmi.dll", str(file), *probe],
+                directory=file.parent,
+                weight=0.5 + file.stat().st_size / _BYTES_PER_SECOND,
+                resumes=True,
+            )
+            for file in files
+        ]
+
+
+def drive(command: Command, runner: Runner) -> tuple[Ending, list[str]]:
+    """Run the driver to its end, starting it again after each method that crashes or hangs it."""
+    progress = command.stdout.with_suffix(".progress")
+    program, probe = command.arguments[:3], command.arguments[3:]
+    limit = command.timeout or math.inf
+    notes: list[str] = []
+    first, seconds = 0, 0.0
+    while True:
+        attempt = attrs.evolve(
+            command,
+            arguments=[*program, str(progress), str(first), *probe],
+            timeout=min(_ATTEMPT_SECONDS, limit - seconds),
+        )
+        ending = runner(attempt)
+        seconds += ending.seconds
+        position, *rest = _take_line(progress).split("\t")
+        if position == "done" and ending.succeeded and int(rest[1]):
+            notes.append(f"{count(int(rest[1]), 'method')} could not be prepared; its log says why")
+        if not position.isdigit() or seconds >= limit or len(notes) >= _MAX_CRASHES:
+            return attrs.evolve(ending, seconds=seconds), notes
+        if ending.end == "timeout" and int(position) > first:
+            first = int(position)  # it may only be slow, so this method gets an attempt of its own
+        else:
+            notes.append(f"the driver {ending.describe()} at {rest[0]}, which is left out")
+            first = int(position) + 1
+
+
+def _take_line(path: Path) -> str:
+    if not path.exists():
+        return ""
+    line = path.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
+    path.unlink()
+    return line

@@ -1,0 +1,140 @@
+"""`asmdiffs`: totals over every context, and listings for the few that matter most."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.diff import describe
+from spmi.diff.compare import Arm, Changed, Comparison, compare
+from spmi.diff.replay import write_repros
+from spmi.diff.report import BUCKETS, CollectionReport, Method, Report, bucket
+from spmi.engines.interface import Engine
+from spmi.files import write_file
+
+METHODS_LISTED = 20_000  # over all collections; the totals always cover everything
+
+# What a reviewer looks at: the largest changes both ways, in bytes and in percent, and the
+# smallest methods, which are the easiest to read. Lower ranks first, and None does not qualify.
+_RANKINGS: Sequence[Callable[[Changed], float | None]] = (
+    lambda change: -change.delta if change.delta > 0 else None,
+    lambda change: change.delta if change.delta < 0 else None,
+    lambda change: -change.delta / max(1, change.base_bytes) if change.delta > 0 else None,
+    lambda change: change.delta / change.base_bytes if change.delta < 0 else None,
+    lambda change: change.base_bytes,
+)
+
+
+@attrs.frozen(kw_only=True)
+class Output:
+    folder: Path
+    top: int  # contexts to disassemble, for each collection
+    repros: bool = False
+
+
+def asmdiffs(
+    engine: Engine, pairs: Sequence[tuple[Arm, Arm]], output: Output, command: str
+) -> Report:
+    base, diff = (describe.side(arm.how) for arm in pairs[0])
+    comparisons, collections = [], []
+    for name, pair in zip(
+        describe.unique_names([arm.collection for arm, _ in pairs]), pairs, strict=True
+    ):
+        comparisons.append(compare(engine, *pair))
+        collections.append(
+            _detail(engine, name, comparisons[-1], output, METHODS_LISTED // len(pairs))
+        )
+    advice = describe.advice(comparisons)
+    return Report(
+        kind="asmdiffs",
+        base=base,
+        diff=diff,
+        command=command,
+        collections=collections,
+        advice=advice,
+    )
+
+
+def _detail(
+    engine: Engine, name: str, comparison: Comparison, output: Output, listed: int
+) -> CollectionReport:
+    top = _top(comparison, output.top)
+    listings = _disassemble(engine, comparison, top, output.folder / f"asm.{name}")
+    if output.repros:
+        _write_repros(engine, comparison, top, output.folder / f"repro.{name}")
+
+    largest = heapq.nlargest(listed, comparison.changes(), key=lambda change: abs(change.delta))
+    changes = sorted({*largest, *top}, key=lambda change: (-abs(change.delta), change.context))
+    infos = comparison.base.collection.describe([change.context for change in changes])
+    methods = [
+        Method(
+            context=change.context,
+            diff_context=change.diff_context,
+            name=info.name or f"context {change.context}",
+            tier=info.tier,
+            base_bytes=change.base_bytes,
+            diff_bytes=change.diff_bytes,
+            approximate=bool(change.approximate),
+            base_listing=listings["base"].get(change.context),
+            diff_listing=listings["diff"].get(change.context),
+        )
+        for change, info in zip(changes, infos, strict=True)
+    ]
+    histogram = [0] * BUCKETS
+    for change in comparison.changes():
+        histogram[bucket(change.base_bytes, change.diff_bytes)] += 1
+    return attrs.evolve(
+        describe.collection_report(name, comparison), methods=methods, histogram=histogram
+    )
+
+
+def _top(comparison: Comparison, count: int) -> list[Changed]:
+    """The first of each ranking, then the second of each, and so on."""
+
+    def best(rank: Callable[[Changed], float | None]) -> list[Changed]:
+        ranked = ((rank(change), change) for change in comparison.changes())
+        return [
+            change for _, change in heapq.nsmallest(count, (r for r in ranked if r[0] is not None))
+        ]
+
+    in_turn = itertools.chain(*itertools.zip_longest(*map(best, _RANKINGS)))
+    return sorted(list(dict.fromkeys(filter(None, in_turn)))[:count])
+
+
+def _disassemble(
+    engine: Engine, comparison: Comparison, top: Sequence[Changed], folder: Path
+) -> dict[str, dict[int, str]]:
+    """Both sides' files have the base's number, which is how jit-analyze pairs them."""
+    listings = {}
+    contexts = [change.context for change in top]
+    for label, arm, numbers in (
+        ("base", comparison.base, contexts),
+        ("diff", comparison.diff, [change.diff_context for change in top]),
+    ):
+        outcomes = engine.replay(arm.collection, numbers, attrs.evolve(arm.how, listings=True))
+        listings[label] = {
+            n: outcome.listing for n, outcome in zip(contexts, outcomes, strict=True)
+        }
+        for stale in (folder / label).glob("[0-9]*.dasm"):
+            stale.unlink()
+        for number, listing in listings[label].items():
+            write_file(folder / label / f"{number}.dasm", listing, durable=False)
+    return listings
+
+
+def _write_repros(
+    engine: Engine, comparison: Comparison, top: Sequence[Changed], folder: Path
+) -> None:
+    base, diff = comparison.base, comparison.diff
+    if base.collection is diff.collection:
+        numbers = {change.context for change in top} | {f.context for f in comparison.failures}
+        write_repros(engine, base.collection, sorted(numbers), [base.how, diff.how], folder)
+    else:
+        write_repros(engine, base.collection, [c.context for c in top], [base.how], folder / "base")
+        write_repros(
+            engine, diff.collection, [c.diff_context for c in top], [diff.how], folder / "diff"
+        )

@@ -1,0 +1,24 @@
+"""Writes a report's files, under the names that upstream gives them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from spmi import records
+from spmi.diff import html, markdown
+from spmi.diff.report import FORMAT_VERSION, Report
+from spmi.files import write_file
+
+
+def write_reports(report: Report, folder: Path) -> dict[str, str]:
+    prefix = "diff" if report.kind == "asmdiffs" else report.kind
+    forms = {
+        "markdown": (f"{prefix}_summary.md", markdown.render(report)),
+        "short_markdown": (f"{prefix}_short_summary.md", markdown.render(report, short=True)),
+        "json": (f"{prefix}_summary.json", records.to_json(report, FORMAT_VERSION, indent=None)),
+    }
+    if report.kind == "asmdiffs":
+        forms["html"] = (f"{prefix}_summary.html", html.render(report))
+    for name, content in forms.values():
+        write_file(folder / name, content)
+    return {form: str(folder / name) for form, (name, _) in forms.items()}

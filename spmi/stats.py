@@ -1,0 +1,40 @@
+"""Confidence intervals for the few samples that a timed comparison can afford."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections.abc import Sequence
+
+import attrs
+
+CONFIDENCE = 99
+
+# Student's t for a two-sided 99% interval, by degrees of freedom.
+_T = {1: 63.66, 2: 9.925, 3: 5.841, 4: 4.604, 5: 4.032, 6: 3.707, 7: 3.499, 8: 3.355, 9: 3.25}
+_T |= {10: 3.169, 12: 3.055, 15: 2.947, 20: 2.845, 30: 2.75, 60: 2.66, 120: 2.617}
+
+
+@attrs.frozen
+class Change:
+    """A relative change in percent, with its confidence interval."""
+
+    percent: float
+    low: float
+    high: float
+
+    def exceeds(self, floor: float) -> bool:
+        """Whether the change is clearly not zero, and at least `floor` percent in size."""
+        return (self.low > 0 or self.high < 0) and abs(self.percent) >= floor
+
+
+def paired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
+    """For measurements taken in pairs. A single pair is taken to be exact."""
+    logs = [math.log(second / first) for first, second in zip(base, diff, strict=True)]
+    error = statistics.stdev(logs) / math.sqrt(len(logs)) if len(logs) > 1 else 0.0
+    return _change(statistics.fmean(logs), error, max(1, len(logs) - 1))
+
+
+def _change(mean: float, error: float, freedom: float) -> Change:
+    margin = error * _T[max(known for known in _T if known <= freedom)]
+    return Change(*(100 * math.expm1(value) for value in (mean, mean - margin, mean + margin)))

@@ -1,0 +1,230 @@
+"""asmdiffs, tpdiff, disasm and extract, on real JITs."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import files_in, manifest, methods, require, spmi, spmi_json
+
+from spmi.engines.builtin.engine import BuiltinEngine
+from spmi.engines.interface import Replay
+from spmi.mch.collection import Collection
+from spmi.stats import paired_change
+
+REPEAT = ["-diff_jit_option", "JitOptRepeat=*"]
+
+
+def asmdiffs(collection, *flags, **settings):
+    return spmi_json("asmdiffs", "-mch_files", collection, "-output_dir", "out", *flags, **settings)
+
+
+def live_listings(runtime, program, **options):
+    """What the runtime itself prints, with no shim, by each listing's first line."""
+    Path("live.txt").unlink(missing_ok=True)
+    printing = {"JitDisasm": "*", "JitDisasmDiffable": "1", "JitStdOutFile": "live.txt"}
+    settings = {"TieredCompilation": "0", "ReadyToRun": "0", **printing, **options}
+    environment = os.environ | {f"DOTNET_{name}": value for name, value in settings.items()}
+    subprocess.run([runtime.host, *program], env=environment, check=True, capture_output=True)
+    listings = re.split(r"(?=; Assembly listing for method)", Path("live.txt").read_text())
+    return {listing.strip() for listing in listings}
+
+
+def test_a_jit_against_its_copy(bundled, runtime):
+    shutil.copy(runtime.jit, "copy.so")
+    result = asmdiffs(bundled("run_pgo"), "-diff_jit_path", "copy.so", "--fail_on_diffs")
+    assert (result["diffs"], result["missed"], result["approximate"]) == (0, 0, 0)
+    assert result["compared"] == result["contexts"]
+    assert result["base_bytes"] == result["diff_bytes"] > 0
+    assert result["verdict"].startswith("No diffs")
+
+
+def test_two_releases(bundled):
+    result = asmdiffs(
+        bundled("run", "compilers"), "-base_runtime", "10.0.0", "-max_missed_percent", 0.05
+    )
+    assert result["diffs"] > 0
+    assert result["base_jit"]["sha256"] != result["diff_jit"]["sha256"]
+
+
+@pytest.mark.parametrize("option", ["JitOptRepeat=*", "JitObjectStackAllocation=0"])
+def test_options_show_their_diffs_and_not_only_misses(bundled, option):
+    result = asmdiffs(bundled("run"), "-diff_jit_option", option)
+    assert result["diffs"] > 5 * result["missed"]
+    assert result["missed_percent"] <= 0.1
+    assert result["compared"] + result["missed"] == result["contexts"]
+
+
+def test_the_aids_are_counted_and_can_be_refused(bundled):
+    flags = ["-diff_jit_option", "JitEnablePhysicalPromotion=0"]
+    aided, exact = (asmdiffs(bundled("run"), *flags, *more) for more in ([], ["--exact"]))
+    assert aided["approximate"] > exact["approximate"] == 0
+    assert exact["missed"] == aided["missed"] + aided["approximate"]
+
+
+def test_listings_are_what_the_live_runtime_prints(small, runtime, workload):
+    result = asmdiffs(small, *REPEAT, "-top", 1000)
+    assert len(files_in(Path("out/asm.small"))) == 2 * result["diffs"] > 40
+    for side, options in (("base", {}), ("diff", {"JitOptRepeat": "*"})):
+        live = live_listings(runtime, [workload, "plain"], **options)
+        replayed = {path.read_text().strip() for path in Path("out/asm.small", side).iterdir()}
+        assert replayed <= live
+
+
+def test_only_the_top_are_disassembled_and_the_totals_cover_all(small):
+    everything = asmdiffs(small, *REPEAT)
+    few = asmdiffs(small, *REPEAT, "-top", 3)
+    assert len(files_in(Path("out/asm.small"))) == 6
+    assert (few["diffs"], few["diff_bytes"]) == (everything["diffs"], everything["diff_bytes"])
+
+
+def test_the_printed_command_repeats_the_run(small):
+    first = asmdiffs(small, *REPEAT, "-method", "System.*", "--fail_on_diffs", code=1)
+    assert "the code differs" in first["error"]
+    again = spmi_json(*shlex.split(first["command"])[1:])
+    assert again["verdict"] == first["verdict"]
+    assert first["collections"][0]["sources"][0]["sha256"] == manifest(small)["sha256"]
+
+
+def test_collections_do_not_affect_each_other(small):
+    Path("other").mkdir()
+    shutil.copy(small, "other")
+    first, second = spmi_json("asmdiffs", "-mch_files", small, "other", *REPEAT)["collections"]
+    assert (first["name"], second["name"]) == ("small", "small.1")
+    assert (first["diffs"], first["diff_bytes"]) == (second["diffs"], second["diff_bytes"])
+
+
+def test_a_miss_on_one_side_counts_on_neither(small, faulty_jit):
+    (main,) = methods(small, "Workload:Main")
+    fault = {"FAULT": "miss", "FAULT_IL_BYTES": main["il_bytes"]}
+    result = asmdiffs(small, "-diff_jit_path", faulty_jit, "-method", "Workload:*", env=fault)
+    others = (
+        sum(method["code_bytes"] for method in methods(small, "Workload:*")) - main["code_bytes"]
+    )
+    assert result["base_bytes"] == result["diff_bytes"] == others
+    assert (result["missed"], result["missed_calls"]) == (1, {"isIntrinsic": 1})
+    headline = f"1 missed ({100 / result['contexts']:.2f}%)"
+    assert headline in result["verdict"]
+    assert headline in Path(result["reports"]["markdown"]).read_text().splitlines()[0]
+    flags = ["-diff_jit_path", faulty_jit, "-method", "Workload:*", "-max_missed_percent", 10]
+    assert "the limit is 10%" in asmdiffs(small, *flags, env=fault, code=1)["error"]
+
+
+@pytest.mark.parametrize("name", ["asmdiffs", "tpdiff"])
+def test_nothing_compared_is_a_failure(small, faulty_jit, name):
+    arguments = [name, "-mch_files", small, "-diff_jit_path", faulty_jit]
+    done = spmi(*arguments, env={"FAULT": "miss", "FAULT_IL_BYTES": 0}, code=1)
+    assert "Nothing compared" in done.stdout
+
+
+def test_a_crash_fails_the_diff_and_leaves_a_repro(small, faulty_jit):
+    (main,) = methods(small, "Workload:Main")
+    fault = {"FAULT": "crash", "FAULT_IL_BYTES": main["il_bytes"]}
+    flags = ["-diff_jit_path", faulty_jit, "--produce_repro", "-method", "Workload:*"]
+    result = asmdiffs(small, *flags, env=fault, code=1)
+    assert (result["failed"], result["compared"]) == (1, result["contexts"] - 1)
+    repro = f"out/repro.small/{main['context']}.mc"
+    flags = ["-jit_path", faulty_jit, "--produce_repro", "-output_dir", "again"]
+    replayed = spmi_json("replay", "-mch_files", repro, *flags, env=fault, code=1)
+    assert Path(replayed["repros"][0]).read_bytes() == Path(repro).read_bytes()
+
+
+def test_options_that_do_nothing_are_in_the_verdict(small):
+    result = asmdiffs(
+        small, "-diff_jit_option", "JitOptRepeet=*", "-diff_jit_option", "EnableAVX2=0"
+    )
+    assert result["diffs"] == 0
+    assert "JitOptRepeet, EnableAVX2 had no effect" in result["verdict"]
+
+
+def test_two_recordings_of_the_same_thing_have_no_diffs(small, workload):
+    words = ["--disable_r2r", "-output_mch_path", "again.mch", "--", "dotnet", workload, "plain"]
+    spmi("collect", "-collection_type", "run", *words)
+    result = spmi_json("asmdiffs", "-base_mch_files", small, "-diff_mch_files", "again.mch")
+    assert (result["diffs"], result["missed"]) == (0, 0)
+    assert result["compared"] >= manifest(small)["contexts"] - 3
+
+
+def test_the_advice_for_an_inlining_change_leads_to_no_misses(bundled):
+    missing = asmdiffs(
+        bundled("run", "samples/loops"), "-diff_jit_option", "JitNoInline=1", "--exact"
+    )
+    assert missing["missed_percent"] > 30
+    for line in missing["advice"]:
+        result = spmi_json(*shlex.split(line)[1:])
+    assert (result["missed"], result["approximate"]) == (0, 0)
+    assert result["diffs"] > result["compared"] / 3
+    assert result["only_in_diff"] > 0  # what was always inlined is now compiled by itself
+    assert f"{result['only_in_diff']:,} only in the diff" in result["verdict"]
+
+
+def test_disasm_prints_real_names(small):
+    listing = spmi("disasm", small, "-method", "Workload:Main").stdout
+    assert "call     [Workload:Sum(int):int]" in listing
+    everything = spmi("disasm", "-mch_files", small, "-method", "*").stdout
+    assert everything.count("; Assembly listing") == manifest(small)["contexts"]
+    assert "<unknown" not in everything
+    spmi("disasm", small, code=2)
+
+
+def test_an_extract_carries_what_it_borrowed(small):
+    option = ["-jitoption", "JitNoInline=1"]
+    listings = spmi_json("disasm", small, "-method", "System.*", *option, code=None)["listings"]
+    borrowers = [listing for listing in listings if listing["approximate"]][::3]
+    chosen = ["-compile", ",".join(str(listing["context"]) for listing in borrowers)]
+    spmi("extract", small, *chosen, *option, "-output", "with.mc")
+    spmi("extract", small, *chosen, "--exact", "-output", "without.mc")
+    assert spmi_json("replay", "-mch_files", "without.mc", *option)["missed"] > 0
+    again = spmi_json("disasm", "with.mc", "-method", "*", *option)["listings"]
+    assert [(a["listing"], a["approximate"]) for a in again] == [
+        (b["listing"], True) for b in borrowers
+    ]
+    assert spmi_json("replay", "-mch_files", "with.mc")["identical"] == len(borrowers)
+
+
+def test_tpdiff_by_time_reports_an_interval(small):
+    result = spmi_json("tpdiff", "-mch_files", small, *REPEAT, "-measure", "time", "-repeat", 3)
+    assert (result["metric"], result["measured_with"]) == ("cpu_time_ns", "time")
+    assert result["interval"][0] < result["percent"] < result["interval"][1]
+    assert "3 rounds" in Path(result["reports"]["markdown"]).read_text()
+
+
+def test_tpdiff_by_valgrind_is_exact(small, runtime):
+    require(shutil.which("valgrind"), "valgrind is not installed")
+    shutil.copy(runtime.jit, "copy.so")
+    arguments = ["tpdiff", "-mch_files", small, "-compile", "1-40", "-measure", "valgrind"]
+    same = spmi_json(*arguments, "-diff_jit_path", "copy.so")
+    slower = spmi_json(*arguments, *REPEAT)
+    assert (same["metric"], same["significant"], slower["significant"]) == (
+        "instructions",
+        False,
+        True,
+    )
+    assert slower["percent"] > 5
+    assert slower["base"] == pytest.approx(same["base"], rel=1e-4)
+
+
+def test_a_kernel_counter_runs_only_inside_the_jit(small, runtime):
+    engine, collection = BuiltinEngine(lambda: runtime.jit), Collection.open(small)
+    how = Replay(jit=engine.jit(), meter="task-clock")
+    paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
+    if not paranoid.exists() or (int(paranoid.read_text()) > 2 and os.geteuid() != 0):
+        pytest.skip("this kernel offers no counters")
+    costs = [outcome.cost for outcome in engine.replay(collection, collection.numbers, how)]
+    assert all(0 < cost < 2**40 for cost in costs)  # a span left open would wrap around
+
+
+@pytest.mark.parametrize(
+    ("diff", "significant"),
+    [
+        ([110, 111, 109, 110, 110], True),
+        ([130, 80, 120, 90, 115], False),  # too noisy
+        ([100.5, 100.5, 100.4, 100.6, 100.5], False),  # steady, but below the floor
+        ([100] * 5, False),
+    ],
+)
+def test_significance(diff, significant):
+    assert paired_change([100] * 5, diff).exceeds(1.0) == significant

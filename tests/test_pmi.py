@@ -1,0 +1,75 @@
+import shutil
+from pathlib import Path
+
+import pytest
+from support import AWKWARD, methods, spmi, spmi_json
+
+from spmi.dotnet.images import is_managed
+
+PMI = ["collect", "-collection_type", "pmi", "-output_mch_path", "c.mch", "--overwrite"]
+
+
+@pytest.fixture
+def library(workload, tmp_path):
+    return shutil.copytree(workload.parent.parent / "lib", tmp_path / AWKWARD)
+
+
+def names(glob):
+    return {
+        method["name"].rpartition(":")[2]
+        for method in methods("c.mch", glob)
+        if method["code_bytes"]
+    }
+
+
+def test_every_method_is_compiled_and_none_is_run(library, workload, runtime, tmp_path):
+    shutil.copy(runtime.framework / "libSystem.Native.so", library / "Native.dll")
+    done = spmi(*PMI, "-assemblies", library, env={"RAN": tmp_path / "ran"})
+    assert "Skipping 1 native file: Native.dll" in done.stderr
+    assert names("Library`1*") == {".cctor()", ".ctor()", "Before()", "Fatal(int,int)", "After()"}
+    assert len(methods("c.mch", "Library`1*:After")) > 1
+    assert "could not be prepared" in done.stderr
+    assert not Path("ran").exists()
+
+    spmi(*PMI, "-assemblies", library, "-pmi_path", workload.parent.parent / "plugin")
+    assert "NeedsThePlugin()" in names("Library`1*")
+
+
+def test_a_method_that_crashes_the_driver_costs_only_itself(library, faulty_jit):
+    spmi(*PMI, "-assemblies", library)
+    size = methods("c.mch", "Fatal")[0]["il_bytes"]
+    fault = {"FAULT": "crash", "FAULT_IN": "dotnet", "FAULT_IL_BYTES": size}
+    result = spmi_json(*PMI, "-assemblies", library, "-jit_path", faulty_jit, env=fault)
+    assert "Fatal, which is left out" in result["payloads"][0]["notes"][0]
+    assert names("Library`1*") >= {"Before()", "After()"}
+    assert "Fatal(int,int)" not in names("Library`1*")
+
+
+def test_framework_assemblies_replay_identically(runtime):
+    assemblies = [
+        runtime.framework / f"System.{name}.dll" for name in ("Linq", "Runtime", "Net.Ping")
+    ]
+    result = spmi_json(*PMI, "-assemblies", *assemblies, "-exclude", "PING")
+    assert [payload["name"] for payload in result["payloads"]] == [
+        "System.Linq.dll",
+        "System.Runtime.dll",
+    ]
+    assert result["dropped"] == 0
+    assert len(methods("c.mch", "System.Linq.*")) > 3000
+
+
+def test_headers_tell_managed_from_native(runtime, workload):
+    assert is_managed(workload)
+    assert is_managed(runtime.framework / "System.Linq.dll")  # precompiled, with 64-bit headers
+    image = bytearray(workload.read_bytes())
+    directory = int.from_bytes(image[0x3C:0x40], "little") + 24 + 96 + 14 * 8
+    image[directory : directory + 8] = bytes(8)
+    for content in (image, workload.read_bytes()[:200], b""):
+        Path("a.dll").write_bytes(content)
+        assert not is_managed(Path("a.dll"))
+
+
+def test_wrong_inputs(library):
+    assert "does not exist" in spmi(*PMI, "-assemblies", library, "absent", code=1).stderr
+    assert "-assemblies" in spmi(*PMI, code=2).stderr
+    spmi("collect", "-collection_type", "run", "-assemblies", library, code=2)
