@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import logging
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -52,6 +53,11 @@ def command_line(*arguments: object) -> str:
     """A command as the user's shell takes it."""
     words = [str(argument) for argument in arguments]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def redact(text: str) -> str:
+    """A library's message may quote a URL or a connection string."""
+    return re.sub(r"(?i)\b(sig|AccountKey|SharedAccessSignature)=[^&;\s)'\"]+", r"\1=***", text)
 
 
 def printable(text: str) -> str:

@@ -56,7 +56,6 @@ class Process:
     """A running command. Its whole tree ends with it, at its timeout, or when spmi dies."""
 
     def __init__(self, command: Command) -> None:
-        log.debug("running %s", command_line(*command.arguments))
         job = {
             "arguments": list(command.arguments),
             "environment": dict(command.environment),
@@ -108,6 +107,7 @@ def run_tool(
     check: bool = True,
 ) -> ToolOutput:
     """Run a program that spmi needs. On failure, the error shows the command and its output."""
+    log.debug("running %s", command_line(*arguments))  # not a payload's, which may hold secrets
     with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
         command = Command(
             arguments=[str(argument) for argument in arguments],

@@ -16,6 +16,8 @@ from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import without_strays
 from spmi.locations import Cache
 
+pytest_plugins = ["azurite"]
+
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
 )
@@ -29,7 +31,7 @@ def _environment():
     """Nothing of the developer's own set-up reaches a test."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            own = name.startswith(("SPMI_", "SUPERPMI_", "AZURE_", "DOTNET_ROOT"))
+            own = name.startswith(("SPMI_", "SUPERPMI_", "AZURE", "DOTNET_ROOT"))
             if (own and not name.startswith("SPMI_TEST_")) or without_strays({name: ""})[1]:
                 patch.delenv(name)
         folders = os.environ["PATH"].split(os.pathsep)

@@ -170,19 +170,19 @@ def test_disasm_prints_real_names(small):
     spmi("disasm", small, code=2)
 
 
-def test_an_extract_carries_what_it_borrowed(small):
-    option = ["-jitoption", "JitNoInline=1"]
-    listings = spmi_json("disasm", small, "-method", "System.*", *option, code=None)["listings"]
-    borrowers = [listing for listing in listings if listing["approximate"]][::3]
-    chosen = ["-compile", ",".join(str(listing["context"]) for listing in borrowers)]
-    spmi("extract", small, *chosen, *option, "-output", "with.mc")
-    spmi("extract", small, *chosen, "--exact", "-output", "without.mc")
-    assert spmi_json("replay", "-mch_files", "without.mc", *option)["missed"] > 0
-    again = spmi_json("disasm", "with.mc", "-method", "*", *option)["listings"]
-    assert [(a["listing"], a["approximate"]) for a in again] == [
-        (b["listing"], True) for b in borrowers
-    ]
-    assert spmi_json("replay", "-mch_files", "with.mc")["identical"] == len(borrowers)
+def test_an_extract_carries_what_it_borrowed(bundled):
+    collection, option = bundled("run"), ["-jitoption", "JitEnablePhysicalPromotion=0"]
+    listings = spmi_json("disasm", collection, "-method", "*", *option, code=None)["listings"]
+    missed_alone = 0
+    for borrower in [listing for listing in listings if listing["approximate"]][:4]:
+        arguments = ["extract", collection, "-compile", borrower["context"], "--overwrite", *option]
+        spmi(*arguments, "--exact")
+        missed_alone += spmi_json("replay", "-mch_files", "repro.mc", *option)["missed"]
+        spmi(*arguments)
+        (again,) = spmi_json("disasm", "repro.mc", "-compile", 1, *option)["listings"]
+        assert (again["listing"], again["approximate"]) == (borrower["listing"], True)
+    assert missed_alone > 0
+    assert spmi_json("replay", "-mch_files", "repro.mc")["identical"] == 1
 
 
 def test_tpdiff_by_time_reports_an_interval(small):

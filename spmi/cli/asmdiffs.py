@@ -74,12 +74,12 @@ def command(
 
     Diffs and misses are results. A failed compilation, or nothing compared, is exit code 1.
     """
-    if base_mch_files or diff_mch_files:
-        base, diff = _recordings(selection, base_mch_files, diff_mch_files)
-    else:
-        base = diff = selection.open()
     engine = replay_engine(finder)
-    pairs = sides.arms(engine, finder, running, base, diff)
+    if base_mch_files or diff_mch_files:
+        recordings = _recordings(selection, base_mch_files, diff_mch_files)
+        pairs = sides.recorded_arms(engine, finder, running, *recordings)
+    else:
+        pairs = sides.arms(engine, finder, running, selection)
     output = Output(folder=reporting.folder(finder, "asmdiffs"), top=top, repros=produce_repro)
     report = asmdiffs(engine, pairs, output, repeat_command("asmdiffs", pairs, *selection.words()))
     totals = report.totals()

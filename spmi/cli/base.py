@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import json
 import logging
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import click
 
-from spmi.console import log
+from spmi.console import log, redact
 from spmi.errors import SpmiError, from_os_error, suggest
+
+Function = Callable[..., Any]
+Decorator = Callable[[Function], Function]
 
 PATH = click.Path(path_type=Path)
 
@@ -80,10 +85,11 @@ class Command(click.Command):
         try:
             return super().parse_args(ctx, args if ctx.resilient_parsing else _normalize(ctx, args))
         except click.UsageError as error:
+            message = redact(error.format_message())
             if "--json" in flags or "-json" in flags:
                 hint = f"`{ctx.command_path} --help` lists the flags."
-                click.echo(json.dumps({"error": error.format_message(), "hint": hint}))
-            raise
+                click.echo(json.dumps({"error": message, "hint": hint}))
+            raise click.UsageError(message, ctx) from None
 
     def invoke(self, ctx: click.Context) -> None:
         from spmi.locations import Cache
@@ -106,17 +112,36 @@ class Command(click.Command):
             result = Result({}, "", SpmiError("interrupted"))
         failure = result.failure
         if as_json:
-            why = {"error": failure.message, "hint": failure.hint} if failure else {}
+            why = {"error": redact(failure.message), "hint": failure.hint} if failure else {}
             click.echo(json.dumps({**result.facts, **why}))
         elif result.text:
             click.echo(result.text)
         if failure:
-            log.critical("%s", failure)
+            log.critical("%s", redact(str(failure)))
             ctx.exit(failure.exit_code)
 
 
 def spmi_command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
     return click.command(name, cls=Command)
+
+
+def group(argument: str, build: Function, *options: Decorator) -> Decorator:
+    """Adds `options`, hands their values to `build`, and passes its result on as `argument`."""
+    names = list(inspect.signature(build).parameters)
+
+    def decorate(function: Function) -> Function:
+        @functools.wraps(function)
+        def call(*args: Any, **values: Any) -> Any:
+            built = build(**{name: values.pop(name) for name in names})
+            return function(*args, **values, **{argument: built})
+
+        return _apply(options, call)
+
+    return decorate
+
+
+def _apply(options: Sequence[Decorator], function: Function) -> Function:
+    return functools.reduce(lambda result, option: option(result), reversed(options), function)
 
 
 def _spelling(flag: str) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 import attrs
 import click
 
-from spmi.cli.base import PATH, PERCENT, SECONDS, Many, Result, spmi_command
-from spmi.cli.options import group, jit_option, runtime_options
+from spmi.cli.base import PATH, PERCENT, SECONDS, Many, Result, group, spmi_command
+from spmi.cli.options import jit_option, runtime_options
+from spmi.cli.storing import Place
 from spmi.cli.summaries import collection_facts, collection_summary
+from spmi.cli.upload import upload
 from spmi.collect.driver import Request, collect
 from spmi.collect.pmi import Assemblies
 from spmi.collect.types import find_type
@@ -16,6 +18,7 @@ from spmi.collect.workload import Workload
 from spmi.console import command_line
 from spmi.errors import UsageError
 from spmi.mch.manifest import CollectionType
+from spmi.store.publish import Gates
 
 assembly_options = group(
     "inputs",
@@ -95,12 +98,16 @@ def _workload(
 )
 @click.option("-temp_dir", type=PATH, metavar="DIR", help="For recordings.  [default: the cache]")
 @click.option("-log_dir", type=PATH, metavar="DIR", help="For payloads' logs and dropped contexts.")
+@click.option("-store", metavar="STORE", help="Publish the collection there too.")
+@click.option("--allow_shrink", is_flag=True, help="Even if under half of what it replaces.")
 @click.argument("words", nargs=-1, metavar="[-- COMMAND ARG...]")
 def command(
     collection_type: str,
     payload: Sequence[str],
     words: Sequence[str],
     inputs: Assemblies,
+    store: str | None,
+    allow_shrink: bool,
     **settings: Any,
 ) -> Result:
     """Record a workload's JIT compilations into a collection.
@@ -111,6 +118,8 @@ def command(
     request = Request(
         collection_type=kind, workload=_workload(kind, payload, words, inputs), **settings
     )
+    place = Place(store)
+    destination = place.writable() if store else None  # so that a failed sign-in costs no run
     collected = collect(request)
     finished = collected.finished
     facts = collection_facts(finished) | {
@@ -130,4 +139,8 @@ def command(
         f"Logs: {collected.logs}",
         f"Next: {command_line(*replay)}",
     ]
-    return Result(facts, "\n".join(lines))
+    if destination is None:
+        return Result(facts, "\n".join(lines))
+    sent = upload([finished.path], destination, place, Gates(request.allow_partial, allow_shrink))
+    lines[1:1] = filter(None, [sent.text])
+    return Result({**facts, **sent.facts}, "\n".join(lines), sent.failure)

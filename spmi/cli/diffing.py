@@ -8,8 +8,8 @@ from pathlib import Path
 import attrs
 import click
 
-from spmi.cli.base import PATH, PERCENT, Result
-from spmi.cli.options import Running, Selected, group, jit_option
+from spmi.cli.base import PATH, PERCENT, Result, group
+from spmi.cli.options import Running, Selected, Selection, jit_option
 from spmi.console import command_line, log
 from spmi.diff import text
 from spmi.diff.compare import Arm
@@ -34,37 +34,51 @@ class Sides:
     diff_options: Mapping[str, str]
 
     def arms(
+        self, engine: Engine, finder: Finder, running: Running, selection: Selection
+    ) -> list[tuple[Arm, Arm]]:
+        """Both sides on the same collections."""
+        selected = selection.open() if selection.mch_files else None  # before any download
+        base, diff = (self._side(label, engine, finder, running) for label in ("base", "diff"))
+        if (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options):
+            log.warning("both sides have the same JIT and the same options")
+        selected = selected or selection.open(diff.jit)
+        return list(zip(_arms(engine, selected, base), _arms(engine, selected, diff), strict=True))
+
+    def recorded_arms(
         self, engine: Engine, finder: Finder, running: Running, base: Selected, diff: Selected
     ) -> list[tuple[Arm, Arm]]:
-        """`base` and `diff` are the same, unless two recordings are compared."""
-        sides = []
-        for label, selected in (("base", base), ("diff", diff)):
-            path, version, options = (
-                getattr(self, f"{label}_{name}") for name in ("jit_path", "runtime", "options")
+        """Each side on its own recordings."""
+        first, second = (
+            _arms(engine, selected, self._side(label, engine, finder, running, selected[0][0]))
+            for label, selected in (("base", base), ("diff", diff))
+        )
+        return list(zip(first, second, strict=True))
+
+    def _side(
+        self,
+        label: str,
+        engine: Engine,
+        finder: Finder,
+        running: Running,
+        recording: Collection | None = None,
+    ) -> Replay:
+        path, version, options = (
+            getattr(self, f"{label}_{name}") for name in ("jit_path", "runtime", "options")
+        )
+        if path and version:
+            raise UsageError(
+                f"-{label}_jit_path and -{label}_runtime both name a JIT", "Pass only one of them."
             )
-            if path and version:
-                raise UsageError(
-                    f"-{label}_jit_path and -{label}_runtime both name a JIT",
-                    "Pass only one of them.",
-                )
-            if version:
-                path = Finder(finder.cache, version=version).runtime().jit
-            jit = (
-                _recording_jit(engine, selected[0][0])
-                if base is not diff and not path
-                else engine.jit(path)
-            )
-            how = running.replay(jit, {**self.both_options, **options})
-            for collection, _ in selected:
-                engine.check_replay(collection, jit)
-            sides.append([Arm(collection, numbers, how) for collection, numbers in selected])
-        first, second = sides[0][0].how, sides[1][0].how
-        if base is diff and (first.jit.sha256, first.options) == (
-            second.jit.sha256,
-            second.options,
-        ):
-            log.warning("both sides have the same JIT and the same options")
-        return list(zip(*sides, strict=True))
+        if version:
+            path = Finder(finder.cache, version=version).runtime().jit
+        jit = _recording_jit(engine, recording) if recording and not path else engine.jit(path)
+        return running.replay(jit, {**self.both_options, **options})
+
+
+def _arms(engine: Engine, selected: Selected, how: Replay) -> list[Arm]:
+    for collection, _ in selected:
+        engine.check_replay(collection, how.jit)
+    return [Arm(collection, numbers, how) for collection, numbers in selected]
 
 
 def _recording_jit(engine: Engine, collection: Collection) -> Jit:

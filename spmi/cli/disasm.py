@@ -22,8 +22,7 @@ def command(
     files: Sequence[Path], selection: Selection, session: Session, diffable: bool
 ) -> Result:
     """Print the listings of the methods that -method or -compile chooses."""
-    selected = selection.some_of(files)
-    engine, how, _ = session.start(selected)
+    engine, how, selected, _ = session.start(selection.some_of(files))
     options = {"JitDisasmDiffable": str(int(diffable)), **how.options}
     listings, failures, missed = [], [], []
     for collection, numbers in selected:

@@ -27,8 +27,7 @@ def command(
     IL, string literals and static values.
     """
     check_output(output, overwrite=overwrite)
-    selected = selection.some_of(files)
-    engine, how, _ = session.start(selected)
+    engine, how, selected, _ = session.start(selection.some_of(files))
     with StagedFile(output) as file:
         for collection, numbers in selected:
             for context in repros(engine, collection, numbers, [how]):

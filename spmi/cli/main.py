@@ -22,6 +22,13 @@ COMMANDS = {
     "info": "Summarize a collection.",
     "methods": "List a collection's methods.",
     "merge-mch": "Merge collections and recordings, and salvage damaged ones.",
+    "upload": "Publish collections to a store.",
+    "upload-private": "Publish collections to a private store.",
+    "download": "Bring collections from a store into the cache.",
+    "list-collections": "List a store's collections.",
+    "pin": "Keep versions in a store from being pruned.",
+    "prune": "Remove old versions from a store.",
+    "cache": "Show or prune the cache.",
     "types": "List the collection types and their settings.",
     "payloads": "List the bundled payloads.",
 }

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import attrs
 import click
 
-from spmi.cli.base import PATH, SECONDS, Many
+from spmi.cli.base import PATH, SECONDS, Decorator, Many, group
+from spmi.cli.storing import Place, filter_option, force_download_option, place_options
 from spmi.dotnet.finder import Finder
 from spmi.engines.builtin.engine import BuiltinEngine
 from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, Replay
@@ -20,29 +18,9 @@ from spmi.errors import InputError, UsageError
 from spmi.mch.collection import Collection, find_collections
 from spmi.mch.selection import name_matcher, parse_numbers
 from spmi.processes import cpu_count
+from spmi.store.choosing import matching, resolve
 
-Function = Callable[..., Any]
-Decorator = Callable[[Function], Function]
 Selected = list[tuple[Collection, Sequence[int]]]
-
-
-def group(argument: str, build: Function, *options: Decorator) -> Decorator:
-    """Adds `options`, hands their values to `build`, and passes its result on as `argument`."""
-    names = list(inspect.signature(build).parameters)
-
-    def decorate(function: Function) -> Function:
-        @functools.wraps(function)
-        def call(*args: Any, **values: Any) -> Any:
-            built = build(**{name: values.pop(name) for name in names})
-            return function(*args, **values, **{argument: built})
-
-        return _apply(options, call)
-
-    return decorate
-
-
-def _apply(options: Sequence[Decorator], function: Function) -> Function:
-    return functools.reduce(lambda result, option: option(result), reversed(options), function)
 
 
 def _finder(dotnet: Path | None, runtime: str | None) -> Finder:
@@ -78,22 +56,24 @@ class Selection:
     mch_files: Sequence[Path]
     contexts: str | None
     method: Sequence[str]
+    filters: Sequence[str] = ()
+    place: Place | None = None
+    force_download: bool = False
 
     def words(self) -> list[str]:
         """The flags that narrow the collections, as they would be typed."""
         methods = [word for glob in self.method for word in ("-method", glob)]
         return methods + (["-compile", self.contexts] if self.contexts else [])
 
-    def some_of(self, files: Sequence[Path]) -> Selected:
+    def some_of(self, files: Sequence[Path]) -> Selection:
         """For the commands that work on a few methods, never on all by accident."""
         if not self.words():
             raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
-        return attrs.evolve(self, mch_files=[*files, *self.mch_files]).open()
+        return attrs.evolve(self, mch_files=[*files, *self.mch_files])
 
-    def open(self) -> Selected:
-        if not self.mch_files:
-            raise UsageError("no collection is named", "Pass -mch_files PATH...")
-        collections = [Collection.open(path) for path in find_collections(self.mch_files)]
+    def open(self, jit: Jit | None = None) -> Selected:
+        """With no files named, the store's collections for `jit`."""
+        collections = [Collection.open(path) for path in self._paths(jit)]
         chosen = [(collection, self._numbers(collection)) for collection in collections]
         if not any(numbers for _, numbers in chosen):
             raise InputError(
@@ -101,6 +81,15 @@ class Selection:
                 "`spmi methods FILE` lists the names. A pattern looks like '*Dictionary*:Add'.",
             )
         return [(collection, numbers) for collection, numbers in chosen if numbers]
+
+    def _paths(self, jit: Jit | None) -> list[Path]:
+        if self.mch_files or self.place is None:
+            paths = find_collections(self.mch_files)
+            names = [path.name.removesuffix(".mch") for path in paths]
+            kept = {name for text in self.filters or ["*"] for name in matching(names, text)}
+            return [path for path, name in zip(paths, names, strict=True) if name in kept]
+        found = self.place.histories(jit.guid if jit else None, "builtin")
+        return self.place.fetch(resolve(found, self.filters), force=self.force_download)
 
     def _numbers(self, collection: Collection) -> Sequence[int]:
         numbers: Sequence[int] = collection.numbers
@@ -124,7 +113,7 @@ selection_options = group(
         cls=Many,
         type=PATH,
         metavar="PATH...",
-        help="Collections, or folders of them.",
+        help="Collections, or folders of them.  [default: the store's, for this JIT]",
     ),
     click.option(
         "-compile",
@@ -134,6 +123,9 @@ selection_options = group(
         help="Only these contexts: 5,10-99 or FILE.mcl.",
     ),
     method_option,
+    filter_option,
+    place_options,
+    force_download_option,
 )
 
 
@@ -183,13 +175,15 @@ class Session:
     finder: Finder
     running: Running
 
-    def start(self, selected: Selected) -> tuple[Engine, Replay, list[str]]:
-        """Also returns the options that will have no effect."""
+    def start(self, selection: Selection) -> tuple[Engine, Replay, Selected, list[str]]:
+        """The last are the options that will have no effect."""
+        selected = selection.open() if selection.mch_files else None  # before any download
         engine = replay_engine(self.finder)
         how = self.running.replay(engine.jit(self.jit_path), self.options)
+        selected = selected or selection.open(how.jit)
         for collection, _ in selected:
             engine.check_replay(collection, how.jit)
-        return engine, how, idle_options(how.jit, self.options)
+        return engine, how, selected, idle_options(how.jit, self.options)
 
 
 session_options = group(

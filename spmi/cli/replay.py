@@ -23,8 +23,7 @@ def command(
 
     Misses and differences are results. A failed compilation is exit code 1.
     """
-    selected = selection.open()
-    engine, how, unread = session.start(selected)
+    engine, how, selected, unread = session.start(selection)
     log.info("Replaying with %s", how.jit.path)
     if "JitDisasm" in how.options:
         log.warning("replay prints no listings; `spmi disasm` does")

@@ -41,9 +41,8 @@ def command(
     running: Running,
 ) -> Result:
     """Show how the JIT's own cost changes between two JITs, or two sets of options."""
-    selected = selection.open()
     engine = replay_engine(finder)
-    pairs = sides.arms(engine, finder, running, selected, selected)
+    pairs = sides.arms(engine, finder, running, selection)
     meter = choose_meter(engine, pairs[0][0], measure)
     folder = reporting.folder(finder, "tpdiff")
     again = repeat_command("tpdiff", pairs, *selection.words(), "-measure", meter)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import collections
+import contextlib
 import itertools
 import queue
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Outcome, Replay
 from spmi.mch.collection import Collection
+from spmi.threads import map_ahead
 
 # Large enough to hide the exchange with a worker, small enough for the workers to end together.
 _LARGEST_BATCH = 128
@@ -34,28 +34,21 @@ def replay_sides(
     for team in teams:
         idle.put(team)
 
-    def run(turn: int, batch: Sequence[int]) -> list[list[Outcome]]:
+    def run(numbered: tuple[int, Sequence[int]]) -> list[list[Outcome]]:
+        turn, batch = numbered
         team, step = idle.get(), -1 if turn % 2 else 1
         try:
             return [worker.replay(batch) for worker in team[::step]][::step]
         finally:
             idle.put(team)
 
-    pool = ThreadPoolExecutor(width)
-    try:
-        # Only so many batches are ahead of the reader, which bounds the memory.
-        ahead = collections.deque(
-            pool.submit(run, *batch) for batch in itertools.islice(batches, 16 * width)
-        )
-        while ahead:
-            outcomes = ahead.popleft().result()
-            ahead.extend(pool.submit(run, *batch) for batch in itertools.islice(batches, 1))
-            yield from zip(*outcomes, strict=True)
-    except BaseException:
+    def cancel() -> None:
         for worker in itertools.chain(*teams):
             worker.cancel()
-        raise
-    finally:
-        pool.shutdown(cancel_futures=True)
+
+    with contextlib.ExitStack() as stack:
         for worker in itertools.chain(*teams):
-            worker.close()
+            stack.callback(worker.close)
+        results = map_ahead(run, batches, width, ahead=16 * width, cancel=cancel)
+        for outcomes in stack.enter_context(contextlib.closing(results)):
+            yield from zip(*outcomes, strict=True)

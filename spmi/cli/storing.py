@@ -1,0 +1,115 @@
+"""The options that name a store and a place in it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+import click
+
+from spmi.cli.base import PATH, Many, group
+from spmi.errors import UsageError, VersionError
+from spmi.locations import Cache
+from spmi.mch.collection import Collection
+from spmi.platforms import ARCHITECTURES, SYSTEMS, host_arch, host_os
+from spmi.store import choosing, downloads
+from spmi.store.address import open_store
+from spmi.store.catalog import EngineName, History, Published, Shelf, is_guid
+from spmi.store.interface import Store
+
+
+@attrs.frozen
+class Place:
+    store: str | None
+    private_store: Sequence[Path] = ()
+    jit_ee_version: str | None = None
+    target_os: str | None = None
+    target_arch: str | None = None
+    mch_arch: str | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if self.jit_ee_version is not None and not is_guid(self.jit_ee_version):
+            raise UsageError(
+                f"{self.jit_ee_version!r} is not a JIT-EE version",
+                "It is a GUID, as `spmi info` and `spmi list-collections --all` show.",
+            )
+
+    @property
+    def cache(self) -> Cache:
+        cache: Cache = click.get_current_context().obj
+        return cache
+
+    def readable(self) -> list[Store]:
+        private = self.private_store or filter(
+            None, os.environ.get("SUPERPMI_PRIVATE_STORE", "").split(";")
+        )
+        return [open_store(address, self.cache) for address in (self.store, *map(str, private))]
+
+    def writable(self) -> Store:
+        return open_store(self.store, self.cache, writing=True)
+
+    def shelf(self, guid: str | None = None) -> Shelf:
+        """`guid` is that of the JIT at hand, if there is one."""
+        from spmi.engines.builtin.native.table import load_tables
+
+        chosen = self.jit_ee_version or guid or load_tables()[-1].guid
+        arch = self.mch_arch or self.target_arch or host_arch()
+        return Shelf(chosen.lower(), self.target_os or host_os(), arch)
+
+    def shelf_for(self, collection: Collection) -> Shelf:
+        """What a collection says of itself beats every default."""
+        own = collection.flavor.guid or (collection.manifest and collection.manifest.jit_ee_version)
+        if own and self.jit_ee_version and own != self.jit_ee_version.lower():
+            raise VersionError(
+                f"{collection.path} has the JIT-EE version {own}, not {self.jit_ee_version}",
+                "Leave out -jit_ee_version.",
+            )
+        if not (own or self.jit_ee_version):
+            raise UsageError(
+                f"{collection.path} is in upstream's format, which does not say its JIT-EE version",
+                "Pass -jit_ee_version GUID, or -core_root DIR.",
+            )
+        shelf = self.shelf(own or None)
+        return attrs.evolve(shelf, os="linux", arch="x64") if collection.flavor.guid else shelf
+
+    def histories(self, guid: str | None = None, engine: EngineName | None = None) -> list[History]:
+        return choosing.shelved(self.readable(), self.shelf(guid), engine)
+
+    def fetch(self, published: Sequence[Published], *, force: bool) -> list[Path]:
+        return [downloads.fetch(version, self.cache, force=force) for version in published]
+
+
+store_option = click.option(
+    "-store",
+    metavar="STORE",
+    help="A folder, a container's URL, or az://CONTAINER.  [default: $SPMI_STORE, or in the cache]",
+)
+
+place_options = group(
+    "place",
+    Place,
+    store_option,
+    click.option(
+        "-private_store", multiple=True, type=PATH, metavar="DIR", help="A further store."
+    ),
+    click.option("-jit_ee_version", metavar="GUID", help="[default: that of the engine in use]"),
+    click.option("-target_os", type=click.Choice(SYSTEMS, case_sensitive=False), metavar="OS"),
+    click.option(
+        "-target_arch", type=click.Choice(ARCHITECTURES, case_sensitive=False), metavar="ARCH"
+    ),
+    click.option(
+        "-mch_arch", type=click.Choice(ARCHITECTURES, case_sensitive=False), metavar="ARCH"
+    ),
+)
+
+filter_option = click.option(
+    "-filter",
+    "-f",
+    "filters",
+    cls=Many,
+    metavar="NAME...",
+    help="Collections by name, type, glob or substring. NAME@N is version N.",
+)
+force_download_option = click.option("--force_download", is_flag=True, help="Ignore the cache.")

@@ -1,0 +1,32 @@
+"""From what the user wrote to a store."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from spmi.errors import InputError, UsageError
+from spmi.locations import Cache
+from spmi.store.folder import FolderStore
+from spmi.store.interface import Store
+
+
+def open_store(address: str | None, cache: Cache, *, writing: bool = False) -> Store:
+    """With no address and no SPMI_STORE it is a folder in the cache: nothing leaves unasked."""
+    address = address or os.environ.get("SPMI_STORE")
+    if not address:
+        return FolderStore(cache.root / "store")
+    if address.startswith(("https://", "http://", "az://")):
+        from spmi.store.azure import AzureStore
+
+        return AzureStore(address, writing=writing)
+    if re.match(r"\w+://", address) or re.search("AccountKey=|[?&]sig=", address):
+        raise UsageError(
+            "the store is neither a folder, a container's URL, nor az://CONTAINER",
+            "A connection string belongs in AZURE_STORAGE_CONNECTION_STRING.",
+        )
+    folder = Path(address)
+    if not folder.is_dir() and (folder.exists() or not writing):
+        raise InputError(f"the store {folder} is not a folder", "Check the path.")
+    return FolderStore(folder)

@@ -1,0 +1,198 @@
+"""A store in a container of Azure Blob Storage."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+from azure.core import MatchConditions
+from azure.core.exceptions import AzureError, HttpResponseError, ResourceExistsError
+from azure.storage.blob import BlobBlock, BlobPrefix, ContainerClient, ExponentialRetry
+
+from spmi.console import log
+from spmi.errors import UsageError
+from spmi.store.interface import CHUNK_BYTES, CONNECTIONS, Blob, Store, StoreError
+from spmi.store.sign_in import sign_in
+from spmi.threads import map_ahead
+
+CONNECTION_STRING = "AZURE_STORAGE_CONNECTION_STRING"
+_LEASE_SECONDS = 15  # the shortest that Azure grants
+
+Result = TypeVar("Result")
+
+
+class AzureStore(Store):
+    upstream_prefixes = ("collections/",)
+
+    def __init__(self, address: str, *, writing: bool) -> None:
+        self.location, _, signature = address.partition("?")
+        self._writing = writing
+        try:
+            if address.startswith("az://"):
+                self._identity = CONNECTION_STRING
+                self._client = self._from_connection_string()
+            else:
+                self._identity = "the SAS in the URL" if signature else "anonymous access"
+                self._client = ContainerClient.from_container_url(address, **_settings())
+        except ValueError:  # its text may quote the secret
+            what = CONNECTION_STRING if address.startswith("az://") else self.location
+            raise UsageError(
+                f"{what} is malformed", "Copy it again from the Azure portal."
+            ) from None
+        if writing and self._identity == "anonymous access":
+            self._sign_in([])
+
+    def _from_connection_string(self) -> ContainerClient:
+        if not os.environ.get(CONNECTION_STRING):
+            raise UsageError(
+                f"{self.location} needs {CONNECTION_STRING}, which is not set",
+                "Set it, or name the container by its URL.",
+            )
+        name = self.location.removeprefix("az://").strip("/")
+        return ContainerClient.from_connection_string(
+            os.environ[CONNECTION_STRING], name, **_settings()
+        )
+
+    def _sign_in(self, tried: list[str]) -> None:
+        self._identity, credential = sign_in(self.location, tried)
+        self._client = ContainerClient.from_container_url(self.location, credential, **_settings())
+
+    @contextlib.contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except AzureError as error:
+            status = getattr(error, "status_code", None)
+            cause = _code(error) or str(error).strip().splitlines()[0]
+            hint = "Check the address and the network, and run the command again."
+            if status in (401, 403):
+                cause, hint = (
+                    f"{cause}, with {self._identity}",
+                    "Check that it is valid and allows this.",
+                )
+            raise StoreError(f"cannot {action} {self.location}: {cause}", hint) from None
+
+    def _listed(self, listing: Callable[[], Iterable[Result]]) -> list[Result]:
+        with self._explained("list"):
+            try:
+                return list(listing())
+            except HttpResponseError as error:
+                if self._identity == "anonymous access" and error.status_code in (
+                    401,
+                    403,
+                    404,
+                    409,
+                ):
+                    self._sign_in([f"anonymous access: {_code(error) or error.status_code}"])
+                    return list(listing())
+                if self._writing and _code(error) == "ContainerNotFound":
+                    self._create_container()
+                    return []
+                raise
+
+    def _create_container(self) -> None:
+        with contextlib.suppress(ResourceExistsError):
+            self._client.create_container(public_access=None)
+            log.info("Created the private container %s", self.location)
+
+    def blobs(self, prefix: str) -> Iterator[Blob]:
+        for entry in self._listed(lambda: self._client.list_blobs(name_starts_with=prefix)):
+            yield Blob(entry.name, entry.size, entry.etag, entry.last_modified.timestamp())
+
+    def folders(self, prefix: str) -> Iterator[str]:
+        for entry in self._listed(lambda: self._client.walk_blobs(name_starts_with=prefix)):
+            if isinstance(entry, BlobPrefix):
+                yield entry.name.removeprefix(prefix).rstrip("/")
+
+    def read(self, blob: Blob, offset: int, size: int) -> bytes:
+        with self._explained(f"read {blob.name} from"):
+            same = {"etag": blob.tag, "match_condition": MatchConditions.IfNotModified}
+            content: bytes = self._client.download_blob(blob.name, offset, size, **same).readall()  # type: ignore[call-overload]
+            return content
+
+    def write(self, name: str, chunks: Iterable[bytes]) -> None:
+        """Staged blocks are invisible until their list is committed."""
+        blob = self._client.get_blob_client(name)
+
+        def stage(block: bytes) -> BlobBlock:
+            block_id = uuid.uuid4().hex
+            blob.stage_block(block_id, block)
+            return BlobBlock(block_id)
+
+        with self._explained(f"write {name} to"):
+            blob.commit_block_list(list(map_ahead(stage, _blocks(chunks), CONNECTIONS)))
+
+    def create(self, name: str, content: bytes) -> bool:
+        with self._explained(f"write {name} to"):
+            try:
+                self._client.upload_blob(name, content, overwrite=False)
+            except ResourceExistsError:
+                # A request that was sent again finds its own first try.
+                return self._client.download_blob(name).readall() == content
+        return True
+
+    def delete(self, name: str) -> None:
+        with self._explained(f"delete {name} from"):
+            try:
+                self._client.delete_blob(name)
+            except HttpResponseError as error:
+                if error.status_code != 404:
+                    raise
+
+    @contextlib.contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        blob = self._client.get_blob_client(f"{name}.lock")
+        with self._explained(f"lock {name} in"):
+            if not blob.exists():
+                with contextlib.suppress(HttpResponseError):  # a rival's; the lease tells the rest
+                    blob.upload_blob(b"", overwrite=False)
+            while True:
+                try:
+                    lease = blob.acquire_lease(_LEASE_SECONDS)
+                    break
+                except ResourceExistsError:
+                    time.sleep(0.5)
+        done = threading.Event()
+
+        def renew() -> None:
+            while not done.wait(_LEASE_SECONDS / 4):
+                with contextlib.suppress(AzureError):
+                    lease.renew()
+
+        threading.Thread(target=renew, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+            with contextlib.suppress(AzureError):  # it runs out by itself
+                lease.release()
+
+
+def _settings() -> dict[str, Any]:
+    retries = os.environ.get("SPMI_STORE_RETRIES", "")
+    total = int(retries) if retries.isdigit() else 4
+    limits = dict.fromkeys(("retry_total", "retry_connect", "retry_read", "retry_status"), total)
+    policy = ExponentialRetry(initial_backoff=0, increment_base=2, random_jitter_range=1, **limits)  # type: ignore[arg-type]
+    return {"retry_policy": policy, "connection_timeout": 20, "read_timeout": 120}
+
+
+def _code(error: AzureError) -> str:
+    code = getattr(error, "error_code", None) or ""
+    return str(getattr(code, "value", code))
+
+
+def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """A blob has at most 50,000 blocks, so small chunks are joined."""
+    block = bytearray()
+    for chunk in chunks:
+        block += chunk
+        if len(block) >= CHUNK_BYTES:
+            yield bytes(block)
+            block.clear()
+    if block:
+        yield bytes(block)

@@ -1,0 +1,212 @@
+"""What a store holds. docs/stores.md shows the layout.
+
+A version exists once its record does, and the highest number is the current one. Nothing is ever
+overwritten, so there is no instant at which a reader can find a mixture.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Literal
+
+import attrs
+
+from spmi import records
+from spmi.errors import DamagedError
+from spmi.store.interface import CONNECTIONS, Blob, Store
+from spmi.store.packing import Packing
+from spmi.threads import map_ahead
+
+FORMAT_VERSION = 1
+ROOT = "spmi/"
+
+SUFFIXES = (".mch", ".mch.mct", ".mch.json")
+
+EngineName = Literal["builtin", "core_root"]
+ENGINES: tuple[EngineName, ...] = ("builtin", "core_root")
+_GUID = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|unknown-jit-ee-version", re.IGNORECASE
+)
+_VERSION = re.compile(r"versions/([0-9]{6,18})\.json")
+_UPSTREAM_FILE = re.compile(r"(?P<name>.+)(?P<suffix>\.mch|\.mch\.mct)(?P<zip>\.zip)?")
+_MAX_RECORD_BYTES = 1 << 20
+
+
+@attrs.frozen(order=True)
+class Shelf:
+    """The collections that one JIT can replay."""
+
+    guid: str
+    os: str
+    arch: str
+
+    @property
+    def path(self) -> str:
+        return f"{self.guid}/{self.os}/{self.arch}/"
+
+
+@attrs.frozen(kw_only=True)
+class PackedFile:
+    blob: str  # in the collection's data/
+    packing: Packing
+    size: int
+    sha256: str
+    packed_size: int
+    packed_sha256: str
+
+
+@attrs.frozen(kw_only=True)
+class Record:
+    published: str
+    collection_type: str | None
+    contexts: int
+    partial: bool
+    files: Mapping[str, PackedFile]  # by suffix
+
+
+@attrs.frozen(kw_only=True)
+class Published:
+    """One version of one collection. What upstream's script wrote has no number and no record."""
+
+    store: Store = attrs.field(eq=False)
+    shelf: Shelf
+    engine: EngineName
+    name: str
+    version: int | None = None
+    record: Record | None = None
+    blobs: Mapping[str, Blob]  # by suffix; a damaged store can lack some
+    pinned: bool = False
+
+    @property
+    def label(self) -> str:
+        return self.name if self.version is None else f"{self.name}@{self.version}"
+
+
+@attrs.define
+class History:
+    """All that a store has under one name."""
+
+    store: Store
+    shelf: Shelf
+    engine: EngineName
+    name: str
+    own: dict[str, Blob] = attrs.Factory(dict)  # by their paths below `folder`
+    upstream: dict[str, Blob] = attrs.Factory(dict)  # by suffix
+
+    @property
+    def folder(self) -> str:
+        return f"{ROOT}{self.engine}/{self.shelf.path}{self.name}/"
+
+    @property
+    def versions(self) -> list[int]:
+        return sorted(int(match[1]) for path in self.own if (match := _VERSION.fullmatch(path)))
+
+    def version(self, number: int) -> Published:
+        blob = self.own[record_path(number)]
+        where, hint = (
+            f"{self.store.location}/{blob.name}",
+            "Publish the collection again with --force.",
+        )
+        text = self.store.read(blob, 0, min(blob.size, _MAX_RECORD_BYTES)) if blob.size else b""
+        record = records.from_json(Record, text, FORMAT_VERSION, where, hint)
+        if ".mch" not in record.files or not set(record.files) <= set(SUFFIXES):
+            raise DamagedError(f"{where} is damaged: it lists the wrong files", hint)
+        found = {suffix: self.own.get(f"data/{file.blob}") for suffix, file in record.files.items()}
+        blobs = {suffix: blob for suffix, blob in found.items() if blob}
+        pinned = pin_path(number) in self.own
+        return attrs.evolve(self._bare(), version=number, record=record, blobs=blobs, pinned=pinned)
+
+    def current(self) -> Published | None:
+        if not self.versions:
+            return self._bare() if ".mch" in self.upstream else None
+        latest = self.version(self.versions[-1])
+        # During a migration, upstream's script may have uploaded since.
+        theirs, ours = self.upstream.get(".mch"), latest.blobs.get(".mch")
+        if theirs and ours and theirs.modified > self.own[record_path(self.versions[-1])].modified:
+            known = {blob.size for path, blob in self.own.items() if path.startswith("data/")}
+            return latest if theirs.size in known else self._bare()
+        return latest
+
+    def _bare(self) -> Published:
+        return Published(
+            store=self.store,
+            shelf=self.shelf,
+            engine=self.engine,
+            name=self.name,
+            blobs=self.upstream,
+        )
+
+
+def record_path(number: int) -> str:
+    return f"versions/{number:06}.json"
+
+
+def pin_path(number: int) -> str:
+    return f"pins/{number:06}"
+
+
+def is_guid(text: str) -> bool:
+    return _GUID.fullmatch(text) is not None
+
+
+def is_safe_name(name: str) -> bool:
+    """Whether a name from a store can be a file's name here, and lead nowhere else."""
+    drive = re.match(r"[A-Za-z]:", name)
+    return (
+        name[:1] not in ("", ".")
+        and name.isprintable()
+        and not drive
+        and not set(name) & set("/\\")
+    )
+
+
+def guids(store: Store) -> list[str]:
+    prefixes = [*store.upstream_prefixes, *(f"{ROOT}{engine}/" for engine in ENGINES)]
+    return sorted(
+        {name.lower() for prefix in prefixes for name in store.folders(prefix) if is_guid(name)}
+    )
+
+
+def histories(store: Store, guid: str) -> list[History]:
+    """For every platform. Only this GUID's blobs are listed."""
+    found: dict[tuple[Shelf, EngineName, str], History] = {}
+
+    def history(shelf: Shelf, engine: EngineName, name: str) -> History:
+        return found.setdefault((shelf, engine, name), History(store, shelf, engine, name))
+
+    for engine in ENGINES:
+        for blob, shelf, (name, *path) in _shelved(store, f"{ROOT}{engine}/", guid):
+            history(shelf, engine, name).own["/".join(path)] = blob
+    for shelf, name, suffix, blob in _upstream_files(store, guid):
+        history(shelf, "core_root", name).upstream[suffix] = blob
+    return [found[key] for key in sorted(found)]
+
+
+def _shelved(store: Store, prefix: str, guid: str) -> Iterator[tuple[Blob, Shelf, list[str]]]:
+    for blob in sorted(store.blobs(f"{prefix}{guid}/"), key=lambda blob: blob.name):
+        parts = blob.name.removeprefix(prefix).split("/")
+        if len(parts) > 3 and all(map(is_safe_name, parts)):
+            # Old containers spell them Linux and OSX.
+            yield blob, Shelf(guid, parts[1].lower(), parts[2].lower()), parts[3:]
+
+
+def history_of(store: Store, shelf: Shelf, engine: EngineName, name: str) -> History:
+    history = History(store, shelf, engine, name)
+    history.own = {b.name.removeprefix(history.folder): b for b in store.blobs(history.folder)}
+    if engine == "core_root":
+        for *place, suffix, blob in _upstream_files(store, shelf.guid):
+            if place == [shelf, name]:
+                history.upstream[suffix] = blob
+    return history
+
+
+def _upstream_files(store: Store, guid: str) -> Iterator[tuple[Shelf, str, str, Blob]]:
+    for prefix in reversed(store.upstream_prefixes):
+        for blob, shelf, path in _shelved(store, prefix, guid):
+            if len(path) == 1 and (match := _UPSTREAM_FILE.fullmatch(path[0])):
+                yield shelf, match["name"], match["suffix"], blob
+
+
+def current_of(found: Sequence[History]) -> list[Published]:
+    return list(filter(None, map_ahead(History.current, found, CONNECTIONS)))

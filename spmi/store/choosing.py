@@ -1,0 +1,90 @@
+"""Which of a store's collections a command means."""
+
+from __future__ import annotations
+
+import fnmatch
+import re
+from collections.abc import Sequence
+
+from spmi.console import some
+from spmi.errors import InputError, suggest
+from spmi.store.catalog import EngineName, History, Published, Shelf, guids, histories
+from spmi.store.interface import Store
+
+
+def matching(names: Sequence[str], text: str) -> list[str]:
+    """An exact name or type selects just that. Otherwise `text` is a glob, or part of a name.
+
+    So `run_pgo` does not bring `run_pgo_optrepeat` along. Letter case never matters.
+    """
+    wanted = text.casefold().removesuffix(".mch")
+
+    def exact(name: str) -> bool:
+        # <name>.<type>.<os>.<arch>.<config>, where the name may have dots of its own
+        parts = name.casefold().split(".")
+        front = parts[:-3] if len(parts) >= 5 else parts[:2]
+        return wanted in (".".join(parts), ".".join(front), ".".join(front[:-1]), front[-1])
+
+    def loose(name: str) -> bool:
+        if set(wanted) & set("*?"):
+            return fnmatch.fnmatchcase(name.casefold(), wanted.replace("[", "[[]"))
+        return text.casefold() in f"{name}.mch".casefold()
+
+    chosen = list(filter(exact, names)) or list(filter(loose, names))
+    if not chosen:
+        parts = {part for name in names for part in (name, *name.split(".")[:2])}
+        raise InputError(
+            f"no collection matches {text!r}", f"{suggest(text, parts)}There are {some(names, 20)}."
+        )
+    return chosen
+
+
+def shelved(
+    stores: Sequence[Store], shelf: Shelf, engine: EngineName | None = None
+) -> list[History]:
+    """Of two stores that have one name, the later one counts."""
+    everywhere = [
+        h
+        for store in stores
+        for h in histories(store, shelf.guid)
+        if h.versions or ".mch" in h.upstream
+    ]
+    found = {
+        (h.engine, h.name): h for h in everywhere if h.shelf == shelf and engine in (None, h.engine)
+    }
+    if found:
+        return list(found.values())
+    where = " or ".join(store.location for store in stores)
+    problem = (
+        f"{where} has no collection for the JIT-EE version {shelf.guid} on {shelf.os}-{shelf.arch}"
+    )
+    if everywhere:
+        others = dict.fromkeys(
+            f"{h.shelf.os}-{h.shelf.arch} ({h.engine} engine)" for h in everywhere
+        )
+        raise InputError(problem, f"For that version it has {', '.join(others)}.")
+    if known := sorted({guid for store in stores for guid in guids(store)} - {shelf.guid}):
+        raise InputError(problem, "\n  ".join(["It has these versions (-jit_ee_version):", *known]))
+    raise InputError(problem, "It is empty. Name another with -store, or files with -mch_files.")
+
+
+def choose(found: Sequence[History], filters: Sequence[str]) -> list[tuple[History, int | None]]:
+    """A filter may end in @N to mean that version, and not the current one."""
+    chosen: dict[tuple[str, str, int | None], tuple[History, int | None]] = {}
+    for text in filters or ["*"]:
+        pinned = re.fullmatch(r"(.+)@([0-9]{1,18})", text)
+        number = int(pinned[2]) if pinned else None
+        names = matching([history.name for history in found], pinned[1] if pinned else text)
+        for history in (history for history in found if history.name in names):
+            if number is not None and number not in history.versions:
+                kept = ", ".join(map(str, history.versions)) or "none"
+                raise InputError(
+                    f"{history.name} has no version {number}", f"Its versions: {kept}."
+                )
+            chosen[history.engine, history.name, number] = history, number
+    return list(chosen.values())
+
+
+def resolve(found: Sequence[History], filters: Sequence[str]) -> list[Published]:
+    versions = (h.current() if n is None else h.version(n) for h, n in choose(found, filters))
+    return list(filter(None, versions))

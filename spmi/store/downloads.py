@@ -1,0 +1,200 @@
+"""Downloaded collections. An entry in the cache is named by its content, and checked on use."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi import records
+from spmi.console import log, progress, size
+from spmi.errors import DamagedError, InputError, SpmiError
+from spmi.files import StagedFile, locked, scratch_directory, sha256_of, write_file
+from spmi.locations import Cache
+from spmi.mch.collection import Collection
+from spmi.store.catalog import Published
+from spmi.store.interface import Blob
+from spmi.store.packing import Packing, PackingError, stated_size, unpack
+
+FORMAT_VERSION = 1
+_ENTRY = "entry.json"
+
+
+@attrs.frozen(kw_only=True)
+class Entry:
+    name: str
+    version: int | None
+    store: str
+    jit_ee_version: str
+    platform: str
+    engine: str
+    contexts: int
+    sha256: Mapping[str, str]  # by suffix
+
+
+def entries(cache: Cache) -> Iterator[tuple[Path, Entry]]:
+    for path in sorted((cache.root / "mch").glob(f"*/*/[0-9a-f]*/{_ENTRY}")):
+        if entry := _read_entry(path.parent):
+            yield path.parent, entry
+
+
+def last_used(folder: Path) -> float:
+    return (folder / _ENTRY).stat().st_mtime
+
+
+def fetch(published: Published, cache: Cache, *, force: bool = False) -> Path:
+    """The path of the collection, downloaded unless the cache has exactly these bytes."""
+    shelf, record = published.shelf, published.record
+    if record:
+        identity = [file.sha256 for file in record.files.values()]
+    else:
+        identity = [
+            published.store.location,
+            *(f"{b.name} {b.tag}" for b in published.blobs.values()),
+        ]
+    key = hashlib.sha256("\n".join(identity).encode(errors="replace")).hexdigest()[:16]
+    folder = cache.root / "mch" / f"{shelf.guid}.{shelf.os}.{shelf.arch}" / published.name / key
+    with locked(folder):
+        if force or not _is_intact(folder, published):
+            _download(published, folder)
+        (folder / _ENTRY).touch()
+    return folder / f"{published.name}.mch"
+
+
+def _read_entry(folder: Path) -> Entry | None:
+    try:
+        return records.from_json(Entry, (folder / _ENTRY).read_bytes(), FORMAT_VERSION, "", "")
+    except (OSError, SpmiError):
+        return None
+
+
+def _is_intact(folder: Path, published: Published) -> bool:
+    entry = _read_entry(folder)
+    if entry is None:
+        return False
+    expected = entry.sha256
+    if published.record:
+        expected = {suffix: file.sha256 for suffix, file in published.record.files.items()}
+    for suffix in {".mch", *expected}:
+        path = folder / f"{published.name}{suffix}"
+        if not path.is_file() or sha256_of(path) != expected.get(suffix):
+            log.warning("%s is damaged in the cache, and is downloaded again", path)
+            return False
+    return True
+
+
+def _download(published: Published, folder: Path) -> None:
+    record = published.record
+    if record and set(record.files) != set(published.blobs):
+        raise _damaged(published, "some of its data is missing")
+    parts = {suffix: _part(folder, blob) for suffix, blob in published.blobs.items()}
+    needed = sum(blob.size - _size(parts[suffix]) for suffix, blob in published.blobs.items())
+    _check_space(
+        folder, needed + (sum(file.size for file in record.files.values()) if record else 0)
+    )
+    log.info("Downloading %s (%s) from %s", published.label, size(needed), published.store.location)
+    with scratch_directory(folder.parent) as scratch:
+        new = scratch / "new"
+        digests = {suffix: _obtain(published, suffix, part, new) for suffix, part in parts.items()}
+        entry = Entry(
+            name=published.name,
+            version=published.version,
+            store=published.store.location,
+            jit_ee_version=published.shelf.guid,
+            platform=f"{published.shelf.os}-{published.shelf.arch}",
+            engine=published.engine,
+            contexts=record.contexts if record else _count_upstreams(published, new),
+            sha256=digests,
+        )
+        write_file(new / _ENTRY, records.to_json(entry, FORMAT_VERSION))
+        if folder.exists():
+            folder.rename(scratch / "old")
+        new.rename(folder)
+    for part in parts.values():
+        part.unlink()
+
+
+def _count_upstreams(published: Published, folder: Path) -> int:
+    """These come with no checksum of the original, so the framing is all there is to check."""
+    path = folder / f"{published.name}.mch"
+    try:
+        collection = Collection.open(path)
+        collection.verify()
+    except (DamagedError, InputError) as error:
+        raise _damaged(published, error.message.replace(str(path), path.name)) from None
+    if collection.bounds[-1] != path.stat().st_size:
+        raise _damaged(published, "it is cut short")
+    return len(collection)
+
+
+def _obtain(published: Published, suffix: str, part: Path, folder: Path) -> str:
+    resumed = part.exists()
+    _transfer(published, published.blobs[suffix], part)
+    try:
+        return _expand(published, suffix, part, folder / f"{published.name}{suffix}")
+    except PackingError as error:
+        part.unlink()
+        if resumed:  # the damage may have been in what was here already
+            return _obtain(published, suffix, part, folder)
+        raise _damaged(published, f"{published.name}{suffix}: {error}") from None
+
+
+def _transfer(published: Published, blob: Blob, part: Path) -> None:
+    """What has arrived stays in `part`, so a cut download goes on from there."""
+    start = _size(part)
+    try:
+        with part.open("ab") as file, progress(published.name, blob.size - start, "B") as advance:
+            for chunk in published.store.stream(blob, start):
+                file.write(chunk)
+                file.flush()
+                advance(len(chunk))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, error.filename or str(part)) from None
+
+
+def _expand(published: Published, suffix: str, part: Path, target: Path) -> str:
+    stated = published.record.files[suffix] if published.record else None
+    packing: Packing = "zip" if published.blobs[suffix].name.endswith(".zip") else "raw"
+    if stated:
+        if sha256_of(part) != stated.packed_sha256:
+            raise PackingError("its SHA-256 is not the published one")
+        packing, length = stated.packing, stated.size
+    else:
+        length = stated_size(part, packing, target.name)
+        _check_space(part, length)
+    digest = hashlib.sha256()
+    with StagedFile(target) as file:
+        for chunk in unpack(part, packing, target.name, length):
+            digest.update(chunk)
+            file.write(chunk)
+        if stated and digest.hexdigest() != stated.sha256:
+            raise PackingError("it does not expand to the published SHA-256")
+        file.commit()
+    return digest.hexdigest()
+
+
+def _part(folder: Path, blob: Blob) -> Path:
+    key = hashlib.sha256(f"{blob.name} {blob.tag}".encode(errors="replace")).hexdigest()[:16]
+    return folder.with_name(f"{folder.name}.{key}.part")
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def _check_space(beside: Path, needed: int) -> None:
+    if (free := shutil.disk_usage(beside.parent).free) < needed:
+        raise SpmiError(
+            f"the download needs {size(needed)} in {beside.parent}, and {size(free)} is free",
+            "Run `spmi cache --prune`, or move the cache with -spmi_location.",
+        )
+
+
+def _damaged(published: Published, cause: str) -> DamagedError:
+    return DamagedError(
+        f"{published.label} is damaged in {published.store.location}: {cause}",
+        "Choose an earlier version with -filter NAME@N, or publish it again with --force.",
+    )

@@ -1,0 +1,229 @@
+"""Publishes a collection: gates first, then the data, and last the record that makes it exist."""
+
+from __future__ import annotations
+
+import datetime
+import hashlib
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi import records
+from spmi.console import log, percent, progress, some
+from spmi.errors import DamagedError, InputError, SpmiError
+from spmi.files import StagedFile, sha256_of
+from spmi.mch.collection import SALVAGE, Collection
+from spmi.mch.index import NO_HASH, IndexWriter, index_path, read_offsets
+from spmi.mch.manifest import manifest_path
+from spmi.store import catalog
+from spmi.store.catalog import History, PackedFile, Published, Record, Shelf
+from spmi.store.interface import Store
+from spmi.store.packing import Packing, chunks_of, pack
+
+
+class GateError(SpmiError):
+    """A collection looks worse than what it would replace."""
+
+
+@attrs.frozen
+class Gates:
+    allow_partial: bool = False
+    allow_shrink: bool = False
+    force: bool = False  # whatever the store has, or claims to have
+
+
+@attrs.frozen
+class Candidate:
+    """A collection that has been checked from end to end."""
+
+    collection: Collection
+    sha256: str
+
+    @classmethod
+    def check(cls, path: Path, gates: Gates) -> Candidate:
+        collection = Collection.open(path)
+        if path.suffix != ".mch" or not catalog.is_safe_name(collection.name):
+            raise InputError(f"{path} cannot be published under that name", "Call it NAME.mch.")
+        collection.verify()
+        if collection.bounds[-1] != path.stat().st_size:
+            raise DamagedError(f"{path} is cut short", SALVAGE)
+        sha256 = sha256_of(path)
+        if collection.manifest and collection.manifest.sha256 != sha256:
+            raise DamagedError(
+                f"{path} does not have its manifest's SHA-256", "Copy or collect it again."
+            )
+        if not gates.allow_partial:
+            _refuse_partial(collection)
+        return cls(collection, sha256)
+
+
+def _refuse_partial(collection: Collection) -> None:
+    manifest = collection.manifest
+    if manifest is None or not manifest.partial:
+        return
+    expected = {payload.name for payload in manifest.payloads} | set(manifest.missing)
+    share, limit = percent(len(manifest.missing), len(expected)), manifest.max_failed_percent or 0
+    if share > limit:
+        problem = f"{share:.3g}% of its payloads are missing ({some(manifest.missing)})"
+        problem += f", and its limit is {limit:g}%"
+    elif not all(damage.is_normal for damage in manifest.damaged):
+        problem = "it was salvaged from damaged files"
+    else:
+        return
+    raise GateError(
+        f"{collection.path} is partial: {problem}", "Pass --allow_partial to publish it anyway."
+    )
+
+
+def publish(
+    store: Store, shelf: Shelf, candidate: Candidate, gates: Gates, scratch: Path
+) -> tuple[Published, bool]:
+    """The current version afterwards, and whether it is new."""
+    collection = candidate.collection
+
+    def look() -> History:
+        return catalog.history_of(store, shelf, collection.flavor.engine, collection.name)
+
+    history = look()
+    files: Mapping[str, PackedFile] = {}
+    # Whoever creates the next record wins. The loser looks again, and faces the gate again.
+    while not _holds(current := None if gates.force else history.current(), candidate):
+        _refuse_shrinking(current, candidate, gates, None)
+        files = files or _upload(history, candidate, scratch)
+        _refuse_shrinking(current, candidate, gates, files[".mch"].packed_size)
+        path = catalog.record_path(max(history.versions, default=0) + 1)
+        won = store.create(history.folder + path, _record(collection, files))
+        history = look()
+        if won:
+            current = history.version(int(Path(path).stem))
+            break
+    assert current is not None
+    if collection.flavor.engine == "core_root" and not _is_mirrored(history):
+        with store.lock(history.folder + "mirror"):
+            _mirror(look())
+    return current, bool(current.record and current.record.files == files)
+
+
+def _holds(current: Published | None, candidate: Candidate) -> bool:
+    if current is None or current.record is None:
+        return False
+    whole = all(
+        suffix in current.blobs and current.blobs[suffix].size == file.packed_size
+        for suffix, file in current.record.files.items()
+    )
+    return whole and current.record.files[".mch"].sha256 == candidate.sha256
+
+
+def _refuse_shrinking(
+    current: Published | None, candidate: Candidate, gates: Gates, packed_size: int | None
+) -> None:
+    if current is None or gates.allow_shrink:
+        return
+    collection = candidate.collection
+    if current.record:
+        new, old = len(collection), current.record.contexts
+    else:
+        blob = current.blobs[".mch"]
+        new = (packed_size or blob.size) if blob.name.endswith(".zip") else collection.bounds[-1]
+        old = blob.size
+    if 2 * new < old:
+        unit = "contexts" if current.record else "stored bytes"
+        raise GateError(
+            f"{collection.name} has {new:,} {unit}, under half of the {old:,} it would replace",
+            "Find out what was lost, or pass --allow_shrink if it is meant to be smaller.",
+        )
+
+
+def _upload(history: History, candidate: Candidate, scratch: Path) -> dict[str, PackedFile]:
+    collection = candidate.collection
+    paths = {".mch": collection.path, ".mch.mct": _index_of(collection, scratch)}
+    if collection.manifest:
+        paths[".mch.json"] = manifest_path(collection.path)
+    packing: Packing = "zst" if history.engine == "builtin" else "zip"
+    batch = uuid.uuid4().hex[:16]  # no two publishers ever write one blob
+    files = {}
+    with progress(
+        collection.name, sum(path.stat().st_size for path in paths.values()), "B"
+    ) as advance:
+        for suffix, path in paths.items():
+            plain, packed, blob = _Measured(advance), _Measured(), f"{batch}{suffix}.{packing}"
+            with path.open("rb") as file:
+                chunks = pack(plain.of(chunks_of(file)), packing, history.name + suffix)
+                history.store.write(f"{history.folder}data/{blob}", packed.of(chunks))
+            files[suffix] = PackedFile(
+                blob=blob,
+                packing=packing,
+                size=plain.size,
+                sha256=plain.sha256.hexdigest(),
+                packed_size=packed.size,
+                packed_sha256=packed.sha256.hexdigest(),
+            )
+    if files[".mch"].sha256 != candidate.sha256:
+        raise DamagedError(f"{collection.path} changed during the upload", "Try again.")
+    return files
+
+
+class _Measured:
+    def __init__(self, advance: Callable[[int], object] = int) -> None:
+        self.size = 0
+        self.sha256 = hashlib.sha256()
+        self._advance = advance
+
+    def of(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self.size += len(chunk)
+            self.sha256.update(chunk)
+            self._advance(len(chunk))
+            yield chunk
+
+
+def _index_of(collection: Collection, scratch: Path) -> Path:
+    """Upstream's tools trust an index blindly, so only one that fits is published."""
+    if read_offsets(index_path(collection.path)) == collection.bounds[:-1]:
+        return index_path(collection.path)
+    with StagedFile(scratch / "index.mct") as file:
+        index = IndexWriter(file)
+        for offset in collection.bounds[:-1]:
+            index.add(offset, NO_HASH)
+        index.finish()
+        file.commit()
+    return file.path
+
+
+def _record(collection: Collection, files: Mapping[str, PackedFile]) -> bytes:
+    manifest = collection.manifest
+    record = Record(
+        published=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        collection_type=manifest.collection_type.name
+        if manifest and manifest.collection_type
+        else None,
+        contexts=len(collection),
+        partial=bool(manifest and manifest.partial),
+        files=files,
+    )
+    return records.to_json(record, catalog.FORMAT_VERSION).encode()
+
+
+def _is_mirrored(history: History) -> bool:
+    latest = history.versions[-1]
+    blobs, since = history.version(latest).blobs, history.own[catalog.record_path(latest)].modified
+    return all(
+        (copy := history.upstream.get(suffix))
+        and copy.size == blobs[suffix].size
+        and copy.modified >= since
+        for suffix in (".mch", ".mch.mct")
+    )
+
+
+def _mirror(history: History) -> None:
+    """Copy the latest version to where superpmi.py reads. It finds its own index, or none."""
+    if _is_mirrored(history):
+        return
+    store, latest = history.store, history.version(history.versions[-1])
+    path = f"{store.upstream_prefixes[0]}{history.shelf.path}{history.name}"
+    log.info("Copying %s to where superpmi.py looks", latest.label)
+    store.delete(f"{path}.mch.mct.zip")
+    for suffix in (".mch", ".mch.mct"):
+        store.write(f"{path}{suffix}.zip", store.stream(latest.blobs[suffix]))

@@ -1,0 +1,70 @@
+"""Stores of both kinds for tests, with a way in behind spmi's back."""
+
+import io
+import zipfile
+from pathlib import Path
+
+from support import spmi_json
+
+from spmi.locations import Cache
+from spmi.mch.collection import Collection
+from spmi.store.address import open_store
+
+OLD_GUID = "d609bed1-7831-49fc-bd49-b6f054dd4d46"
+OLD = ["-jit_ee_version", OLD_GUID]
+
+
+class Bench:
+    """A store, and a cache to go with it."""
+
+    def __init__(self, address):
+        self.address = str(address)
+        self.cache = Cache(Path("cache").absolute())
+        self.store = open_store(self.address, self.cache, writing=True)
+        self.flags = ["-store", self.address, "-spmi_location", self.cache.root]
+        self.blobs()  # makes the container
+
+    def run(self, name, *arguments, **settings):
+        return spmi_json(name, *self.flags, *arguments, **settings)
+
+    def upload(self, path, *arguments, **settings):
+        return self.run("upload", "-mch_files", path, *arguments, **settings)
+
+    def downloaded(self, *arguments):
+        return [Path(path).read_bytes() for path in self.run("download", *arguments)["files"]]
+
+    def blobs(self, suffix=""):
+        return {
+            b.name: b
+            for b in self.store.blobs("")
+            if b.name.endswith(suffix) and ".lock" not in b.name
+        }
+
+    def get(self, name):
+        return b"".join(self.store.stream(self.blobs()[name]))
+
+    def put(self, name, content):
+        self.store.write(name, [content])
+
+    def upstream_path(self, file, system="linux"):
+        return f"{self.store.upstream_prefixes[0]}{OLD_GUID}/{system}/x64/{file}"
+
+
+def part_of(source, contexts, path):
+    """A bare collection with a slice of another's contexts."""
+    collection, path = Collection.open(source), Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(b"".join(collection.read(collection.numbers[contexts])))
+    return path
+
+
+def zipped(name, content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def unzipped(content):
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}

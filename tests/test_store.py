@@ -1,0 +1,364 @@
+"""One suite for both back ends: a folder, and Azure Blob Storage in Azurite."""
+
+import json
+import shutil
+import subprocess
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import zstandard
+from stores import OLD, OLD_GUID, Bench, part_of, unzipped, zipped
+from support import AWKWARD, GUID, command, files_in, payload_file, spmi, spmi_json
+
+from spmi.errors import InputError
+from spmi.store import catalog, downloads, retention
+from spmi.store.catalog import Shelf
+from spmi.store.choosing import matching
+from spmi.store.publish import Candidate, Gates, publish
+
+
+@pytest.fixture(params=["folder", "azure"])
+def bench(request, tmp_path, monkeypatch):
+    if request.param == "folder":
+        (tmp_path / AWKWARD).mkdir()
+        return Bench(tmp_path / AWKWARD)
+    account = request.getfixturevalue("azurite")
+    monkeypatch.setenv("AZURE_STORAGE_CONNECTION_STRING", account.connection_string)
+    return Bench(f"az://c{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Bench(tmp_path / "store")
+
+
+def test_collect_publish_download_replay(bench, workload, runtime):
+    words = [
+        "-dotnet",
+        runtime.root,
+        "-output_mch_path",
+        f"{AWKWARD}.mch",
+        "--",
+        "dotnet",
+        workload,
+        "twins",
+    ]
+    collected = bench.run("collect", "-collection_type", "run", *words)
+    assert [entry["version"] for entry in collected["uploaded"]] == [1]
+    (listed,) = bench.run("list-collections")["collections"]
+    assert (listed["name"], listed["contexts"]) == (AWKWARD, collected["contexts"])
+    (path,) = bench.run("download")["files"]
+    for suffix in ("", ".mct", ".json"):
+        assert Path(path + suffix).read_bytes() == Path(collected["mch"] + suffix).read_bytes()
+    shutil.rmtree("cache")
+    assert bench.run("replay", "-dotnet", runtime.root)["identical"] == collected["contexts"]
+    assert bench.run("asmdiffs", "-dotnet", runtime.root)["compared"] == collected["contexts"]
+    assert all(name.startswith("spmi/") for name in bench.blobs())
+
+
+def test_versions_can_be_fetched_pinned_and_pruned(bench, small):
+    contents = []
+    for size in (100, 110, 120):
+        contents.append(part_of(small, slice(size), "a.mch").read_bytes())
+        bench.upload("a.mch")
+        assert bench.downloaded() == contents[-1:]  # the cache notices each new version
+    assert bench.downloaded("-filter", "a@1") == contents[:1]
+    bench.run("pin", "a@1")
+    assert bench.run("prune", "-keep", 1, "--dry_run")["removed"] == ["a@2"]
+    assert len(bench.blobs(".mch.zst")) == 3
+    bench.run("prune", "-keep", 1)
+    listed = bench.run("list-collections", "--versions")["collections"]
+    assert [(row["version"], row["pinned"]) for row in listed] == [(1, True), (3, False)]
+    assert len(bench.blobs(".mch.zst")) == 2
+    assert "Its versions: 1, 3" in bench.run("download", "-f", "a@2", code=1)["hint"]
+
+
+def test_the_same_bytes_move_nothing(bench, upstream):
+    bench.upload(upstream / "merged.mch", *OLD)
+    before = bench.blobs()
+    again = bench.upload(upstream / "merged.mch", *OLD)
+    assert (again["uploaded"], len(again["unchanged"])) == ([], 1)
+    assert bench.blobs() == before
+
+
+def test_gates_keep_the_old_bytes(bench, small):
+    good = part_of(small, slice(200), "a.mch").read_bytes()
+    bench.upload("a.mch")
+    before = bench.blobs()
+    shrunk = part_of(small, slice(20), "a.mch").read_bytes()
+    flipped = good[:5000] + bytes([good[5000] ^ 1]) + good[5001:]
+    for content, message in [
+        (b"", "empty"),
+        (good[:-5], "cut short"),
+        (flipped, "damaged"),
+        (shrunk, "under half"),
+    ]:
+        Path("a.mch").write_bytes(content)
+        assert message in bench.upload("a.mch", code=1)["error"]
+    assert (bench.blobs(), bench.downloaded()) == (before, [good])
+    bench.upload("a.mch", "--allow_shrink")
+    assert bench.downloaded() == [shrunk]
+
+
+def test_the_gate_for_partial_collections(folder, workload, tmp_path):
+    file = payload_file(tmp_path / "p.toml", good=["dotnet", workload, "plain"], bad=["false"])
+    for name, flags in (
+        ("unlimited", ["--allow_partial"]),
+        ("within", ["-max_failed_percent", 50]),
+    ):
+        spmi(
+            "collect",
+            "-collection_type",
+            "run",
+            "-payload",
+            file,
+            "-output_mch_path",
+            f"{name}.mch",
+            *flags,
+        )
+    assert (
+        "50% of its payloads are missing (bad)" in folder.upload("unlimited.mch", code=1)["error"]
+    )
+    folder.upload("unlimited.mch", "--allow_partial")
+    folder.upload("within.mch")
+    assert [row["partial"] for row in folder.run("list-collections")["collections"]] == [True, True]
+
+
+def test_upstreams_script_finds_its_layout(bench, upstream):
+    bench.upload(upstream / "merged.mch", *OLD)
+    for name in ("merged.mch", "merged.mch.mct"):
+        assert unzipped(bench.get(bench.upstream_path(f"{name}.zip"))) == {
+            name: (upstream / name).read_bytes()
+        }
+    assert [row["contexts"] for row in bench.run("list-collections", *OLD)["collections"]] == [21]
+    assert "-jit_ee_version" in bench.upload(upstream / "merged.mch", code=2)["hint"]
+
+
+def test_what_upstreams_script_wrote_can_be_read_and_is_guarded(bench, upstream):
+    content = (upstream / "merged.mch").read_bytes()
+    bench.put(bench.upstream_path("a.mch.zip", "Linux"), zipped("a.mch", content))
+    bench.put(bench.upstream_path("a.mch.mct.zip", "Linux"), zipped("a.mch.mct", b"stale"))
+    (listed,) = bench.run("list-collections", *OLD)["collections"]
+    assert (listed["name"], listed["contexts"], listed["version"]) == ("a", None, None)
+    assert bench.downloaded(*OLD) == [content]
+    part_of(upstream / "merged.mch", slice(2), "a.mch")
+    assert "stored bytes" in bench.upload("a.mch", *OLD, code=1)["error"]
+
+
+def test_a_later_upload_by_upstreams_script_is_noticed(folder, upstream):
+    folder.upload(upstream / "merged.mch", *OLD)
+    newer = (upstream / "process1.thin.mch").read_bytes() * 2
+    folder.store.delete(folder.upstream_path("merged.mch.mct.zip"))
+    folder.put(folder.upstream_path("merged.mch.zip"), zipped("merged.mch", newer))
+    assert folder.downloaded(*OLD) == [newer]
+
+
+def test_a_private_store(upstream, tmp_path):
+    arguments = ["-private_store", "private", *OLD, "-spmi_location", "cache"]
+    assert (
+        "not a folder"
+        in spmi("upload-private", "-mch_files", upstream / "merged.mch", *arguments, code=1).stderr
+    )
+    Path("private").mkdir()
+    spmi("upload-private", "-mch_files", upstream / "merged.mch", *arguments)
+    assert Path("private", OLD_GUID, "linux/x64/merged.mch.zip").is_file()
+    environment = {"SUPERPMI_PRIVATE_STORE": "private"}
+    assert len(spmi_json("download", *arguments[2:], env=environment)["files"]) == 1
+
+
+def test_the_default_store_is_in_the_cache(small):
+    spmi("upload", "-mch_files", small, "-spmi_location", "cache")
+    spmi("cache", "--prune", "--all", "-spmi_location", "cache")
+    assert len(spmi_json("download", "-spmi_location", "cache")["files"]) == 1
+
+
+def test_a_flipped_byte_in_the_cache_or_the_store_is_caught(bench, small):
+    bench.upload(small)
+    path = Path(bench.run("download")["files"][0])
+    path.write_bytes(path.read_bytes()[:-1] + b"!")
+    assert "damaged in the cache" in spmi("download", *bench.flags).stderr
+    assert path.read_bytes() == small.read_bytes()
+
+    (name,) = bench.blobs(".mch.zst")
+    packed = bytearray(bench.get(name))
+    packed[len(packed) // 2] ^= 1
+    bench.put(name, bytes(packed))
+    assert "is damaged in" in bench.run("download", "--force_download", code=1)["error"]
+    bench.upload(small, "--force")
+    assert bench.downloaded("--force_download") == [small.read_bytes()]
+
+
+def test_only_what_the_store_lists_is_replayed(folder, small, runtime):
+    for name in ("a", "b"):
+        folder.upload(part_of(small, slice(10), f"{name}.mch"))
+    path = Path(folder.run("download", "-filter", "a")["files"][0])
+    shutil.copy(small, path.with_name("stray.mch"))
+    assert folder.run("replay", "-dotnet", runtime.root)["contexts"] == 20
+
+
+def test_an_unknown_guid_lists_those_that_exist(bench, small):
+    bench.upload(small)
+    assert GUID in bench.run("download", *OLD, code=1)["hint"]
+    assert not Path("cache/mch").exists()
+    assert [
+        row["jit_ee_version"] for row in bench.run("list-collections", "--all", *OLD)["collections"]
+    ] == [GUID]
+
+
+def test_two_publishers_at_once_do_not_mix(bench, upstream, tmp_path):
+    paths = [part_of(upstream / "merged.mch", slice(n, n + 15), f"{n}/a.mch") for n in range(4)]
+    together = threading.Barrier(len(paths))
+    shelf = Shelf(OLD_GUID, "linux", "x64")
+
+    def run(path):
+        candidate = Candidate.check(path, Gates())
+        together.wait()
+        return publish(bench.store, shelf, candidate, Gates(), path.parent)[0]
+
+    with ThreadPoolExecutor(len(paths)) as pool:
+        published = list(pool.map(run, paths))
+    assert sorted(version.version for version in published) == [1, 2, 3, 4]
+    for path, version in zip(paths, published, strict=True):
+        assert downloads.fetch(version, bench.cache).read_bytes() == path.read_bytes()
+    latest = max(published, key=lambda version: version.version)
+    for suffix in (".mch", ".mch.mct"):
+        assert bench.get(bench.upstream_path(f"a{suffix}.zip")) == bench.get(
+            latest.blobs[suffix].name
+        )
+
+
+def test_processes_share_a_cache(folder, small):
+    folder.upload(small)
+    arguments = command("download", *folder.flags)
+    processes = [
+        subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        for _ in range(4)
+    ]
+    outputs = [process.communicate() for process in processes]
+    assert len({stdout for stdout, _ in outputs}) == 1
+    assert sum(b"Downloading" in stderr for _, stderr in outputs) == 1
+
+
+def edit_record(bench, change):
+    (name,) = bench.blobs("000001.json")
+    record = json.loads(bench.get(name))
+    change(record)
+    bench.put(name, json.dumps(record).encode())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda record: record["files"][".mch"].update(size=1000), "past its stated size"),
+        (lambda record: record["files"][".mch"].update(size=10**18), "is free"),
+        (lambda record: record["files"][".mch"].update(blob="../../x"), "data is missing"),
+        (lambda record: record["files"].update({"/../x": record["files"][".mch"]}), "wrong files"),
+        (lambda record: record.update(contexts="many"), "`contexts`"),
+        (lambda record: record.update(format_version=2), "format version 2"),
+    ],
+)
+def test_a_wrong_record_does_no_harm(folder, small, change, message):
+    folder.upload(small)
+    edit_record(folder, change)
+    assert message in folder.run("download", code=1)["error"]
+    assert [name for name in files_in(Path("cache")) if not name.endswith(".lock")] == []
+
+
+def test_names_in_archives_and_stores_cannot_leave_the_cache(bench, upstream):
+    content = (upstream / "merged.mch").read_bytes()
+    bench.put(bench.upstream_path("a.mch.zip"), zipped("../../../../../escaped.mch", content))
+    bench.put(bench.upstream_path("...mch.zip"), zipped("b.mch", content))
+    (path,) = bench.run("download", *OLD)["files"]
+    assert Path(path).is_relative_to(bench.cache.root)
+    assert not any("escaped" in name for name in files_in(Path()))
+
+
+def test_builtin_collections_are_zstd_and_smaller_than_deflate(folder, small):
+    folder.upload(small)
+    packed = folder.get(next(iter(folder.blobs(".mch.zst"))))
+    assert zstandard.ZstdDecompressor().decompressobj().decompress(packed) == small.read_bytes()
+    assert len(packed) < len(zipped("a", small.read_bytes()))
+
+
+def test_a_full_disk_at_each_write_of_an_upload_and_a_download(
+    folder, upstream, full_disk, tmp_path
+):
+    old = part_of(upstream / "merged.mch", slice(15), "a.mch").read_bytes()
+    folder.upload("a.mch", *OLD)
+    new = part_of(upstream / "merged.mch", slice(20), "a.mch").read_bytes()
+    shutil.copytree("store", "before")
+    for after in range(50):
+        shutil.rmtree("store")
+        shutil.copytree("before", "store")
+        result = folder.upload("a.mch", *OLD, env=full_disk(tmp_path / "store", after), code=None)
+        assert folder.downloaded(*OLD) in ([old], [new])
+        if "error" not in result:
+            break
+        assert "No space left" in result["error"]
+        assert not any(".tmp" in name for name in files_in(Path("store")))
+    assert after >= 5
+    for after in range(50):
+        shutil.rmtree("cache")
+        result = folder.run("download", *OLD, env=full_disk(tmp_path / "cache", after), code=None)
+        if "error" not in result:
+            break
+        assert f"{tmp_path}/cache" in result["error"]
+        assert folder.downloaded(*OLD) == [new]
+    assert after >= 5
+
+
+def test_prune_removes_what_a_failed_upload_left_only_when_it_is_old(folder, small, monkeypatch):
+    folder.upload(small)
+    (history,) = catalog.histories(folder.store, GUID)
+    folder.put(f"{history.folder}data/abandoned.mch.zst", b"12345")
+    (history,) = catalog.histories(folder.store, GUID)
+    assert retention.prune(history, 1, dry_run=False) == ([], 0)
+    monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -10)
+    assert retention.prune(history, 1, dry_run=False) == ([], 5)
+    assert folder.downloaded() == [small.read_bytes()]
+
+
+def test_cache_shows_and_prunes(folder, small):
+    for size in (100, 110):
+        folder.upload(part_of(small, slice(size), "a.mch"))
+        folder.run("download")
+    assert len(folder.run("list-collections", "--local")["collections"]) == 2
+    removed = spmi_json("cache", "--prune", "-spmi_location", "cache")["removed"]
+    assert [item["name"] for item in removed] == ["a@1"]
+    assert [item["name"] for item in spmi_json("cache", "-spmi_location", "cache")["items"]] == [
+        "a@2"
+    ]
+
+
+NAMES = [
+    "benchmarks.run_pgo.linux.x64.checked",
+    "benchmarks.run_pgo_optrepeat.linux.x64.checked",
+    "libraries.pmi.linux.x64.checked",
+    "libraries_tests.run.linux.x64.Release",
+]
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen"),
+    [
+        ("run_pgo", [0]),
+        ("RUN", [3]),
+        ("benchmarks.run_pgo", [0]),
+        ("benchmarks", [0, 1]),
+        ("libraries", [2]),
+        ("libraries.pmi.linux.x64.checked.mch", [2]),
+        ("lib*", [2, 3]),
+        ("optrepeat", [1]),
+        ("release", [3]),
+    ],
+)
+def test_filters(text, chosen):
+    assert matching(NAMES, text) == [NAMES[index] for index in chosen]
+
+
+def test_a_filter_that_matches_nothing_suggests():
+    with pytest.raises(InputError, match="Did you mean benchmarks"):
+        matching(NAMES, "benchmrks")
