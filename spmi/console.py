@@ -12,12 +12,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 
 log = logging.getLogger("spmi")
+bars = log.getChild("progress")  # only ever asked whether it is enabled
 
 
 @contextlib.contextmanager
 def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
     """Yields a function that advances a bar. There is a bar only on a terminal."""
-    if not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO)):
+    if not (sys.stderr.isatty() and bars.isEnabledFor(logging.INFO)):
         yield lambda _: None
         return
     from tqdm import tqdm

@@ -6,6 +6,7 @@ driver has cancelled the command or has died, and the whole process tree is ende
 """
 
 import contextlib
+import ctypes
 import json
 import os
 import queue
@@ -16,15 +17,24 @@ import threading
 import time
 
 _SET_CHILD_SUBREAPER = 36
+_EXTENDED_LIMITS = 9
+_KILL_ON_JOB_CLOSE = 0x2000
 _GRACE_SECONDS = 2.0
 
 
 def _adopt_orphans() -> None:
-    """Orphans become this process's children, even ones in a session of their own."""
+    """Keep hold of descendants that outlive their parents. macOS has only the process group."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    elif sys.platform == "win32":
+        # They inherit this job, which ends them all when this process exits.
+        kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
+        kernel.CreateJobObjectW.restype = handle
+        job = handle(kernel.CreateJobObjectW(None, None))
+        limits = (ctypes.c_uint32 * (36 if sys.maxsize > 2**32 else 28))()
+        limits[4] = _KILL_ON_JOB_CLOSE
+        kernel.SetInformationJobObject(job, _EXTENDED_LIMITS, limits, ctypes.sizeof(limits))
+        kernel.AssignProcessToJobObject(job, handle(-1))
 
 
 def _children() -> list[int]:
@@ -51,8 +61,7 @@ def _reap() -> bool:
 
 def _end_tree(child: "subprocess.Popen[bytes]") -> None:
     if sys.platform == "win32":
-        kill = ["taskkill", "/T", "/F", "/PID", str(child.pid)]
-        subprocess.run(kill, capture_output=True, check=False)
+        child.kill()
     else:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
@@ -63,6 +72,14 @@ def _end_tree(child: "subprocess.Popen[bytes]") -> None:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.kill(pid, signal.SIGKILL)
             time.sleep(0.005)
+
+
+def _children_cpu_seconds() -> float:
+    if sys.platform != "win32":
+        import resource
+
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    return 0.0
 
 
 def _supervise(child: "subprocess.Popen[bytes]", timeout: float | None) -> dict[str, object]:
@@ -94,7 +111,8 @@ def _supervise(child: "subprocess.Popen[bytes]", timeout: float | None) -> dict[
     left_running = end == "exited" and _reap()
     _end_tree(child)
     code = child.returncode if end == "exited" else None
-    return {"end": end, "code": code, "seconds": seconds, "left_running": left_running}
+    times = {"seconds": seconds, "cpu_seconds": _children_cpu_seconds() or seconds}
+    return {"end": end, "code": code, "left_running": left_running, **times}
 
 
 def main() -> None:

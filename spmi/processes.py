@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -36,6 +36,7 @@ class Ending:
     end: Literal["exited", "timeout", "cancelled", "unstarted"]
     code: int | None = None
     seconds: float = 0.0
+    cpu_seconds: float = 0.0
     left_running: bool = False  # it left processes behind, which were ended
     error: str = ""
 
@@ -105,6 +106,7 @@ def run_tool(
     directory: Path | None = None,
     timeout: float | None = None,
     check: bool = True,
+    runner: Callable[[Command], Ending] = lambda command: Process(command).wait(),
 ) -> ToolOutput:
     """Run a program that spmi needs. On failure, the error shows the command and its output."""
     log.debug("running %s", command_line(*arguments))  # not a payload's, which may hold secrets
@@ -117,7 +119,7 @@ def run_tool(
             directory=directory,
             timeout=timeout,
         )
-        ending = Process(command).wait()
+        ending = runner(command)
         if check and not ending.succeeded:
             printed = "\n".join(filter(None, map(tail, (command.stdout, command.stderr))))
             cause = f"{Path(arguments[0]).name} {ending.describe()}\n{printed}".strip()

@@ -16,7 +16,7 @@ from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import without_strays
 from spmi.locations import Cache
 
-pytest_plugins = ["azurite"]
+pytest_plugins = ["azurite", "core_roots"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100

@@ -6,21 +6,24 @@ from pathlib import Path
 import attrs
 import click
 
-from spmi.cli.base import PATH, Many, Result, spmi_command
+from spmi.cli.base import PATH, Many, Result, group, spmi_command
 from spmi.cli.diffing import Reporting, Sides, repeat_command, reporting_options, sides_options
 from spmi.cli.options import (
     Running,
     Selected,
     Selection,
-    replay_engine,
     running_options,
     runtime_options,
     selection_options,
 )
+from spmi.cli.toolchain import needs_core_root, toolchain
 from spmi.console import count
 from spmi.diff.asmdiffs import Output, asmdiffs
+from spmi.diff.compare import Arm
 from spmi.dotnet.finder import Finder
+from spmi.engines.interface import Engine
 from spmi.errors import SpmiError, UsageError
+from spmi.locations import file_name
 
 _SIZES = (
     "diffs",
@@ -30,6 +33,47 @@ _SIZES = (
     "diff_bytes",
     "only_in_base",
     "only_in_diff",
+)
+
+
+@attrs.frozen
+class _CheckedJit:
+    """Upstream's flags for what only a Checked JIT can do."""
+
+    diff_jit_dump: bool
+    gcinfo: bool
+    debuginfo: bool
+    alignloops: bool
+    full_ir_checks: bool
+    diff_with_release: bool
+
+    def apply(self, engine: Engine, pairs: Sequence[tuple[Arm, Arm]]) -> Sequence[tuple[Arm, Arm]]:
+        if engine.name == "builtin":
+            if self.words():
+                raise needs_core_root(self.words()[0])
+            return pairs
+        both = {"JitEnableNoWayAssert": "1", "JitNoForceFallback": "1"}
+        both |= {} if self.alignloops else {"JitAlignLoops": "0"}
+        both |= {"JitGCDump": "*"} if self.gcinfo else {}
+        both |= {"JitDebugDump": "*", "JitDisasmWithDebugInfo": "1"} if self.debuginfo else {}
+        base_only = {} if self.full_ir_checks else {"JitEnablePhaseChecks": "0"}
+
+        def implying(arm: Arm, options: dict[str, str]) -> Arm:
+            return arm._replace(how=attrs.evolve(arm.how, implied={**arm.how.implied, **options}))
+
+        return [(implying(base, both | base_only), implying(diff, both)) for base, diff in pairs]
+
+    def words(self) -> list[str]:
+        return [f"--{name}" for name, given in attrs.asdict(self).items() if given]
+
+
+_checked_options = group(
+    "checked",
+    _CheckedJit,
+    *(
+        click.option(f"--{field.name}", is_flag=True, hidden=True)
+        for field in attrs.fields(_CheckedJit)
+    ),
 )
 
 
@@ -56,6 +100,11 @@ _SIZES = (
     help="Diffs to disassemble in each collection.  [default: 100]",
 )
 @click.option("--produce_repro", is_flag=True, help="Save those, and any failures, as .mc files.")
+@click.option(
+    "-metrics", multiple=True, metavar="NAME", help="Show this metric too, and rank by it."
+)
+@click.option("-tag", default="", hidden=True)
+@_checked_options
 @runtime_options
 @running_options
 def command(
@@ -67,6 +116,9 @@ def command(
     fail_on_diffs: bool,
     top: int,
     produce_repro: bool,
+    metrics: Sequence[str],
+    tag: str,
+    checked: _CheckedJit,
     finder: Finder,
     running: Running,
 ) -> Result:
@@ -74,17 +126,25 @@ def command(
 
     Diffs and misses are results. A failed compilation, or nothing compared, is exit code 1.
     """
-    engine = replay_engine(finder)
+    engine = toolchain().engine(finder, *["-ignoreStoredConfig"] * checked.diff_with_release)
     if base_mch_files or diff_mch_files:
         recordings = _recordings(selection, base_mch_files, diff_mch_files)
         pairs = sides.recorded_arms(engine, finder, running, *recordings)
     else:
         pairs = sides.arms(engine, finder, running, selection)
-    output = Output(folder=reporting.folder(finder, "asmdiffs"), top=top, repros=produce_repro)
-    report = asmdiffs(engine, pairs, output, repeat_command("asmdiffs", pairs, *selection.words()))
+    output = Output(
+        folder=reporting.folder(engine, finder, "asmdiffs"),
+        top=0 if checked.diff_with_release else top,
+        repros=produce_repro,
+        metrics=metrics,
+        dumps=checked.diff_jit_dump,
+        tag=tag and file_name(tag),
+    )
+    again = repeat_command("asmdiffs", pairs, *selection.words(), *checked.words())
+    report = asmdiffs(engine, checked.apply(engine, pairs), output, again)
     totals = report.totals()
     gate = None
-    if fail_on_diffs and totals.diffs:
+    if (fail_on_diffs or checked.diff_with_release) and totals.diffs:
         gate = SpmiError(
             f"the code differs in {count(totals.diffs, 'context')}", "See the reports."
         )

@@ -14,13 +14,21 @@ from typing import Any
 import attrs
 import click
 
-from spmi.console import log, redact
+from spmi.console import bars, log, redact
 from spmi.errors import SpmiError, from_os_error, suggest
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
 
 PATH = click.Path(path_type=Path)
+AFTER_DASHES = "spmi.after_dashes"
+
+# Flags of superpmi.py that are not taken, with what to do instead.
+_REFUSED = {
+    "details": "--json and the JSON report have the results",
+    "spmi_log_file": "-log_file has each command, and --skip_cleanup keeps the tools' files",
+    "git_diff": "run `git diff --no-index` on the base and diff folders",
+}
 
 
 class Number(click.FloatRange):
@@ -77,6 +85,7 @@ class Command(click.Command):
                 metavar="DIR",
                 help="The cache.  [default: $SUPERPMI_CACHE_DIRECTORY, or the user's cache]",
             ),
+            click.Option(["--no_progress"], is_flag=True, hidden=True),
             click.Option(["--offline"], is_flag=True, help="Download nothing (or SPMI_OFFLINE=1)."),
         ]
 
@@ -95,6 +104,7 @@ class Command(click.Command):
         from spmi.locations import Cache
 
         as_json = ctx.params.pop("as_json")
+        bars.disabled = ctx.params.pop("no_progress")
         try:
             _start_logging(ctx.params.pop("log_level"), ctx.params.pop("log_file"))
             ctx.obj = Cache.locate(
@@ -158,12 +168,16 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
     }
     rest = words[::-1]
     normal: list[str] = []
+    positional: list[str] = []
     while rest and rest[-1] != "--":
         word = rest.pop()
-        if not word.startswith("-") or word == "-":
-            normal.append(word)
-            continue
         given, equals, value = word.partition("=")
+        # As with argparse, a word with a space is an argument string even if it starts with a dash.
+        if not word.startswith("-") or word == "-" or " " in given:
+            positional.append(word)
+            continue
+        if _spelling(given) in _REFUSED:
+            ctx.fail(f"spmi does not support {given}: {_REFUSED[_spelling(given)]}")
         if _spelling(given) not in options:
             close = suggest(given, [flag for flag, _ in options.values()])
             ctx.fail(f"spmi {ctx.command.name} has no option {given}. {close}".strip())
@@ -175,7 +189,8 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
         del rest[len(rest) - (not equals) :]
         while isinstance(option, Many) and rest and not rest[-1].startswith("-"):
             normal += [flag, rest.pop()]
-    return normal + rest[::-1]
+    ctx.meta[AFTER_DASHES] = bool(rest)
+    return [*normal, "--", *positional, *rest[-2::-1]] if rest or positional else normal
 
 
 class _Console(logging.Handler):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -10,13 +11,16 @@ import click
 
 from spmi.cli.base import PATH, PERCENT, Result, group
 from spmi.cli.options import Running, Selected, Selection, jit_option
+from spmi.cli.toolchain import needs_core_root
 from spmi.console import command_line, log
 from spmi.diff import text
+from spmi.diff.baseline import baseline_jit
 from spmi.diff.compare import Arm
 from spmi.diff.publish import write_reports
 from spmi.diff.replay import failure_error
 from spmi.diff.report import Report
 from spmi.dotnet.finder import Finder
+from spmi.engines.core_root.engine import CoreRootEngine
 from spmi.engines.interface import Engine, Jit, Replay
 from spmi.errors import SpmiError, UsageError
 from spmi.files import sha256_of
@@ -32,16 +36,19 @@ class Sides:
     both_options: Mapping[str, str]
     base_options: Mapping[str, str]
     diff_options: Mapping[str, str]
+    git_hash: str | None
+    base_git_hash: str | None
+    jit_store: str | None
 
     def arms(
         self, engine: Engine, finder: Finder, running: Running, selection: Selection
     ) -> list[tuple[Arm, Arm]]:
         """Both sides on the same collections."""
-        selected = selection.open() if selection.mch_files else None  # before any download
+        selected = selection.open(engine) if selection.mch_files else None  # before any download
         base, diff = (self._side(label, engine, finder, running) for label in ("base", "diff"))
         if (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options):
             log.warning("both sides have the same JIT and the same options")
-        selected = selected or selection.open(diff.jit)
+        selected = selected or selection.open(engine, diff.jit)
         return list(zip(_arms(engine, selected, base), _arms(engine, selected, diff), strict=True))
 
     def recorded_arms(
@@ -71,8 +78,26 @@ class Sides:
             )
         if version:
             path = Finder(finder.cache, version=version).runtime().jit
+        if label == "base" and not path:
+            path = self._baseline(engine, finder)
         jit = _recording_jit(engine, recording) if recording and not path else engine.jit(path)
-        return running.replay(jit, {**self.both_options, **options})
+        return running.replay(engine, jit, {**self.both_options, **options})
+
+    def _baseline(self, engine: Engine, finder: Finder) -> Path | None:
+        by_history = self.git_hash or self.base_git_hash
+        if not isinstance(engine, CoreRootEngine):
+            if by_history or self.jit_store:
+                raise needs_core_root("a baseline from git history")
+            return None
+        # Outside a checkout, two sets of options are compared on one JIT.
+        if not (by_history or engine.core_root.checkout) and (
+            self.base_options or self.diff_options or self.diff_jit_path
+        ):
+            return None
+        address = self.jit_store or os.environ.get("SPMI_JIT_STORE")
+        return baseline_jit(
+            engine.core_root, finder.cache, address, self.git_hash, self.base_git_hash
+        )
 
 
 def _arms(engine: Engine, selected: Selected, how: Replay) -> list[Arm]:
@@ -103,6 +128,9 @@ sides_options = group(
     click.option("-diff_jit_path", type=PATH, metavar="FILE", help="[default: the runtime's JIT]"),
     click.option("-base_runtime", metavar="VERSION", help="That .NET's JIT, fetched if need be."),
     click.option("-diff_runtime", metavar="VERSION", help="The same for the other side."),
+    click.option("-git_hash", hidden=True),
+    click.option("-base_git_hash", hidden=True),
+    click.option("-jit_store", hidden=True),
     jit_option("-jitoption", "both_options", "For both sides. Repeatable, like the next two."),
     jit_option("-base_jit_option", "base_options", "Beats the recorded value."),
     jit_option("-diff_jit_option", "diff_options", "Beats the recorded value."),
@@ -114,8 +142,11 @@ class Reporting:
     output_dir: Path | None
     max_missed_percent: float | None
 
-    def folder(self, finder: Finder, name: str) -> Path:
-        folder = (self.output_dir or finder.cache.new_folder("reports", name)).absolute()
+    def folder(self, engine: Engine, finder: Finder, name: str) -> Path:
+        usual = (
+            finder.cache.root if engine.name == "core_root" else None
+        )  # where upstream's users look
+        folder = (self.output_dir or usual or finder.cache.new_folder("reports", name)).absolute()
         folder.mkdir(parents=True, exist_ok=True)
         return folder
 
@@ -143,6 +174,10 @@ class Reporting:
                 }
                 for c in report.collections
             ],
+            "metrics": {
+                name: {"base": each.base, "diff": each.diff}
+                for name, each in report.metrics.items()
+            },
             "command": report.command,
             "advice": list(report.advice),
             "reports": files,
@@ -174,6 +209,7 @@ _COUNTS = ("contexts", "compared", "approximate", "missed", "missed_percent", "f
 reporting_options = group(
     "reporting",
     Reporting,
+    click.option("--summary_as_json", is_flag=True, hidden=True, expose_value=False),  # always so
     click.option("-output_dir", type=PATH, metavar="DIR", help="[default: a new one in the cache]"),
     click.option(
         "-max_missed_percent", type=PERCENT, metavar="N", help="Fail above this miss rate."
@@ -191,7 +227,9 @@ def repeat_command(name: str, pairs: Sequence[tuple[Arm, Arm]], *extra: object) 
         words += ["-base_mch_files", *(arm.collection.path.absolute() for arm, _ in pairs)]
         words += ["-diff_mch_files", *(arm.collection.path.absolute() for _, arm in pairs)]
     words += [*_side_words("base", base.how), *_side_words("diff", diff.how)]
-    return command_line(*words, *([] if base.how.borrow else ["--exact"]), *extra)
+    return command_line(
+        *words, *(base.how.flags or ([] if base.how.borrow else ["--exact"])), *extra
+    )
 
 
 def _side_words(label: str, how: Replay) -> list[object]:

@@ -7,6 +7,7 @@ import attrs
 import click
 
 from spmi.cli.base import PATH, Result, spmi_command
+from spmi.cli.toolchain import toolchain, toolchain_options
 from spmi.console import size, some
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
@@ -15,15 +16,20 @@ from spmi.mch.header import Trait
 
 @spmi_command("info")
 @click.argument("file", type=PATH)
+@toolchain_options
 def command(file: Path) -> Result:
     """Check every context of the collection FILE, and summarize them."""
     collection = Collection.open(file)
     collection.verify()
-    census = Census.take(collection.describe())
     manifest = collection.manifest
+    if engine := toolchain().core_root_engine():
+        methods = Census.take(engine.open(collection).describe()).methods
+        census = attrs.evolve(engine.census(collection), methods=methods)
+    else:
+        census = Census.take(collection.describe())
     facts = {
         "engine": collection.flavor.engine,
-        "jit_ee_version": collection.flavor.guid,
+        "jit_ee_version": collection.guid,
         "contexts": census.contexts,
         "methods": census.methods,
         "tiers": census.tiers,
@@ -44,7 +50,7 @@ def _having(census: Census, trait: Trait) -> int | None:
 def _rows(collection: Collection, census: Census) -> Iterator[tuple[str, str]]:
     yield "Collection", f"{collection.path} ({size(collection.bounds[-1])})"
     yield "Engine", collection.flavor.engine
-    yield "JIT-EE version", collection.flavor.guid or "unknown"
+    yield "JIT-EE version", collection.guid or "unknown"
     if manifest := collection.manifest:
         yield "Type", manifest.collection_type.name if manifest.collection_type else "unknown"
         yield "Runtime", manifest.runtime or "unknown"

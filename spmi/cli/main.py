@@ -17,6 +17,8 @@ COMMANDS = {
     "replay": "Compile a collection's methods again, with no runtime.",
     "asmdiffs": "Show how the code changes between two JITs or sets of options.",
     "tpdiff": "Show how the JIT's own cost changes.",
+    "metricdiff": "Show how the metrics that a JIT reports change.",
+    "summarize": "Join the reports of several runs.",
     "disasm": "Print the listings of some methods.",
     "extract": "Write some contexts to a small file, to attach to a bug.",
     "info": "Summarize a collection.",
@@ -29,6 +31,7 @@ COMMANDS = {
     "pin": "Keep versions in a store from being pruned.",
     "prune": "Remove old versions from a store.",
     "cache": "Show or prune the cache.",
+    "doctor": "Show what spmi finds on this machine, and what is missing.",
     "types": "List the collection types and their settings.",
     "payloads": "List the bundled payloads.",
 }

@@ -7,6 +7,8 @@ import click
 
 from spmi.cli.base import PATH, Many, Result, spmi_command
 from spmi.cli.summaries import collection_facts, collection_summary
+from spmi.cli.toolchain import toolchain, toolchain_options
+from spmi.collect.finish import Target
 from spmi.collect.merging import find_inputs, merge_files
 
 
@@ -24,6 +26,7 @@ from spmi.collect.merging import find_inputs, merge_files
 @click.option("--ci", is_flag=True, help="Accept work items that recorded nothing, and name them.")
 @click.option("--allow_partial", is_flag=True, help="Keep the whole contexts of damaged files.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing collection.")
+@toolchain_options
 def command(
     output: Path, pattern: Sequence[str], ci: bool, allow_partial: bool, overwrite: bool
 ) -> Result:
@@ -32,7 +35,6 @@ def command(
     Of equal contexts the first wins, by sorted path and then by offset.
     """
     files = find_inputs(pattern, output)
-    finished = merge_files(
-        files, output.absolute(), allow_partial=allow_partial, ci=ci, overwrite=overwrite
-    )
+    target = Target(output.absolute(), overwrite, allow_partial)
+    finished = merge_files(files, target, toolchain().core_root_engine(), ci=ci)
     return Result(collection_facts(finished), collection_summary(finished))

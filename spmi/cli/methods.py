@@ -7,6 +7,7 @@ import click
 
 from spmi.cli.base import PATH, Result, spmi_command
 from spmi.cli.options import Selection, method_option
+from spmi.cli.toolchain import toolchain, toolchain_options
 from spmi.console import table
 from spmi.errors import UsageError
 
@@ -14,11 +15,12 @@ from spmi.errors import UsageError
 @spmi_command("methods")
 @click.argument("file", type=PATH)
 @method_option
+@toolchain_options
 def command(file: Path, method: Sequence[str]) -> Result:
     """List the contexts of the collection FILE, by the numbers that -compile takes."""
     if file.is_dir():
         raise UsageError(f"{file} is a folder", "Name one collection.")
-    ((collection, numbers),) = Selection([file], None, method).open()
+    ((collection, numbers),) = Selection([file], None, method).open(toolchain().core_root_engine())
     methods = [
         {
             "context": info.number,

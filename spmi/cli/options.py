@@ -10,8 +10,8 @@ import click
 
 from spmi.cli.base import PATH, SECONDS, Decorator, Many, group
 from spmi.cli.storing import Place, filter_option, force_download_option, place_options
+from spmi.cli.toolchain import needs_core_root, toolchain
 from spmi.dotnet.finder import Finder
-from spmi.engines.builtin.engine import BuiltinEngine
 from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, Replay
 from spmi.engines.options import idle_options, parse_options
 from spmi.errors import InputError, UsageError
@@ -33,10 +33,6 @@ runtime_options = group(
     click.option("-dotnet", type=PATH, metavar="DIR", help="The folder that holds `dotnet`."),
     click.option("-runtime", metavar="VERSION", help="A .NET version, fetched if it is missing."),
 )
-
-
-def replay_engine(finder: Finder) -> Engine:
-    return BuiltinEngine(lambda: finder.runtime().jit)
 
 
 def jit_option(flag: str, name: str, text: str) -> Decorator:
@@ -71,9 +67,12 @@ class Selection:
             raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
         return attrs.evolve(self, mch_files=[*files, *self.mch_files])
 
-    def open(self, jit: Jit | None = None) -> Selected:
+    def open(self, engine: Engine | None = None, jit: Jit | None = None) -> Selected:
         """With no files named, the store's collections for `jit`."""
-        collections = [Collection.open(path) for path in self._paths(jit)]
+        collections = [Collection.open(path) for path in self._paths(engine, jit)]
+        collections = (
+            [engine.open(collection) for collection in collections] if engine else collections
+        )
         chosen = [(collection, self._numbers(collection)) for collection in collections]
         if not any(numbers for _, numbers in chosen):
             raise InputError(
@@ -82,13 +81,13 @@ class Selection:
             )
         return [(collection, numbers) for collection, numbers in chosen if numbers]
 
-    def _paths(self, jit: Jit | None) -> list[Path]:
+    def _paths(self, engine: Engine | None, jit: Jit | None) -> list[Path]:
         if self.mch_files or self.place is None:
             paths = find_collections(self.mch_files)
             names = [path.name.removesuffix(".mch") for path in paths]
             kept = {name for text in self.filters or ["*"] for name in matching(names, text)}
             return [path for path, name in zip(paths, names, strict=True) if name in kept]
-        found = self.place.histories(jit.guid if jit else None, "builtin")
+        found = self.place.histories(jit.guid if jit else None, engine.name if engine else None)
         return self.place.fetch(resolve(found, self.filters), force=self.force_download)
 
     def _numbers(self, collection: Collection) -> Sequence[int]:
@@ -97,6 +96,8 @@ class Selection:
             numbers = parse_numbers(self.contexts, collection)
         if not self.method:
             return numbers
+        if collection.flavor.engine != "builtin" and not collection.describer:
+            raise needs_core_root(f"finding a method in {collection.path}")
         matches = name_matcher(self.method)
         return [info.number for info in collection.describe(numbers) if matches(info.name or "")]
 
@@ -129,25 +130,13 @@ selection_options = group(
 )
 
 
-@attrs.frozen
-class Running:
-    """How replays run."""
-
-    parallelism: int | None
-    sequential: bool
-    timeout: float
-    exact: bool
-
-    def replay(self, jit: Jit, options: dict[str, str]) -> Replay:
-        workers = 1 if self.sequential else self.parallelism or cpu_count()
-        return Replay(
-            jit=jit, options=options, workers=workers, timeout=self.timeout, borrow=not self.exact
-        )
+def _workers(parallelism: int | None, sequential: bool) -> int:
+    return 1 if sequential else parallelism or cpu_count()
 
 
-running_options = group(
-    "running",
-    Running,
+workers_options = group(
+    "workers",
+    _workers,
     click.option(
         "--parallelism",
         type=click.IntRange(1, 1024),
@@ -155,6 +144,36 @@ running_options = group(
         help="Worker processes.  [default: one a core]",
     ),
     click.option("--sequential", is_flag=True, help="Use one worker."),
+)
+
+
+@attrs.frozen
+class Running:
+    """How replays run."""
+
+    workers: int
+    timeout: float
+    exact: bool
+    error_limit: int | None
+
+    def replay(self, engine: Engine, jit: Jit, options: dict[str, str]) -> Replay:
+        return Replay(
+            jit=jit,
+            options=options,
+            implied=toolchain().implied_options,
+            flags=toolchain().words(),
+            workers=self.workers,
+            timeout=self.timeout,
+            error_limit=self.error_limit,
+            borrow=engine.name == "builtin" and not self.exact,
+        )
+
+
+running_options = group(
+    "running",
+    Running,
+    workers_options,
+    click.option("-error_limit", type=click.IntRange(min=1), hidden=True),
     click.option(
         "-timeout",
         type=SECONDS,
@@ -177,10 +196,10 @@ class Session:
 
     def start(self, selection: Selection) -> tuple[Engine, Replay, Selected, list[str]]:
         """The last are the options that will have no effect."""
-        selected = selection.open() if selection.mch_files else None  # before any download
-        engine = replay_engine(self.finder)
-        how = self.running.replay(engine.jit(self.jit_path), self.options)
-        selected = selected or selection.open(how.jit)
+        engine = toolchain().engine(self.finder)
+        selected = selection.open(engine) if selection.mch_files else None  # before any download
+        how = self.running.replay(engine, engine.jit(self.jit_path), self.options)
+        selected = selected or selection.open(engine, how.jit)
         for collection, _ in selected:
             engine.check_replay(collection, how.jit)
         return engine, how, selected, idle_options(how.jit, self.options)

@@ -8,7 +8,7 @@ import click
 from spmi.cli.base import PATH, Result, spmi_command
 from spmi.cli.options import Selection, Session, selection_options, session_options
 from spmi.console import count, log, percent, some
-from spmi.diff.replay import Tally, failure_error, replay, write_repros
+from spmi.diff.replay import Tally, failure_error, replay, save_failures
 
 
 @spmi_command("replay")
@@ -41,13 +41,13 @@ def command(
     if total.missed:
         calls = (f"{call} ({number:,})" for call, number in total.missed_calls.most_common())
         lines.append(f"Calls with no recorded answer: {some(calls)}")
-    if produce_repro and total.failures:
+    if kept := [failure for failure in total.failures if produce_repro or failure.is_assert]:
         folder = output_dir or session.finder.cache.new_folder("reports", "replay")
         saved = []
         for collection, _ in selected:
-            numbers = [failure.context for failure in tallies[str(collection.path)].failures]
-            saved += write_repros(
-                engine, collection, numbers, [how], folder / f"repro.{collection.name}"
+            own = [failure for failure in kept if failure.mch == str(collection.path)]
+            saved += save_failures(
+                engine, collection, own, [how], folder / f"repro.{collection.name}"
             )
         facts["repros"] = [str(path) for path in saved]
         lines.append(f"Saved {count(len(saved), 'repro')} in {folder}")

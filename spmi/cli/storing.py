@@ -10,12 +10,12 @@ import attrs
 import click
 
 from spmi.cli.base import PATH, Many, group
+from spmi.cli.toolchain import toolchain, toolchain_options
 from spmi.errors import UsageError, VersionError
 from spmi.locations import Cache
 from spmi.mch.collection import Collection
-from spmi.platforms import ARCHITECTURES, SYSTEMS, host_arch, host_os
 from spmi.store import choosing, downloads
-from spmi.store.address import open_store
+from spmi.store.address import PUBLIC_COLLECTIONS, open_public_store, open_store
 from spmi.store.catalog import EngineName, History, Published, Shelf, is_guid
 from spmi.store.interface import Store
 
@@ -25,9 +25,6 @@ class Place:
     store: str | None
     private_store: Sequence[Path] = ()
     jit_ee_version: str | None = None
-    target_os: str | None = None
-    target_arch: str | None = None
-    mch_arch: str | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.jit_ee_version is not None and not is_guid(self.jit_ee_version):
@@ -45,7 +42,12 @@ class Place:
         private = self.private_store or filter(
             None, os.environ.get("SUPERPMI_PRIVATE_STORE", "").split(";")
         )
-        return [open_store(address, self.cache) for address in (self.store, *map(str, private))]
+        stores = [open_store(str(address), self.cache) for address in private]
+        if self.store or os.environ.get("SPMI_STORE") or not toolchain().find_core_root():
+            return [open_store(self.store, self.cache), *stores]
+        if self.cache.offline and stores:
+            return stores
+        return [open_public_store(PUBLIC_COLLECTIONS, self.cache, "-store"), *stores]
 
     def writable(self) -> Store:
         return open_store(self.store, self.cache, writing=True)
@@ -54,24 +56,28 @@ class Place:
         """`guid` is that of the JIT at hand, if there is one."""
         from spmi.engines.builtin.native.table import load_tables
 
-        chosen = self.jit_ee_version or guid or load_tables()[-1].guid
-        arch = self.mch_arch or self.target_arch or host_arch()
-        return Shelf(chosen.lower(), self.target_os or host_os(), arch)
+        tools = toolchain()
+        chosen = self.jit_ee_version or guid
+        if not chosen:
+            engine = tools.core_root_engine()
+            chosen = (engine.guid or "unknown-jit-ee-version") if engine else load_tables()[-1].guid
+        return Shelf(chosen.lower(), tools.build.target[0], tools.mch_arch or tools.build.mch_arch)
 
     def shelf_for(self, collection: Collection) -> Shelf:
         """What a collection says of itself beats every default."""
-        own = collection.flavor.guid or (collection.manifest and collection.manifest.jit_ee_version)
+        own = collection.guid
         if own and self.jit_ee_version and own != self.jit_ee_version.lower():
             raise VersionError(
                 f"{collection.path} has the JIT-EE version {own}, not {self.jit_ee_version}",
                 "Leave out -jit_ee_version.",
             )
-        if not (own or self.jit_ee_version):
+        engine = None if own or self.jit_ee_version else toolchain().core_root_engine()
+        if not (own or self.jit_ee_version or (engine and engine.guid)):
             raise UsageError(
                 f"{collection.path} is in upstream's format, which does not say its JIT-EE version",
                 "Pass -jit_ee_version GUID, or -core_root DIR.",
             )
-        shelf = self.shelf(own or None)
+        shelf = self.shelf(own)
         return attrs.evolve(shelf, os="linux", arch="x64") if collection.flavor.guid else shelf
 
     def histories(self, guid: str | None = None, engine: EngineName | None = None) -> list[History]:
@@ -95,13 +101,7 @@ place_options = group(
         "-private_store", multiple=True, type=PATH, metavar="DIR", help="A further store."
     ),
     click.option("-jit_ee_version", metavar="GUID", help="[default: that of the engine in use]"),
-    click.option("-target_os", type=click.Choice(SYSTEMS, case_sensitive=False), metavar="OS"),
-    click.option(
-        "-target_arch", type=click.Choice(ARCHITECTURES, case_sensitive=False), metavar="ARCH"
-    ),
-    click.option(
-        "-mch_arch", type=click.Choice(ARCHITECTURES, case_sensitive=False), metavar="ARCH"
-    ),
+    toolchain_options,
 )
 
 filter_option = click.option(

@@ -7,11 +7,11 @@ from spmi.cli.diffing import Reporting, Sides, repeat_command, reporting_options
 from spmi.cli.options import (
     Running,
     Selection,
-    replay_engine,
     running_options,
     runtime_options,
     selection_options,
 )
+from spmi.cli.toolchain import toolchain
 from spmi.diff.tpdiff import METERS, choose_meter, throughput, tpdiff
 from spmi.dotnet.finder import Finder
 from spmi.errors import SpmiError
@@ -41,10 +41,10 @@ def command(
     running: Running,
 ) -> Result:
     """Show how the JIT's own cost changes between two JITs, or two sets of options."""
-    engine = replay_engine(finder)
+    engine = toolchain().engine(finder)
     pairs = sides.arms(engine, finder, running, selection)
     meter = choose_meter(engine, pairs[0][0], measure)
-    folder = reporting.folder(finder, "tpdiff")
+    folder = reporting.folder(engine, finder, "tpdiff")
     again = repeat_command("tpdiff", pairs, *selection.words(), "-measure", meter)
     report = tpdiff(engine, pairs, meter, repeat, again)
     measured = throughput(report, report.collections)

@@ -23,6 +23,8 @@ def check_type(kind: CollectionType, census: Census) -> None:
     if census.knows_traits:
         problems += _tiering_problems(kind.expect, census)
         problems += _pgo_problems(kind.expect, census)
+    elif kind.expect.tiering is not None or kind.expect.pgo is not None:
+        log.warning("tiering and PGO were not checked: that takes an mcs which has -jitflags")
     if problems:
         raise TypeCheckError(
             f"the recorded contexts are not a {kind.name} collection:\n"

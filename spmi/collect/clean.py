@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -21,6 +21,7 @@ class Cleaner:
     workers: int
     repros: Path  # where each dropped context is saved, beside its reason
     max_dropped_percent: float = 1.0
+    implied_options: Mapping[str, str] = attrs.Factory(dict)
 
     def unfit(self, collection: Collection) -> dict[int, DroppedContext]:
         numbers: Sequence[int] = collection.numbers
@@ -28,13 +29,14 @@ class Cleaner:
         for jit in self.jits:
             with progress("Cleaning", len(numbers), " contexts") as advance:
                 reasons = {}
-                how = Replay(jit=jit, workers=self.workers)
+                self.engine.check_replay(collection, jit)
+                how = Replay(jit=jit, workers=self.workers, implied=self.implied_options)
                 for outcome in self.engine.replay(collection, numbers, how):
                     advance(1)
                     if reason := _reason(outcome):
                         reasons[outcome.number] = reason
             numbers = list(reasons)
-        return self._save(collection, reasons)
+        return self._save(self.engine.open(collection), reasons)
 
     def _save(self, collection: Collection, reasons: dict[int, str]) -> dict[int, DroppedContext]:
         dropped = {}

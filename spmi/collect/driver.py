@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import contextlib
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.collect.clean import Cleaner
-from spmi.collect.finish import Finished, finish
+from spmi.collect.finish import Finished, Target, finish
 from spmi.collect.record import PayloadRun, Recorder, check_settings, workload_environment
 from spmi.collect.workload import Workload
 from spmi.console import count, log, percent, some
 from spmi.dotnet.finder import Finder
-from spmi.engines.builtin.engine import BuiltinEngine
+from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.interface import Engine, Jit
 from spmi.errors import SpmiError
-from spmi.files import check_output, scratch_directory
-from spmi.locations import file_name, plain_folder
+from spmi.files import scratch_directory
+from spmi.locations import plain_folder
 from spmi.mch.manifest import CollectionType, Provenance, RecordingJit
 from spmi.processes import cpu_count
 
@@ -32,25 +33,21 @@ class Request:
     collection_type: CollectionType
     workload: Workload
     finder: Finder
-    name: str | None = None
-    output: Path | None = None
-    overwrite: bool = False
+    engine: Engine
+    core_root: CoreRoot | None = None
+    target: Target
     partition_count: int | None = None
     timeout: float | None = None
     disable_r2r: bool = False
     jit_path: Path | None = None
     jit_options: Mapping[str, str] = attrs.Factory(dict)
-    allow_partial: bool = False
+    implied_options: Mapping[str, str] = attrs.Factory(dict)
+    workers: int = attrs.Factory(cpu_count)
+    keep_recordings: bool = False
     max_failed_percent: float | None = None
     max_dropped_percent: float = 1.0
     temp_dir: Path | None = None
     log_dir: Path | None = None
-
-    @property
-    def output_path(self) -> Path:
-        name = file_name(self.name or self.workload.name)
-        default = Path(f"{name}.{self.collection_type.name}.linux.x64.release.mch")
-        return (self.output or default).absolute()
 
     @property
     def user_settings(self) -> dict[str, str]:
@@ -64,25 +61,33 @@ class Collected:
 
 
 def collect(request: Request) -> Collected:
-    check_output(request.output_path, overwrite=request.overwrite)
-    engine = BuiltinEngine(lambda: runtime.jit)
-    runtime = request.finder.runtime(with_sdk=request.workload.needs_sdk)
-    log.info("Using .NET %s in %s", runtime.version, runtime.root)
+    request.target.check()
+    engine = request.engine
+    runtime = request.core_root or request.finder.runtime(with_sdk=request.workload.needs_sdk)
+    log.info(
+        "Using %s %s",
+        f".NET {runtime.version} in" if runtime.version else "the Core_Root",
+        runtime.root,
+    )
     jit = engine.jit(request.jit_path)
     for used in {jit.path: jit, runtime.jit: engine.jit()}.values() if request.jit_path else [jit]:
         engine.check_recording(used)
-    check_settings(runtime, jit, {**request.collection_type.settings, **request.user_settings})
+    settings = {**request.collection_type.settings, **request.user_settings}
+    check_settings(runtime, jit, settings)
 
     cache = request.finder.cache
     with contextlib.ExitStack() as stack:
         parent = (request.temp_dir or cache.root / "work").resolve()
         recordings = stack.enter_context(scratch_directory(parent))
+        if request.keep_recordings:
+            recordings = Path(tempfile.mkdtemp(prefix="recordings-", dir=parent))
+            log.info("The recordings are kept in %s", recordings)
         programs = stack.enter_context(
             scratch_directory(plain_folder() if ":" in str(parent) else parent)
         )
-        payloads = request.workload.stage(request.finder, runtime, programs)
+        payloads = request.workload.stage(request.finder, runtime, programs, jit.path, settings)
         runnable = runtime.runnable()
-        logs = (request.log_dir or cache.new_folder("logs", request.output_path.stem)).absolute()
+        logs = (request.log_dir or cache.new_folder("logs", request.target.path.stem)).absolute()
         logs.mkdir(parents=True, exist_ok=True)
         recorder = Recorder(
             engine=engine,
@@ -94,7 +99,7 @@ def collect(request: Request) -> Collected:
             jit_path=request.jit_path and jit.path,
             timeout=request.timeout,
         )
-        runs = recorder.run(payloads, request.partition_count or cpu_count())
+        runs = recorder.run(payloads, request.partition_count or request.workers)
         try:
             return Collected(_finish(request, runs, engine, jit, runtime.version, logs), logs)
         except SpmiError as error:
@@ -104,7 +109,12 @@ def collect(request: Request) -> Collected:
 
 
 def _finish(
-    request: Request, runs: Sequence[PayloadRun], engine: Engine, jit: Jit, runtime: str, logs: Path
+    request: Request,
+    runs: Sequence[PayloadRun],
+    engine: Engine,
+    jit: Jit,
+    runtime: str | None,
+    logs: Path,
 ) -> Finished:
     _check_failures(request, runs)
     good = [run.recorded for run in runs if run.ok]
@@ -122,20 +132,14 @@ def _finish(
     cleaner = Cleaner(
         engine=engine,
         jits=jits,
-        workers=cpu_count(),
+        workers=request.workers,
+        implied_options=request.implied_options,
         repros=logs / "dropped",
         max_dropped_percent=request.max_dropped_percent,
     )
     log.info("Merging, and cleaning by replay")
     files = [file for recorded in good for file in recorded.files]
-    return finish(
-        files,
-        request.output_path,
-        provenance,
-        allow_partial=request.allow_partial,
-        overwrite=request.overwrite,
-        cleaner=cleaner,
-    )
+    return finish(files, request.target, provenance, engine, cleaner)
 
 
 def _check_failures(request: Request, runs: Sequence[PayloadRun]) -> None:
@@ -150,7 +154,7 @@ def _check_failures(request: Request, runs: Sequence[PayloadRun]) -> None:
         hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."
     elif limit is not None and share > limit:
         hint = f"That is {share:.3g}%, and -max_failed_percent allows {limit:g}%."
-    elif limit is None and not request.allow_partial:
+    elif limit is None and not request.target.allow_partial:
         hint = "Pass --allow_partial or -max_failed_percent N to keep the other payloads."
     else:
         names = some(run.outcome.name for run in failed)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import attrs
@@ -12,8 +12,9 @@ import attrs
 from spmi.collect.check import check_type
 from spmi.collect.clean import Cleaner
 from spmi.console import count, log, percent
+from spmi.engines.interface import Engine
 from spmi.errors import DamagedError, SpmiError
-from spmi.files import check_output
+from spmi.files import check_output, scratch_directory
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.framing import Damage
@@ -29,57 +30,83 @@ class Finished:
     census: Census | None  # taken only where there is a type to check
 
 
+@attrs.frozen
+class Target:
+    path: Path
+    overwrite: bool = False
+    allow_partial: bool = False
+    index: bool = True
+
+    def check(self) -> None:
+        check_output(self.path, overwrite=self.overwrite)
+
+
 def finish(
     files: Sequence[Path],
-    output: Path,
+    target: Target,
     provenance: Provenance,
-    *,
-    allow_partial: bool,
-    overwrite: bool,
+    engine: Engine | None = None,
     cleaner: Cleaner | None = None,
+    *,
+    remove_duplicates: bool = True,
 ) -> Finished:
+    """Our own merge goes first, so an engine's tools only ever see whole contexts."""
     with contextlib.ExitStack() as stack:
-        writer = stack.enter_context(CollectionWriter(output))
+        writer = stack.enter_context(CollectionWriter(target.path))
         merged = merge(files, writer)
         damaged = [*provenance.damaged, *merged.damaged]
-        _check_damage(damaged, allow_partial)
+        _check_damage(damaged, target.allow_partial)
         if merged.flavor is None:
             raise SpmiError(
                 f"there are no contexts in {count(len(files), 'input file')}",
                 "Check the logs of the runs that should have recorded them.",
             )
         collection = writer.finish(merged.flavor)
+
+        def rewrite(source: Collection, without: Container[int] = ()) -> Collection:
+            nonlocal writer
+            previous, writer = writer, stack.enter_context(CollectionWriter(target.path))
+            for context in source.read(n for n in source.numbers if n not in without):
+                writer.add(context)
+            previous.discard()
+            return writer.finish(source.flavor)
+
+        if engine and remove_duplicates:
+            with scratch_directory(target.path.parent) as folder:
+                if fewer := engine.remove_duplicates(collection, folder):
+                    collection = rewrite(fewer)
         distinct = len(collection)
 
         dropped = cleaner.unfit(collection) if cleaner else {}
         if cleaner and dropped:
             _check_dropped(list(dropped.values()), distinct, cleaner)
-            writer = stack.enter_context(CollectionWriter(output))
-            collection = _copy_without(collection, dropped, writer)
+            collection = rewrite(collection, dropped)
 
         census = None
         if provenance.collection_type:
-            census = Census.take(collection.describe())
+            census = engine.census(collection) if engine else Census.take(collection.describe())
             check_type(provenance.collection_type, census)
 
         all_dropped = [*provenance.dropped_contexts, *dropped.values()]
-        facts = attrs.evolve(provenance, damaged=damaged, dropped_contexts=all_dropped)
+        guid = merged.flavor.guid or provenance.jit_ee_version or (engine.guid if engine else None)
+        facts = attrs.evolve(
+            provenance, jit_ee_version=guid, damaged=damaged, dropped_contexts=all_dropped
+        )
         manifest = Manifest(
             **attrs.asdict(facts, recurse=False),
             engine=merged.flavor.engine,
-            jit_ee_version=merged.flavor.guid,
             recorded=merged.recorded,
             contexts=len(collection),
-            duplicates=merged.duplicates,
+            duplicates=merged.recorded - distinct,
             dropped=len(dropped),
             dropped_percent=round(percent(len(dropped), distinct), 4),
             partial=bool(facts.missing) or not all(damage.is_normal for damage in damaged),
             size=writer.size,
             sha256=writer.sha256,
         )
-        check_output(output, overwrite=overwrite)  # it may have appeared in the meantime
-        writer.commit(manifest)
-    return Finished(output, manifest, census)
+        target.check()  # the file may have appeared in the meantime
+        writer.commit(manifest, index=target.index)
+    return Finished(target.path, manifest, census)
 
 
 def _check_damage(damaged: Sequence[Damage], allow_partial: bool) -> None:
@@ -111,11 +138,3 @@ def _check_dropped(dropped: Sequence[DroppedContext], total: int, cleaner: Clean
     )
     error.facts["dropped"] = len(dropped)
     raise error
-
-
-def _copy_without(
-    collection: Collection, dropped: dict[int, DroppedContext], writer: CollectionWriter
-) -> Collection:
-    for context in collection.read(n for n in collection.numbers if n not in dropped):
-        writer.add(context)
-    return writer.finish(collection.flavor)

@@ -10,10 +10,10 @@ from typing import TypeVar
 
 import attrs
 
-from spmi.collect.finish import Finished, finish
+from spmi.collect.finish import Finished, Target, finish
 from spmi.console import log, some
-from spmi.errors import InputError, SpmiError
-from spmi.files import check_output
+from spmi.engines.interface import Engine
+from spmi.errors import InputError, SpmiError, VersionError
 from spmi.mch.collection import find_collections
 from spmi.mch.framing import EMPTY_SENTINEL, Damage
 from spmi.mch.manifest import Manifest, Provenance, read_manifest
@@ -49,19 +49,14 @@ def _matches(pattern: str) -> list[Path]:
 
 
 def merge_files(
-    files: Sequence[Path],
-    output: Path,
-    *,
-    allow_partial: bool = False,
-    ci: bool = False,
-    overwrite: bool = False,
+    files: Sequence[Path], target: Target, engine: Engine | None, *, ci: bool
 ) -> Finished:
     """With `ci`, files that hold only upstream's sentinel are named as missing, not as damage."""
-    check_output(output, overwrite=overwrite)
+    target.check()
     empty = [path for path in files if ci and _is_sentinel(path)]
     files = [path for path in files if path not in empty]
     provenance = _combine({path: read_manifest(path) for path in files})
-    if provenance.missing and not (allow_partial or ci):
+    if provenance.missing and not (target.allow_partial or ci):
         raise SpmiError(
             f"some inputs are partial collections, without {some(provenance.missing)}",
             "Pass --allow_partial to merge them all the same.",
@@ -70,7 +65,7 @@ def merge_files(
     if missing:
         log.warning("the collection is partial: it has nothing from %s", some(missing))
     provenance = attrs.evolve(provenance, missing=missing)
-    return finish(files, output, provenance, allow_partial=allow_partial, overwrite=overwrite)
+    return finish(files, target, provenance, engine)
 
 
 def _is_sentinel(path: Path) -> bool:
@@ -88,7 +83,14 @@ def _combine(inputs: dict[Path, Manifest | None]) -> Provenance:
         if manifest and (size := path.stat().st_size) < manifest.size
     ]
     inherited = [damage for m in known for damage in m.damaged if not damage.is_normal]
+    guids = {m.jit_ee_version: path for path, m in inputs.items() if m and m.jit_ee_version}
+    if len(guids) > 1:
+        listed = "".join(f"\n  {guid}  {path}" for guid, path in guids.items())
+        raise VersionError(
+            f"the inputs have different JIT-EE versions:{listed}", "Merge each separately."
+        )
     return Provenance(
+        jit_ee_version=next(iter(guids), None),
         collection_type=_common(m.collection_type for m in complete),
         runtime=_common(m.runtime for m in complete),
         jit_options=_common(m.jit_options for m in complete) or {},

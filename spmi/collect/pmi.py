@@ -26,18 +26,38 @@ class Assemblies:
     paths: Sequence[Path]
     exclude: Sequence[str] = ()
     probe: Sequence[Path] = ()
+    pmi_location: Path | None = None
+    ilc_rsps: Sequence[Path] = ()
+    references: Path | None = None
+    composite: bool = False
 
-    def find(self) -> list[Path]:
-        for path in (*self.paths, *self.probe):
+    @property
+    def given(self) -> bool:
+        return any(attrs.astuple(self, recurse=False))
+
+    def files(self, paths: Sequence[Path], *endings: str) -> list[Path]:
+        """Files as they are, and those with these endings below folders."""
+        for path in paths:
             if not path.exists():
                 raise InputError(f"{path} does not exist", "Check the path.")
         files = {
             file.resolve(): None
-            for path in self.paths
+            for path in paths
             for file in (sorted(path.rglob("*")) if path.is_dir() else [path])
-            if file == path or (file.suffix.lower() in (".dll", ".exe") and file.is_file())
+            if file == path or (file.name.lower().endswith(endings) and file.is_file())
+            # A Core_Root keeps a second framework there, for another runtime.
+            if "aotsdk" not in file.relative_to(path).parts
             if not any(text.casefold() in str(file).casefold() for text in self.exclude)
         }
+        if not files:
+            raise InputError(
+                f"there is no {' or '.join(endings)} file in {some(map(str, paths))}",
+                "Check the paths and -exclude.",
+            )
+        return list(files)
+
+    def find(self) -> list[Path]:
+        files = self.files(self.paths, ".dll", ".exe")
         native = [file for file in files if not is_managed(file)]
         if native:
             names = some(file.name for file in native)
@@ -50,20 +70,26 @@ class Assemblies:
         return [file for file in files if file not in native]
 
     def payloads(self) -> list[Payload]:
-        """One for each assembly, named by its path below the folder that they share."""
-        files = self.find()
-        root = os.path.commonpath([file.parent for file in files])
         probe = [str(folder.absolute()) for folder in self.probe]
         return [
             Payload(
-                name=file.relative_to(root).as_posix(),
+                name=name,
                 command=["dotnet", "bin/Pmi.dll", str(file), *probe],
                 directory=file.parent,
                 weight=0.5 + file.stat().st_size / _BYTES_PER_SECOND,
                 resumes=True,
             )
-            for file in files
+            for name, file in relative_names(self.find()).items()
         ]
+
+
+def relative_names(files: Sequence[Path]) -> dict[str, Path]:
+    """By their paths below the folder that they share."""
+    try:
+        root = os.path.commonpath([file.parent for file in files])
+    except ValueError:  # they are on different drives
+        return {file.as_posix(): file for file in files}
+    return {file.relative_to(root).as_posix(): file for file in files}
 
 
 def drive(command: Command, runner: Runner) -> tuple[Ending, list[str]]:

@@ -14,6 +14,7 @@ from spmi.collect.payloads import Payload
 from spmi.console import count, log
 from spmi.dotnet import settings
 from spmi.dotnet.installation import Runtime
+from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.interface import Engine, Jit, Recorded
 from spmi.engines.options import unread_options
 from spmi.errors import InputError, suggest
@@ -51,7 +52,7 @@ class PayloadRun:
 @attrs.frozen(kw_only=True)
 class Recorder:
     engine: Engine
-    runtime: Runtime
+    runtime: Runtime | CoreRoot
     environment: Mapping[str, str] = attrs.field(repr=False)
     overrides: Mapping[str, str]  # settings that beat the payloads' own
     recordings: Path
@@ -79,9 +80,13 @@ class Recorder:
         directory.mkdir()
         program, *arguments = payload.command
         environment = {**self.environment, **payload.env, **settings.variables(self.overrides)}
+        environment = self.engine.prepare_recording(directory, environment, self.jit_path)
         command = Command(
             arguments=[str(self.runtime.host) if program == "dotnet" else program, *arguments],
-            environment=self.engine.prepare_recording(directory, environment, self.jit_path),
+            # To .NET an empty setting is no setting, so that is how a payload removes one.
+            environment={
+                k: v for k, v in environment.items() if v or not k.startswith(settings.PREFIX)
+            },
             directory=payload.directory,
             stdout=self.logs / f"{label}.stdout.log",
             stderr=self.logs / f"{label}.stderr.log",
@@ -127,7 +132,7 @@ def _why_nothing(recorded: Recorded) -> str:
     return "it started no .NET process, or cleared the environment that loads the shim"
 
 
-def check_settings(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> None:
+def check_settings(runtime: Runtime | CoreRoot, jit: Jit, chosen: Mapping[str, str]) -> None:
     """A setting that nothing reads would be lost without a trace."""
     if jit.options is None:
         return
@@ -140,7 +145,9 @@ def check_settings(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> Non
             log.warning("%s", problem)
 
 
-def workload_environment(runtime: Runtime, jit: Jit, chosen: Mapping[str, str]) -> dict[str, str]:
+def workload_environment(
+    runtime: Runtime | CoreRoot, jit: Jit, chosen: Mapping[str, str]
+) -> dict[str, str]:
     """The caller's environment, with `chosen` as its only JIT settings."""
     environment, strays = settings.without_strays(os.environ, jit.options or ())
     if strays:

@@ -11,7 +11,7 @@ from spmi.locations import data_folder
 from spmi.mch.manifest import CollectionType, Expectations
 from spmi.userfiles import read_toml
 
-DRIVERS = ("pmi",)
+DRIVERS = ("pmi", "crossgen2", "nativeaot")
 SEARCH_PATH = "SPMI_TYPE_PATH"
 
 

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import functools
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
-from spmi.collect import bundled, pmi
+from spmi.collect import bundled, drivers, pmi
 from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
 from spmi.console import log
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime
+from spmi.engines.core_root.layout import CoreRoot
 from spmi.errors import UsageError, suggest
 from spmi.mch.manifest import ASSEMBLIES_SOURCE, COMMAND_SOURCE
+
+Maker = Callable[[drivers.Compiling], Iterable[Payload]]
+_COMPILERS = {"crossgen2": drivers.crossgen2_payloads, "nativeaot": drivers.nativeaot_payloads}
 
 
 @attrs.frozen
@@ -25,6 +30,7 @@ class _Source:
     name: str
     payloads: Sequence[Payload]
     is_bundled: bool = False
+    make: Maker | None = None  # for upstream's drivers, whose payloads depend on the JIT
 
 
 @attrs.frozen
@@ -51,8 +57,17 @@ class Workload:
         return cls(sources)
 
     @classmethod
-    def of_assemblies(cls, inputs: pmi.Assemblies) -> Workload:
-        return cls([_Source(ASSEMBLIES_SOURCE, "pmi", inputs.payloads(), is_bundled=True)])
+    def of_assemblies(
+        cls, inputs: pmi.Assemblies, driver: str, core_root: CoreRoot | None
+    ) -> Workload:
+        make: Maker
+        if driver != "pmi":
+            make = functools.partial(_COMPILERS[driver], inputs)
+        elif upstreams := core_root and drivers.find_pmi(core_root, inputs.pmi_location):
+            make = functools.partial(drivers.pmi_payloads, inputs, upstreams)
+        else:
+            return cls([_Source(ASSEMBLIES_SOURCE, "pmi", inputs.payloads(), is_bundled=True)])
+        return cls([_Source(ASSEMBLIES_SOURCE, driver, [], make=make)])
 
     @property
     def name(self) -> str:
@@ -68,12 +83,26 @@ class Workload:
     def needs_sdk(self) -> bool:
         return any(source.is_bundled for source in self._sources)
 
-    def stage(self, finder: Finder, runtime: Runtime, folder: Path) -> list[Payload]:
+    def stage(
+        self,
+        finder: Finder,
+        runtime: Runtime | CoreRoot,
+        folder: Path,
+        jit: Path,
+        settings: Mapping[str, str],
+    ) -> list[Payload]:
         """`folder` is for copies that must last while the payloads run. Its path has no colon."""
-        payloads = []
+        payloads: list[Payload] = []
         for source in self._sources:
-            if source.is_bundled:
-                sdk, copy = finder.sdk(runtime), folder / source.name
+            if source.make and isinstance(runtime, CoreRoot):
+                payloads += source.make(
+                    drivers.Compiling(core_root=runtime, jit=jit, settings=settings, folder=folder)
+                )
+            elif source.is_bundled:
+                sdk, copy = (
+                    finder.sdk(runtime if isinstance(runtime, Runtime) else None),
+                    folder / source.name,
+                )
                 payloads += bundled.stage_set(source.name, source.payloads, sdk, finder.cache, copy)
             else:
                 payloads += [_away_from_colons(payload, folder) for payload in source.payloads]

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import heapq
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
+from spmi.console import log
 from spmi.diff import describe
 from spmi.diff.compare import Arm, Changed, Comparison, compare
-from spmi.diff.replay import write_repros
+from spmi.diff.replay import save_failures, write_repros
 from spmi.diff.report import BUCKETS, CollectionReport, Method, Report, bucket
 from spmi.engines.interface import Engine
+from spmi.errors import suggest
 from spmi.files import write_file
 
 METHODS_LISTED = 20_000  # over all collections; the totals always cover everything
@@ -27,6 +29,10 @@ _RANKINGS: Sequence[Callable[[Changed], float | None]] = (
     lambda change: change.delta / change.base_bytes if change.delta < 0 else None,
     lambda change: change.base_bytes,
 )
+_BY_METRIC: Sequence[Callable[[Changed], float | None]] = (
+    lambda change: -change.score if change.score > 0 else None,
+    lambda change: change.score if change.score < 0 else None,
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -34,6 +40,9 @@ class Output:
     folder: Path
     top: int  # contexts to disassemble, for each collection
     repros: bool = False
+    metrics: Sequence[str] = ()  # to show; the first also picks what is disassembled
+    dumps: bool = False
+    tag: str = ""
 
 
 def asmdiffs(
@@ -44,13 +53,18 @@ def asmdiffs(
     for name, pair in zip(
         describe.unique_names([arm.collection for arm, _ in pairs]), pairs, strict=True
     ):
-        comparisons.append(compare(engine, *pair))
+        comparisons.append(compare(engine, *pair, ranking=next(iter(output.metrics), None)))
         collections.append(
             _detail(engine, name, comparisons[-1], output, METHODS_LISTED // len(pairs))
         )
     advice = describe.advice(comparisons)
+    reported = {name for collection in collections for name in collection.metrics}
+    for name in output.metrics:
+        if name not in reported:
+            log.warning("the JIT reports no metric %s. %s", name, suggest(name, reported))
     return Report(
         kind="asmdiffs",
+        shown_metrics=[name for name in output.metrics or ["PerfScore"] if name in reported],
         base=base,
         diff=diff,
         command=command,
@@ -63,9 +77,18 @@ def _detail(
     engine: Engine, name: str, comparison: Comparison, output: Output, listed: int
 ) -> CollectionReport:
     top = _top(comparison, output.top)
-    listings = _disassemble(engine, comparison, top, output.folder / f"asm.{name}")
+    label = ".".join(filter(None, [output.tag, name]))
+    listings = _disassemble(engine, comparison, top, output.folder / f"asm.{label}", ".dasm", {})
+    if output.dumps:
+        _disassemble(
+            engine, comparison, top, output.folder / f"jitdump.{label}", ".txt", {"JitDump": "*"}
+        )
+    base, diff, repros = comparison.base, comparison.diff, output.folder / f"repro.{label}"
     if output.repros:
-        _write_repros(engine, comparison, top, output.folder / f"repro.{name}")
+        _write_repros(engine, comparison, top, repros)
+    if base.collection is diff.collection:
+        kept = [failure for failure in comparison.failures if output.repros or failure.is_assert]
+        save_failures(engine, base.collection, kept, [base.how, diff.how], repros)
 
     largest = heapq.nlargest(listed, comparison.changes(), key=lambda change: abs(change.delta))
     changes = sorted({*largest, *top}, key=lambda change: (-abs(change.delta), change.context))
@@ -101,12 +124,18 @@ def _top(comparison: Comparison, count: int) -> list[Changed]:
             change for _, change in heapq.nsmallest(count, (r for r in ranked if r[0] is not None))
         ]
 
-    in_turn = itertools.chain(*itertools.zip_longest(*map(best, _RANKINGS)))
+    rankings = [*(_BY_METRIC if comparison.ranking else []), *_RANKINGS]
+    in_turn = itertools.chain(*itertools.zip_longest(*map(best, rankings)))
     return sorted(list(dict.fromkeys(filter(None, in_turn)))[:count])
 
 
 def _disassemble(
-    engine: Engine, comparison: Comparison, top: Sequence[Changed], folder: Path
+    engine: Engine,
+    comparison: Comparison,
+    top: Sequence[Changed],
+    folder: Path,
+    suffix: str,
+    options: Mapping[str, str],
 ) -> dict[str, dict[int, str]]:
     """Both sides' files have the base's number, which is how jit-analyze pairs them."""
     listings = {}
@@ -115,14 +144,15 @@ def _disassemble(
         ("base", comparison.base, contexts),
         ("diff", comparison.diff, [change.diff_context for change in top]),
     ):
-        outcomes = engine.replay(arm.collection, numbers, attrs.evolve(arm.how, listings=True))
+        how = attrs.evolve(arm.how, listings=True, implied={**arm.how.implied, **options})
+        outcomes = engine.replay(arm.collection, numbers, how)
         listings[label] = {
             n: outcome.listing for n, outcome in zip(contexts, outcomes, strict=True)
         }
-        for stale in (folder / label).glob("[0-9]*.dasm"):
+        for stale in (folder / label).glob(f"[0-9]*{suffix}"):
             stale.unlink()
         for number, listing in listings[label].items():
-            write_file(folder / label / f"{number}.dasm", listing, durable=False)
+            write_file(folder / label / f"{number}{suffix}", listing, durable=False)
     return listings
 
 
@@ -131,8 +161,13 @@ def _write_repros(
 ) -> None:
     base, diff = comparison.base, comparison.diff
     if base.collection is diff.collection:
-        numbers = {change.context for change in top} | {f.context for f in comparison.failures}
-        write_repros(engine, base.collection, sorted(numbers), [base.how, diff.how], folder)
+        write_repros(
+            engine,
+            base.collection,
+            [change.context for change in top],
+            [base.how, diff.how],
+            folder,
+        )
     else:
         write_repros(engine, base.collection, [c.context for c in top], [base.how], folder / "base")
         write_repros(

@@ -6,14 +6,14 @@ import collections
 import contextlib
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from spmi.console import progress
-from spmi.diff.replay import Failure, failure
-from spmi.diff.report import GROUPS, Totals
+from spmi.diff.replay import Failure, check_error_limit, failure
+from spmi.diff.report import GROUPS, Metric, Totals
 from spmi.engines.interface import Engine, Outcome, Replay
 from spmi.errors import InputError
 from spmi.mch.collection import Collection
@@ -36,6 +36,7 @@ class Changed(NamedTuple):
     base_bytes: int
     diff_bytes: int
     approximate: int
+    score: int  # the change in the metric that ranks, in millionths
 
     @property
     def delta(self) -> int:
@@ -46,6 +47,8 @@ class Changed(NamedTuple):
 class Comparison:
     base: Arm
     diff: Arm
+    ranking: str | None = None  # a metric
+    metrics: dict[str, Metric] = attrs.Factory(lambda: collections.defaultdict(Metric))
     groups: dict[str, Totals] = attrs.Factory(lambda: {group: Totals() for group in GROUPS})
     compared: dict[str, array[int]] = attrs.Factory(lambda: {group: array("q") for group in GROUPS})
     missed_calls: Counter[str] = attrs.Factory(Counter)
@@ -85,23 +88,40 @@ class Comparison:
         totals.approximate += approximate
         totals.base_bytes += base.code_bytes
         totals.diff_bytes += base.code_bytes + delta
+        before, after = _metrics(base), _metrics(diff)
+        for name, value in before.items():
+            self.metrics[name].add(value, after.get(name, 0), differs)
         if differs:
             totals.diffs += 1
             totals.improvements += delta < 0
             totals.regressions += delta > 0
             totals.bytes_saved += max(0, -delta)
             totals.bytes_added += max(0, delta)
-            self._changes.extend(
-                (base.number, diff.number, base.code_bytes, diff.code_bytes, approximate)
+            score = round(
+                1e6 * (after.get(self.ranking or "", 0) - before.get(self.ranking or "", 0))
             )
+            self._changes.extend(
+                (base.number, diff.number, base.code_bytes, diff.code_bytes, approximate, score)
+            )
+
+
+def _metrics(outcome: Outcome) -> Mapping[str, float]:
+    """A release JIT reports none, but its sizes are known, and get a Checked JIT's names."""
+    if outcome.metrics is not None:
+        return outcome.metrics
+    return {
+        "ActualCodeBytes": outcome.code_bytes,
+        "ReadOnlyDataBytes": outcome.data_bytes,
+        "GCInfoBytes": outcome.gc_bytes,
+    }
 
 
 def group_of(tier: str | None) -> str:
     return "MinOpts" if tier in UNOPTIMIZED_TIERS else "FullOpts"
 
 
-def compare(engine: Engine, base: Arm, diff: Arm) -> Comparison:
-    comparison = Comparison(base, diff)
+def compare(engine: Engine, base: Arm, diff: Arm, ranking: str | None = None) -> Comparison:
+    comparison = Comparison(base, diff, ranking)
     if base.collection is diff.collection:
         pairs = engine.replay_pair(base.collection, base.numbers, base.how, diff.how)
     else:
@@ -110,6 +130,7 @@ def compare(engine: Engine, base: Arm, diff: Arm) -> Comparison:
         for first, second in pairs:
             comparison.add(first, second)
             advance(1)
+            check_error_limit(comparison.failures, base.how)
     return comparison
 
 
@@ -154,7 +175,7 @@ def _match(comparison: Comparison) -> tuple[list[int], list[int]]:
 
 
 def _method_key(info: ContextInfo, arm: Arm) -> object:
-    if info.method is None:
+    if info.method is None or arm.collection.flavor.engine != "builtin":
         raise InputError(
             f"{arm.collection.path} has no method keys, so it cannot be matched with another",
             "Record both collections with the built-in engine.",

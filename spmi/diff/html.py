@@ -45,7 +45,7 @@ def render(report: Report) -> str:
         headline=escape(headline),
         coverage=escape(coverage),
         problems=_problems(report),
-        totals=_totals(report),
+        totals=_totals(report) + _metrics(report),
         chart=_chart(report),
         facts="".join(facts),
         command=escape(report.command),
@@ -88,6 +88,16 @@ def _totals(report: Report) -> str:
         if t.contexts
     )
     return _table(["Collection", "", *(f">{title}" for title in titles)], rows)
+
+
+def _metrics(report: Report) -> str:
+    first, *figures = text.METRIC_TITLES
+    titles = [first, *(f">{title}" for title in figures)]
+    return (
+        _table(titles, text.metric_rows(report, report.shown_metrics))
+        if report.shown_metrics
+        else ""
+    )
 
 
 def _problems(report: Report) -> str:

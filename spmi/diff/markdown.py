@@ -23,8 +23,13 @@ def render(report: Report, *, short: bool = False) -> str:
     blocks = [*_lead(report)]
     if report.kind == "tpdiff":
         blocks += _throughput_sections(report)
-    elif report.totals().diffs:
+    elif report.kind == "asmdiffs" and report.totals().diffs:
         blocks += _size_sections(report)
+    if names := (
+        report.metrics if report.kind == "metricdiff" and not short else report.shown_metrics
+    ):
+        rows = ((escape(name), *figures) for name, *figures in text.metric_rows(report, names))
+        blocks.append(table(text.METRIC_TITLES, rows))
     last = [] if short else list(_details(report))
     last.append(_setup(report))
     if not short and report.kind == "asmdiffs" and report.totals().compared:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import attrs
 
-from spmi.console import command_line, count, progress
+from spmi.console import command_line, count, progress, some
 from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Outcome, Replay
 from spmi.errors import SpmiError
 from spmi.files import write_file
@@ -27,6 +27,10 @@ class Failure:
     name: str | None
     reason: str
     repro: str  # a command that shows it again
+
+    @property
+    def is_assert(self) -> bool:
+        return self.reason.startswith("the JIT asserted")
 
     def describe(self) -> str:
         return (
@@ -50,19 +54,46 @@ def failure(collection: Collection, outcome: Outcome, how: Replay) -> Failure:
         arguments += ["-jitoption", f"{option}={value}"]
     if how.timeout != DEFAULT_TIMEOUT:
         arguments += ["-timeout", f"{how.timeout:g}"]
-    repro = command_line("spmi", "replay", *arguments)
+    repro = command_line("spmi", "replay", *arguments, *how.flags)
     return Failure(str(collection.path), outcome.number, name, outcome.detail, repro)
 
 
 def failure_error(failures: Sequence[Failure]) -> SpmiError | None:
     if not failures:
         return None
-    shown = [failure.describe() for failure in failures[:_FAILURES_SHOWN]]
-    more = " --json lists them all." if len(failures) > len(shown) else ""
+    by_reason: dict[str, list[Failure]] = {}
+    for each in failures:
+        by_reason.setdefault(each.reason, []).append(each)
+    lines = [f"{count(len(failures), 'compilation')} failed:"]
+    for alike in sorted(by_reason.values(), key=len, reverse=True)[:_FAILURES_SHOWN]:
+        lines.append(alike[0].describe())
+        if len(alike) > 1:
+            lines.append(
+                f"  The same in contexts {some((str(each.context) for each in alike[1:]), 25)}"
+            )
     return SpmiError(
-        "\n".join([f"{count(len(failures), 'compilation')} failed:", *shown]),
-        f"The command under each one reproduces it.{more}",
+        "\n".join(lines), "The command under each reproduces it. --json lists them all."
     )
+
+
+def check_error_limit(failures: Sequence[Failure], how: Replay) -> None:
+    if how.error_limit and len(failures) >= how.error_limit and (error := failure_error(failures)):
+        raise SpmiError(error.message, "That is -error_limit, so the rest was not replayed.")
+
+
+def save_failures(
+    engine: Engine,
+    collection: Collection,
+    failures: Sequence[Failure],
+    sides: Sequence[Replay],
+    folder: Path,
+) -> list[Path]:
+    """Each as N.mc, with what went wrong in N.txt."""
+    by_number = {each.context: each for each in failures}
+    paths = write_repros(engine, collection, sorted(by_number), sides, folder)
+    for path in paths:
+        write_file(path.with_suffix(".txt"), by_number[int(path.stem)].describe() + "\n")
+    return paths
 
 
 @attrs.define
@@ -105,6 +136,7 @@ def replay(engine: Engine, collection: Collection, numbers: Sequence[int], how: 
                 tally.missed_calls[outcome.detail] += 1
             elif outcome.status == "failed":
                 tally.failures.append(failure(collection, outcome, how))
+                check_error_limit(tally.failures, how)
             else:
                 tally.succeeded += 1
                 tally.approximate += outcome.approximate
@@ -120,7 +152,7 @@ def repros(
 ) -> Iterator[bytes]:
     """The contexts, each with all that it borrows to compile and be listed on every side."""
     loans = dict.fromkeys(numbers, b"")
-    for how in sides:
+    for how in (how for how in sides if how.borrow):
         for outcome in engine.replay(
             collection, numbers, attrs.evolve(how, repros=True, listings=True)
         ):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
@@ -66,6 +67,31 @@ class Totals:
     @property
     def missed_percent(self) -> float:
         return percent(self.missed, self.contexts)
+
+
+@attrs.define
+class Metric:
+    """Sums over the compared contexts, and what it takes for a geometric mean over the diffs."""
+
+    base: float = 0.0
+    diff: float = 0.0
+    log_ratios: float = 0.0
+    diffs: int = 0
+
+    def add(self, base: float, diff: float, differs: bool) -> None:
+        self.base += base
+        self.diff += diff
+        if differs:
+            self.log_ratios += math.log(max(1, diff) / max(1, base))
+            self.diffs += 1
+
+    @property
+    def percent(self) -> float:
+        return 100 * (self.diff - self.base) / self.base if self.base else 0.0
+
+    @property
+    def geomean_percent(self) -> float:
+        return 100 * math.expm1(self.log_ratios / self.diffs) if self.diffs else 0.0
 
 
 @attrs.frozen(kw_only=True)
@@ -137,6 +163,7 @@ class CollectionReport:
     histogram: Sequence[int] = ()
     methods: Sequence[Method] = ()  # the largest changes first; a cap applies
     costs: Mapping[str, Cost] = attrs.Factory(dict)  # by group
+    metrics: Mapping[str, Metric] = attrs.Factory(dict)
 
     def totals(self, group: str = "Overall") -> Totals:
         return Totals.of(self.groups.values()) if group == "Overall" else self.groups[group]
@@ -144,13 +171,14 @@ class CollectionReport:
 
 @attrs.frozen(kw_only=True)
 class Report:
-    kind: Literal["asmdiffs", "tpdiff"]
+    kind: Literal["asmdiffs", "tpdiff", "metricdiff"]
     spmi_version: str = __version__
     base: Side
     diff: Side
     command: str
     collections: Sequence[CollectionReport]
     meter: str | None = None
+    shown_metrics: Sequence[str] = ()
     advice: Sequence[str] = ()  # commands that compare with no misses
 
     def totals(self, group: str = "Overall") -> Totals:
@@ -160,6 +188,17 @@ class Report:
     def missed_calls(self) -> dict[str, int]:
         calls: Counter[str] = sum((Counter(c.missed_calls) for c in self.collections), Counter())
         return dict(calls.most_common())
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        names = dict.fromkeys(
+            name for collection in self.collections for name in collection.metrics
+        )
+        parts = {
+            name: [attrs.astuple(c.metrics[name]) for c in self.collections if name in c.metrics]
+            for name in names
+        }
+        return {name: Metric(*map(sum, zip(*rows, strict=True))) for name, rows in parts.items()}
 
     @property
     def failures(self) -> list[Failure]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from spmi.console import count, percent, printable, some, table
 from spmi.diff.report import GROUPS, Report, Side, Source, Throughput, Totals
@@ -10,6 +10,7 @@ from spmi.diff.tpdiff import METERS, throughput
 from spmi.stats import CONFIDENCE
 
 ADVICE = "Misses hide just the methods that change. To compare with none, record both sides:"
+METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
 _METHODS_SHOWN = 5
 
 
@@ -20,6 +21,8 @@ def verdict(report: Report) -> str:
         result = "Nothing compared"
     elif report.kind == "tpdiff":
         result = _throughput_verdict(report)
+    elif report.kind == "metricdiff":
+        result = f"{len(report.shown_metrics)} of {count(len(report.metrics), 'metric')} changed"
     elif totals.diffs:
         result = f"{count(totals.diffs, 'diff')}, {signed_bytes(totals)}"
     else:
@@ -107,12 +110,23 @@ def _options(lead: str, options: Mapping[str, str]) -> str:
 
 def render(report: Report) -> str:
     sections = ["\n".join(f"{label}: {printable(text)}" for label, text in provenance(report))]
-    sections += _throughput_table(report) if report.kind == "tpdiff" else _size_tables(report)
+    if report.kind != "metricdiff":
+        sections += _throughput_table(report) if report.kind == "tpdiff" else _size_tables(report)
+    if report.shown_metrics:
+        sections.append(table([METRIC_TITLES, *metric_rows(report, report.shown_metrics)]))
     if report.missed_calls:
         sections.append(f"Calls with no recorded answer: {missed_calls(report)}")
     if report.advice:
         sections.append("\n  ".join([ADVICE, *report.advice]))
     return "\n\n".join([*sections, f"Repeat: {report.command}"])
+
+
+def metric_rows(report: Report, names: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    metrics = report.metrics
+    for name in names:
+        each = metrics[name]
+        sums = (f"{value:,.2f}".removesuffix(".00") for value in (each.base, each.diff))
+        yield name, *sums, f"{each.percent:+.3f}%", f"{each.geomean_percent:+.3f}%"
 
 
 def _size_tables(report: Report) -> Iterator[str]:

@@ -32,6 +32,7 @@ METERS = {
         "instructions", "instructions in the JIT, by hardware counters", range(3, 4), 0.01
     ),
     "valgrind": Meter("instructions", "instructions in the JIT, by valgrind", range(1, 2), 0.01),
+    "pin": Meter("instructions", "instructions in the JIT, by Pin", range(1, 2), 0.01),
     "time": Meter("cpu_time_ns", "CPU time, in interleaved rounds", range(5, 21), 1.0),
 }
 _ROUNDS_SECONDS = 15

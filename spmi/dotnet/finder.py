@@ -60,8 +60,8 @@ class Finder:
                 return runtime
         return None
 
-    def sdk(self, runtime: Runtime) -> Sdk:
-        for root in (runtime.root, *self._roots()):
+    def sdk(self, runtime: Runtime | None) -> Sdk:
+        for root in (*([runtime.root] if runtime else []), *self._roots()):
             candidate = Runtime.inside(root, DEFAULT_SERIES)
             if sdk := candidate and Sdk.beside(candidate):
                 return sdk

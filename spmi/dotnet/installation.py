@@ -32,6 +32,12 @@ def library_name(name: str) -> str:
     return {"win32": f"{name}.dll", "darwin": f"lib{name}.dylib"}.get(sys.platform, f"lib{name}.so")
 
 
+def knows_setting(folder: Path, name: str) -> bool:
+    """Whether the runtime in `folder`, as opposed to its JIT, has a setting of this name."""
+    image = (folder / library_name("coreclr")).read_bytes()
+    return any(f"\0{name}\0".encode(code) in image for code in ("utf-16-le", "utf-8"))
+
+
 def versions_in(folder: Path, prefix: str = "") -> list[str]:
     """The versions that `folder` has a subfolder for and that `prefix` selects, newest first."""
     names = [path.name for path in folder.glob("[0-9]*") if path.is_dir()]
@@ -78,9 +84,7 @@ class Runtime:
         return self.framework / library_name("clrjit")
 
     def knows_setting(self, name: str) -> bool:
-        """Whether the runtime proper, as opposed to its JIT, has a setting of this name."""
-        image = (self.framework / library_name("coreclr")).read_bytes()
-        return any(f"\0{name}\0".encode(code) in image for code in ("utf-16-le", "utf-8"))
+        return knows_setting(self.framework, name)
 
     def runnable(self) -> Runtime:
         return attrs.evolve(self, root=without_colon(self.root))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import abc
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import attrs
 
+from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 
 Status = Literal["succeeded", "missed", "failed"]
@@ -29,8 +30,11 @@ class Replay:
 
     jit: Jit
     options: Mapping[str, str] = attrs.Factory(dict)  # these beat the recorded ones
+    implied: Mapping[str, str] = attrs.Factory(dict)  # options that stand for flags
     workers: int = 1
     timeout: float = DEFAULT_TIMEOUT  # for one context
+    error_limit: int | None = None  # give up after so many failures
+    flags: Sequence[str] = ()  # those that choose the engine, for commands that repeat this
     borrow: bool = False  # answer misses from other contexts, and invent addresses
     listings: bool = False
     repros: bool = False
@@ -53,6 +57,7 @@ class Outcome(NamedTuple):
     cost: int = 0
     listing: str = ""
     loans: bytes = b""  # the answers that it borrowed, where repros were asked for
+    metrics: Mapping[str, float] | None = None  # what the JIT reports of itself
 
 
 @attrs.frozen(kw_only=True)
@@ -66,6 +71,24 @@ class Recorded:
 
 
 class Engine(abc.ABC):
+    name: ClassVar[Literal["builtin", "core_root"]]
+
+    @property
+    def guid(self) -> str | None:
+        """The JIT-EE version of its tools, for contexts that do not state their own."""
+        return None
+
+    def open(self, collection: Collection) -> Collection:
+        """The collection, knowing all that this engine can tell of its contexts."""
+        return collection
+
+    def census(self, collection: Collection) -> Census:
+        return Census.take(collection.describe())
+
+    def remove_duplicates(self, collection: Collection, folder: Path) -> Collection | None:
+        """A collection in `folder`, if this engine finds more duplicates than a merge can."""
+        return None
+
     @abc.abstractmethod
     def jit(self, path: Path | None = None) -> Jit:
         """The JIT at `path`, or else the engine's own."""

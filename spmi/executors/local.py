@@ -33,7 +33,7 @@ class LocalExecutor:
         """Call `work` for each job. It starts its commands through the runner that it is given."""
 
         def run_partition(jobs: Sequence[Job]) -> list[Result]:
-            return [work(job, self._run_command) for job in jobs]
+            return [work(job, self.run_command) for job in jobs]
 
         with ThreadPoolExecutor(self._workers) as pool:
             try:
@@ -41,11 +41,11 @@ class LocalExecutor:
                 for future in as_completed(futures):
                     future.result()
             except BaseException:
-                self._cancel()
+                self.cancel()
                 raise
         return [result for future in futures for result in future.result()]
 
-    def _run_command(self, command: Command) -> Ending:
+    def run_command(self, command: Command) -> Ending:
         with self._lock:
             if self._cancelled:
                 raise _CancelledError
@@ -58,7 +58,7 @@ class LocalExecutor:
                 raise _CancelledError
         return ending
 
-    def _cancel(self) -> None:
+    def cancel(self) -> None:
         with self._lock:
             self._cancelled = True
             for process in self._running:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -32,6 +32,7 @@ class Collection:
     flavor: Flavor
     bounds: array[int] = attrs.field(repr=False)  # each context's offset, then the last one's end
     manifest: Manifest | None = None
+    describer: Callable[[Sequence[int]], Iterator[ContextInfo]] | None = None  # an engine's
 
     @classmethod
     def open(cls, path: Path) -> Collection:
@@ -52,6 +53,10 @@ class Collection:
     @property
     def name(self) -> str:
         return self.path.name.removesuffix(".mch")
+
+    @property
+    def guid(self) -> str | None:
+        return self.flavor.guid or (self.manifest.jit_ee_version if self.manifest else None)
 
     @property
     def numbers(self) -> range:
@@ -76,6 +81,8 @@ class Collection:
     def describe(self, numbers: Sequence[int] | None = None) -> Iterator[ContextInfo]:
         """What the contexts say of themselves. Upstream's give only their options away."""
         numbers = self.numbers if numbers is None else numbers
+        if self.describer:
+            return self.describer(numbers)
         if self.flavor.engine == "builtin":
             return self._headers(numbers)
         contexts = zip(numbers, self.read(numbers), strict=True)

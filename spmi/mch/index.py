@@ -5,6 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 from array import array
+from collections.abc import Iterable
 from pathlib import Path
 
 from spmi.files import StagedFile
@@ -34,6 +35,15 @@ class IndexWriter:
         self._file.seek(len(_TAG))
         self._file.write(self.count.to_bytes(4, "little"))
         self._file.close()
+
+
+def write_index(path: Path, offsets: Iterable[int]) -> None:
+    with StagedFile(path, durable=False) as file:
+        index = IndexWriter(file)
+        for offset in offsets:
+            index.add(offset, NO_HASH)
+        index.finish()
+        file.commit()
 
 
 def read_offsets(path: Path) -> array[int] | None:

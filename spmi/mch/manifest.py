@@ -67,6 +67,7 @@ class Provenance:
     """How a collection was made. None stands for what is not known."""
 
     collection_type: CollectionType | None = None
+    jit_ee_version: str | None = None
     runtime: str | None = None
     jits: Sequence[RecordingJit] = ()
     jit_options: Mapping[str, str] = attrs.Factory(dict)  # the user's, beside the type's
@@ -82,7 +83,6 @@ class Provenance:
 class Manifest(Provenance):
     spmi_version: str = __version__
     engine: Literal["builtin", "core_root"]
-    jit_ee_version: str | None
     recorded: int
     contexts: int
     duplicates: int

@@ -19,7 +19,6 @@ from spmi.mch.writer import CollectionWriter
 class Merged:
     flavor: Flavor | None = None  # None when no file held a context
     recorded: int = 0
-    duplicates: int = 0
     damaged: list[Damage] = attrs.Factory(list)
 
 
@@ -63,9 +62,7 @@ def _merge_file(
             context = thin(data[start:end])
             key = hashlib.sha256(context).digest()[:16]
         merged.recorded += 1
-        if key in seen:
-            merged.duplicates += 1
-        else:
+        if key not in seen:
             seen.add(key)
             output.add(context or data[start:end])
         advance(end - start)

@@ -55,7 +55,7 @@ class CollectionWriter:
         self._index.finish()
         return Collection(self._data.temporary, flavor, self._bounds)
 
-    def commit(self, manifest: Manifest) -> None:
+    def commit(self, manifest: Manifest, *, index: bool = True) -> None:
         """At every instant, the companions of the .mch are its own or absent."""
         with StagedFile(manifest_path(self.path)) as described:
             described.write(manifest.to_json().encode())
@@ -67,4 +67,5 @@ class CollectionWriter:
             else:
                 order = (described, self._index_file, self._data)
             for file in order:
-                file.commit()
+                if index or file is not self._index_file:
+                    file.commit()

@@ -6,10 +6,24 @@ import os
 import re
 from pathlib import Path
 
-from spmi.errors import InputError, UsageError
+from spmi.console import log
+from spmi.errors import InputError, UnavailableError, UsageError
 from spmi.locations import Cache
 from spmi.store.folder import FolderStore
 from spmi.store.interface import Store
+
+PUBLIC_COLLECTIONS = "https://clrjit2.blob.core.windows.net/superpmi"
+PUBLIC_JIT_BUILDS = "https://clrjit2.blob.core.windows.net/jitrollingbuild"
+
+
+def open_public_store(url: str, cache: Cache, flag: str) -> Store:
+    """One of upstream's, which people with a Core_Root expect to read by default."""
+    if cache.offline:
+        raise UnavailableError(
+            f"offline mode forbids reading upstream's store {url}", f"Name another with {flag}."
+        )
+    log.info("Reading upstream's public store %s (%s names another)", url, flag)
+    return open_store(url, cache)
 
 
 def open_store(address: str | None, cache: Cache, *, writing: bool = False) -> Store:

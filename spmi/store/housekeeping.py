@@ -36,6 +36,7 @@ def inventory(cache: Cache) -> list[Item]:
     for kind, pattern in (
         ("download", "mch/*/*/*.part"),
         ("dotnet", "dotnet/*"),
+        ("basejit", "basejit/*"),
         ("payloads", "payloads/*"),
         ("logs", "logs/*"),
         ("reports", "reports/*"),

@@ -13,9 +13,9 @@ import attrs
 from spmi import records
 from spmi.console import log, percent, progress, some
 from spmi.errors import DamagedError, InputError, SpmiError
-from spmi.files import StagedFile, sha256_of
+from spmi.files import sha256_of
 from spmi.mch.collection import SALVAGE, Collection
-from spmi.mch.index import NO_HASH, IndexWriter, index_path, read_offsets
+from spmi.mch.index import index_path, read_offsets, write_index
 from spmi.mch.manifest import manifest_path
 from spmi.store import catalog
 from spmi.store.catalog import History, PackedFile, Published, Record, Shelf
@@ -183,13 +183,8 @@ def _index_of(collection: Collection, scratch: Path) -> Path:
     """Upstream's tools trust an index blindly, so only one that fits is published."""
     if read_offsets(index_path(collection.path)) == collection.bounds[:-1]:
         return index_path(collection.path)
-    with StagedFile(scratch / "index.mct") as file:
-        index = IndexWriter(file)
-        for offset in collection.bounds[:-1]:
-            index.add(offset, NO_HASH)
-        index.finish()
-        file.commit()
-    return file.path
+    write_index(scratch / "index.mct", collection.bounds[:-1])
+    return scratch / "index.mct"
 
 
 def _record(collection: Collection, files: Mapping[str, PackedFile]) -> bytes:

@@ -22,6 +22,8 @@ from spmi.processes import run_tool
 
 
 class BuiltinEngine(Engine):
+    name = "builtin"
+
     def __init__(self, default_jit: Callable[[], Path]) -> None:
         """`default_jit` is called only if it is needed, as it may have to fetch a runtime."""
         self.guids = binaries.supported_guids()

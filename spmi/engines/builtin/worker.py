@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import math
 import os
-import signal
 import struct
 import subprocess
 import tempfile
@@ -27,6 +26,7 @@ _RECORD = struct.Struct("<BB??IIIQQII")
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
 _DAMAGED = 3
 _CANNOT_RUN = 70
+_SIGALRM = 14  # `signal` has no such name on Windows, where this module is imported too
 
 
 class Worker:
@@ -116,7 +116,7 @@ class Worker:
         code = self._finish()
         if code == _CANNOT_RUN:
             raise self._cannot_run(code, printed)
-        if code == -signal.SIGALRM:
+        if code == -_SIGALRM:
             return f"the JIT hung, and was stopped after {self._how.timeout:g} s"
         return f"the JIT crashed: the replayer {describe_exit(code)}{_last_line(printed)}"
 
@@ -143,9 +143,8 @@ class Worker:
                 detail = f"the context is damaged: {detail}. {SALVAGE}"
             listing = records[listing_at:at].decode(errors="replace")
             known_tier = TIERS[tier] if status != _DAMAGED and tier < len(TIERS) else None
-            yield Outcome._make(
-                (number, _STATUSES[status], detail, known_tier, *facts, listing, b"")
-            )
+            described = (number, _STATUSES[status], detail, known_tier)
+            yield Outcome._make((*described, *facts, listing, b"", None))
 
 
 def _exchange(process: subprocess.Popen[bytes], request: bytes) -> bool:

@@ -1,0 +1,237 @@
+"""The Core_Root engine: upstream's shim, `mcs` and `superpmi`, with every result checked."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.console import log
+from spmi.dotnet.installation import executable_name, library_name
+from spmi.dotnet.settings import PREFIX, without_strays
+from spmi.engines import valgrind
+from spmi.engines.core_root.layout import SHIM, CoreRoot, header_guid
+from spmi.engines.core_root.mcs import Mcs
+from spmi.engines.core_root.superpmi import Row, Superpmi
+from spmi.engines.core_root.workbench import workbench
+from spmi.engines.interface import Engine, Jit, Outcome, Recorded, Replay
+from spmi.errors import InputError, SpmiError, VersionError
+from spmi.executors.local import LocalExecutor
+from spmi.files import sha256_of
+from spmi.mch.census import Census
+from spmi.mch.collection import Collection
+from spmi.mch.header import ContextInfo
+from spmi.threads import map_ahead
+
+_LARGEST_BATCH = 4000  # each run of superpmi reads the whole index first
+_LONGEST_LOG_PATH = 200  # beyond this, the shim has no room for its file's name
+
+
+class CoreRootEngine(Engine):
+    name = "core_root"
+
+    def __init__(
+        self,
+        core_root: CoreRoot,
+        pin_folder: Path,
+        flags: Sequence[str] = (),
+        *,
+        keep_files: bool = False,
+    ) -> None:
+        """`flags` go to every run of superpmi."""
+        self.core_root = core_root
+        self._mcs = Mcs(core_root)
+        self._pin_folder = pin_folder
+        self._keep_files = keep_files
+        build = core_root.build
+        self._flags = [
+            *flags,
+            *(["-target", build.target[1]] if build.target[1] != build.arch else []),
+        ]
+
+    @property
+    def guid(self) -> str | None:
+        return self._guid
+
+    @functools.cached_property
+    def _guid(self) -> str | None:
+        """The binaries know best: the sources may have moved on since they were built."""
+        built = self._mcs.guid()
+        declared = header_guid(self.core_root.checkout) if self.core_root.checkout else None
+        if built and declared and built != declared:
+            log.warning("the build has the JIT-EE version %s, and its sources %s", built, declared)
+        return built or declared
+
+    def jit(self, path: Path | None = None) -> Jit:
+        path = (path or self.core_root.jit).absolute()
+        if not path.is_file():
+            raise InputError(f"there is no JIT at {path}", "Check the path.")
+        # superpmi refuses a JIT of another version than its own.
+        return Jit(path, sha256_of(path), self.guid)
+
+    def check_recording(self, jit: Jit) -> None:
+        self.core_root.require(SHIM)
+        self.core_root.tool("superpmi")
+
+    def prepare_recording(
+        self, directory: Path, environment: Mapping[str, str], jit: Path | None
+    ) -> dict[str, str]:
+        if len(str(directory)) > _LONGEST_LOG_PATH:
+            raise InputError(
+                f"{directory} is too long for upstream's shim", "Pass a shorter -temp_dir."
+            )
+        # Tools too old to tell their version go with a runtime that knows only the old prefix.
+        old = without_strays(environment)[1] if self.guid is None else []
+        return {
+            **{
+                f"COMPlus_{name.removeprefix(PREFIX)}": environment[name]
+                for name in old
+                if name.startswith(PREFIX)
+            },
+            "DOTNET_JitName": SHIM,
+            "DOTNET_JitPath": str(self.core_root.require(SHIM)),
+            "DOTNET_EnableExtraSuperPmiQueries": "1",
+            "SuperPMIShimPath": str(jit or self.core_root.jit),
+            **environment,
+            "SuperPMIShimLogPath": str(directory),
+        }
+
+    def finish_recording(self, directory: Path, stderr: Path) -> Recorded:
+        return Recorded(files=sorted(directory.glob("*.mc")))
+
+    def open(self, collection: Collection) -> Collection:
+        if collection.flavor.engine != self.name:
+            return collection
+        infos = functools.cache(lambda: self._mcs.describe(collection))
+
+        def describe(numbers: Sequence[int]) -> Iterator[ContextInfo]:
+            return (infos()[number] for number in numbers)
+
+        return attrs.evolve(collection, describer=describe)
+
+    def census(self, collection: Collection) -> Census:
+        census = Census.take(attrs.evolve(collection, describer=None).describe())
+        if collection.flavor.engine != self.name:
+            return census
+        return attrs.evolve(census, kinds=self._mcs.kinds(collection) or census.kinds)
+
+    def remove_duplicates(self, collection: Collection, folder: Path) -> Collection | None:
+        if collection.flavor.engine != self.name:
+            return None
+        return self._mcs.remove_duplicates(collection, folder / "distinct.mch")
+
+    def check_replay(self, collection: Collection, jit: Jit) -> None:
+        if collection.flavor.engine != self.name:
+            raise VersionError(
+                f"{collection.path} is in the built-in engine's format, not in upstream's",
+                "Leave out -core_root; inside a dotnet/runtime checkout, pass -runtime or -dotnet.",
+            )
+        recorded = collection.guid
+        if recorded and jit.guid and recorded != jit.guid:
+            raise VersionError(
+                "the collection and the Core_Root have different JIT-EE versions:\n"
+                f"  {recorded}  {collection.path}\n  {jit.guid}  {self.core_root.root}",
+                "Use the build that recorded it, or collect again.",
+            )
+
+    def replay(
+        self, collection: Collection, numbers: Sequence[int], how: Replay
+    ) -> Generator[Outcome, None, None]:
+        with contextlib.closing(self._replay(collection, numbers, [how])) as rows:
+            yield from (row[0] for row in rows)
+
+    def replay_pair(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> Iterator[tuple[Outcome, Outcome]]:
+        launcher = self._pin() if base.meter == "pin" else ()
+        with contextlib.closing(self._replay(collection, numbers, [base, diff], launcher)) as rows:
+            yield from ((first, second) for first, second in rows)
+
+    def _replay(
+        self,
+        collection: Collection,
+        numbers: Sequence[int],
+        sides: Sequence[Replay],
+        launcher: Sequence[str] = (),
+    ) -> Generator[Row, None, None]:
+        how = sides[0]
+        size = 1 if how.listings else max(1, min(_LARGEST_BATCH, -(-len(numbers) // how.workers)))
+        with self._superpmi(collection, launcher) as (superpmi, executor):
+
+            def run(at: int) -> list[Row]:
+                batch = numbers[at : at + size]
+                return (
+                    [superpmi.listing(batch[0], how)]
+                    if how.listings
+                    else superpmi.replay(batch, sides)
+                )
+
+            batches = map_ahead(
+                run, range(0, len(numbers), size), how.workers, cancel=executor.cancel
+            )
+            with contextlib.closing(batches):
+                for rows in batches:
+                    yield from rows
+
+    @contextlib.contextmanager
+    def _superpmi(
+        self, collection: Collection, launcher: Sequence[str]
+    ) -> Iterator[tuple[Superpmi, LocalExecutor]]:
+        executor = LocalExecutor(1)
+        with workbench(collection, keep=self._keep_files) as bench:
+            yield (
+                Superpmi(self.core_root, bench, executor.run_command, self._flags, launcher),
+                executor,
+            )
+
+    def _pin(self) -> list[str]:
+        folder = self._pin_folder / self.core_root.build.os
+        program = folder / executable_name("pin")
+        tool = (
+            folder
+            / f"clrjit_inscount_{self.core_root.build.arch}"
+            / library_name("clrjit_inscount")
+        )
+        return (
+            [str(program), "-follow_execv", "-t", str(tool), "-quiet", "--"]
+            if program.is_file() and tool.is_file()
+            else []
+        )
+
+    def meters(self, jit: Jit) -> list[str]:
+        return ["pin"] * bool(self._pin()) + ["time"] + ["valgrind"] * valgrind.is_installed()
+
+    def cost(
+        self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
+    ) -> tuple[int, int]:
+        if base.meter == "pin":
+            costs = [(a.cost, b.cost) for a, b in self.replay_pair(collection, numbers, base, diff)]
+            return sum(cost for cost, _ in costs), sum(cost for _, cost in costs)
+        totals = [0, 0]
+        for turn, at in enumerate(range(0, len(numbers), _LARGEST_BATCH)):
+            for side in (1, 0) if turn % 2 else (0, 1):
+                totals[side] += self._process_cost(
+                    collection, numbers[at : at + _LARGEST_BATCH], (base, diff)[side]
+                )
+        return totals[0], totals[1]
+
+    def _process_cost(self, collection: Collection, numbers: Sequence[int], how: Replay) -> int:
+        with valgrind.Callgrind() as callgrind:
+            counting = how.meter == "valgrind"
+            with self._superpmi(collection, callgrind.launcher if counting else ()) as (
+                superpmi,
+                _,
+            ):
+                if any(row[0].status != "succeeded" for row in superpmi.replay(numbers, [how])):
+                    raise SpmiError(
+                        "some contexts compiled at first, but not when measured",
+                        "Allow a longer -timeout.",
+                    )
+            return (
+                callgrind.instructions_in(how.jit.path)
+                if counting
+                else round(superpmi.cpu_seconds * 1e9)
+            )

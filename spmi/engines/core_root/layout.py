@@ -1,0 +1,131 @@
+"""A dotnet/runtime build: where its tools are, and what it targets."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi.dotnet.installation import QUIET, executable_name, knows_setting, library_name
+from spmi.errors import UnavailableError
+from spmi.locations import without_colon
+from spmi.platforms import host_arch, host_os
+
+GUID_HEADER = Path("src", "coreclr", "inc", "jiteeversionguid.h")
+SHIM = library_name("superpmi-shim-collector")
+
+
+@attrs.frozen(kw_only=True)
+class Build:
+    os: str = attrs.Factory(host_os)
+    arch: str = attrs.Factory(host_arch)
+    build_type: str = "Checked"
+    target_os: str | None = None
+    target_arch: str | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.os}.{self.arch}.{self.build_type}"
+
+    @property
+    def target(self) -> tuple[str, str]:
+        arch = self.target_arch or self.arch
+        usual = {"wasm": "browser", "loongarch64": "linux", "riscv64": "linux"}.get(arch, self.os)
+        return self.target_os or usual, arch
+
+    @property
+    def is_cross(self) -> bool:
+        return self.target != (self.os, self.arch)
+
+    @property
+    def mch_arch(self) -> str:
+        """Targets with no collections of their own replay the host's."""
+        arch = self.target[1]
+        return self.arch if arch in ("wasm", "loongarch64", "riscv64") else arch
+
+    @property
+    def jit_name(self) -> str:
+        system, arch = self.target
+        if not self.is_cross:
+            return library_name("clrjit")
+        family = "win" if system == "windows" else "unix"
+        family = "universal" if arch in ("arm", "arm64", "wasm") else family
+        return library_name(f"clrjit_{family}_{arch}_{self.arch}")
+
+
+def find_checkout(start: Path) -> Path | None:
+    """The dotnet/runtime checkout that `start` is in."""
+    return next((path for path in (start, *start.parents) if (path / GUID_HEADER).is_file()), None)
+
+
+def header_guid(checkout: Path) -> str | None:
+    text = (checkout / GUID_HEADER).read_text(encoding="utf-8", errors="replace")
+    match = re.search(
+        r"^constexpr GUID JITEEVersionIdentifier.*?/\*\s*([0-9a-fA-F-]{36})", text, re.M
+    )
+    return match[1].lower() if match else None
+
+
+@attrs.frozen(kw_only=True)
+class CoreRoot:
+    root: Path
+    build: Build = attrs.Factory(Build)
+    checkout: Path | None = None
+    product: Path | None = None  # a second place for tools
+    jit_name: str | None = None
+    version: None = None  # a build has no release number
+
+    @classmethod
+    def default_in(cls, checkout: Path, build: Build) -> Path:
+        return checkout / "artifacts" / "tests" / "coreclr" / build.name / "Tests" / "Core_Root"
+
+    def find(self, name: str, *, on_path: bool = False) -> Path | None:
+        product = self.product or (
+            self.checkout and self.checkout / "artifacts/bin/coreclr" / self.build.name
+        )
+        for folder in filter(None, (self.root, product)):
+            if (folder / name).is_file():
+                return folder / name
+        found = shutil.which(name) if on_path else None
+        return Path(found).absolute() if found else None
+
+    def require(self, name: str, *, on_path: bool = False) -> Path:
+        if path := self.find(name, on_path=on_path):
+            return path
+        raise UnavailableError(
+            f"{self.root} has no {name}",
+            "Build it, and generate the Core_Root again. `spmi doctor` checks the rest.",
+        )
+
+    def tool(self, name: str) -> Path:
+        return self.require(executable_name(name), on_path=True)
+
+    @property
+    def host(self) -> Path:
+        return self.require(executable_name("corerun"))
+
+    @property
+    def jit(self) -> Path:
+        return self.require(self.jit_name or self.build.jit_name)
+
+    def knows_setting(self, name: str) -> bool:
+        return knows_setting(self.root, name)
+
+    def runnable(self) -> CoreRoot:
+        return attrs.evolve(self, root=without_colon(self.root))
+
+    def environment(self, base: Mapping[str, str]) -> dict[str, str]:
+        return {**base, **QUIET, "CORE_ROOT": str(self.root)}
+
+    def tool_environment(self) -> dict[str, str]:
+        """No setting of the caller's reaches a JIT, and superpmi finds coredistools."""
+        environment = {
+            k: v for k, v in os.environ.items() if not k.lower().startswith(("dotnet_", "complus_"))
+        }
+        variable = {"windows": "PATH", "osx": "DYLD_LIBRARY_PATH"}.get(host_os(), "LD_LIBRARY_PATH")
+        folders = [str(self.root), str(self.root / "R2RDump"), os.environ.get(variable)]
+        return environment | {variable: os.pathsep.join(filter(None, folders))}

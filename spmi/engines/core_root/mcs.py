@@ -1,0 +1,119 @@
+"""Calls upstream's `mcs`. It exits with 0 after dropping the rest of a file, so all is counted."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Set
+from pathlib import Path
+
+from spmi.engines.core_root.layout import CoreRoot
+from spmi.engines.core_root.workbench import workbench
+from spmi.errors import SpmiError
+from spmi.mch.collection import Collection
+from spmi.mch.header import ContextInfo, Trait
+from spmi.processes import ToolOutput, run_tool
+
+Kinds = Counter[tuple[str | None, int | None]]
+
+_MAP_ROW = re.compile(r'(\d+),(.*?),"(.*)"(?:,([^,]*),[^,]*)?')  # the name is unquoted, with commas
+_FLAG_ROW = re.compile(r"^[0-9a-f]{16}[ ,]+(\d+)[ ,]+[\d.]+%,?(.*)$", re.MULTILINE | re.IGNORECASE)
+_TRAITS = {
+    "BBINSTR": Trait.INSTRUMENTED | Trait.PGO_ON,
+    "BBINSTR_IF_LOOPS": Trait.PGO_ON,
+    "HAS_DYNAMIC_PROFILE": Trait.DYNAMIC_PROFILE | Trait.PGO_ON,
+    "HAS_STATIC_PROFILE": Trait.STATIC_PROFILE,
+    "TIER0": Trait.TIERED,
+    "TIER1": Trait.TIERED,
+    "IL_STUB": Trait.GENERATED,
+}
+
+
+class Mcs:
+    def __init__(self, core_root: CoreRoot) -> None:
+        self._core_root = core_root
+
+    def _run(self, purpose: str, *arguments: str | Path, check: bool = True) -> ToolOutput:
+        command = [self._core_root.tool("mcs"), *arguments]
+        return run_tool(
+            command, purpose, environment=self._core_root.tool_environment(), check=check
+        )
+
+    def guid(self) -> str | None:
+        """Old tools do not say."""
+        output = self._run("read the JIT-EE version", "-printJITEEVersion", check=False)
+        match = re.fullmatch(
+            r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", output.stdout.strip().lower()
+        )
+        return match[0] if match and output.ending.succeeded else None
+
+    def remove_duplicates(self, collection: Collection, output: Path) -> Collection:
+        with workbench(collection) as bench:
+            done = self._run("remove duplicates", "-removeDup", "-thin", bench.new_input(), output)
+        counts = re.search(r"Loaded (\d+), Saved (\d+)", done.stdout)
+        loaded, saved = map(int, counts.groups()) if counts else (0, 0)
+        if loaded != len(collection) or not saved or not output.is_file():
+            raise _incomplete("-removeDup read", loaded, len(collection), done)
+        result = Collection.open(output)
+        if len(result) != saved:
+            raise _incomplete("-removeDup wrote", len(result), saved, done)
+        return result
+
+    def describe(self, collection: Collection) -> dict[int, ContextInfo]:
+        with workbench(collection) as bench:
+            done = self._run("list the methods", "-dumpMap", bench.new_input())
+        infos = {info.number: info for info in _map_rows(done.stdout)}
+        if infos.keys() != set(collection.numbers):
+            raise _incomplete("-dumpMap listed", len(infos), len(collection), done)
+        return infos
+
+    def kinds(self, collection: Collection) -> Kinds | None:
+        """How many contexts there are of each tier and traits. Old tools do not say."""
+        with workbench(collection) as bench:
+            done = self._run("read the JIT flags", "-jitflags", bench.new_input(), check=False)
+        if not done.ending.succeeded and "-jitflags" in done.stderr:
+            return None
+        rows = [
+            (_classify(set(flags.split())), int(n)) for n, flags in _FLAG_ROW.findall(done.stdout)
+        ]
+        # Not every version marks each Tier0 context, so one sign of PGO counts for them all.
+        pgo = Trait.PGO_ON if any(traits & Trait.PGO_ON for (_, traits), _ in rows) else 0
+        kinds: Kinds = Counter()
+        for (tier, traits), number in rows:
+            kinds[tier, traits | (pgo if tier == "Tier0" else 0)] += number
+        if kinds.total() != len(collection) or not done.ending.succeeded:
+            raise _incomplete("-jitflags counted", kinds.total(), len(collection), done)
+        return kinds
+
+
+def _map_rows(text: str) -> Iterator[ContextInfo]:
+    for row in filter(None, map(_MAP_ROW.fullmatch, text.splitlines())):
+        number, name, signature, flags = row.groups()
+        tier, traits = (None, None) if flags is None else _classify(set(flags.split()))
+        name += "".join(signature.partition("(")[1:])
+        method = f"{name} {signature}".encode()
+        yield ContextInfo(int(number), name, tier=tier, traits=traits, method=method)
+
+
+def _classify(flags: Set[str]) -> tuple[str, int]:
+    traits = 0
+    for flag in flags:
+        traits |= _TRAITS.get(flag, 0)
+    prefix = "Instrumented" if "BBINSTR" in flags else ""
+    for flag, tier in (
+        ("OSR", "OSR"),
+        ("TIER0", f"{prefix}Tier0"),
+        ("MIN_OPT", "MinOpts"),
+        ("DEBUG_CODE", "MinOpts"),
+        ("TIER1", f"{prefix}Tier1"),
+    ):
+        if flag in flags:
+            return tier, traits
+    return "FullOpts", traits
+
+
+def _incomplete(what: str, found: int, expected: int, done: ToolOutput) -> SpmiError:
+    return SpmiError(
+        f"mcs {what} {found:,} of {expected:,} contexts\n{done.stderr[-1000:]}".strip(),
+        "Use the mcs of the build that recorded them.",
+    )

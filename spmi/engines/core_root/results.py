@@ -1,0 +1,97 @@
+"""Reads what one run of `superpmi` left behind. Columns move between versions, so go by name."""
+
+from __future__ import annotations
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from spmi.engines.interface import Outcome, Status
+
+_STATUSES: Mapping[str, Status] = {"Success": "succeeded", "Miss": "missed", "Error": "failed"}
+_NOT_METRICS = {"result", "instructions", "size", "context", "context size", "method full name"}
+_ASSERT = re.compile(r"ISSUE: <ASSERT> #(\d+) (.*?) \((\d+)\) - Assertion failed '(.*?)' in '")
+_MISS = re.compile(r"MISSING: Method context (\d+) failed to replay: (.*)")
+_MISSED_MAP = re.compile(r"(\w+)(?:->|: | != nullptr)")
+_SUMMARY = re.compile(r"^Loaded (\d+)\s+Jitted", re.MULTILINE)
+
+
+def explanations(printed: str) -> dict[tuple[int, Status], str]:
+    """An assert's text leaves out its method, so that equal asserts can be grouped."""
+    found: dict[tuple[int, Status], str] = {}
+    for number, file, line, text in _ASSERT.findall(printed):
+        name = re.split(r"[\\/]", file)[-1]
+        found.setdefault((int(number), "failed"), f"the JIT asserted at {name}:{line}: {text}")
+    for number, text in _MISS.findall(printed):
+        call = _MISSED_MAP.search(text.partition("assertion")[2] or text)
+        found.setdefault((int(number), "missed"), call[1] if call else "an unnamed call")
+    return found
+
+
+def loaded(printed: str) -> int | None:
+    match = _SUMMARY.search(printed)
+    return int(match[1]) if match else None
+
+
+def outcome(number: int, status: Status, why: Mapping[tuple[int, Status], str]) -> Outcome:
+    fallback = {"missed": "an unnamed call", "failed": "the JIT failed to compile it"}
+    return Outcome(
+        number, status, why.get((number, status), fallback.get(status, "")), identical=None
+    )
+
+
+def from_details(
+    path: Path, why: Mapping[tuple[int, Status], str], sides: int
+) -> Iterator[tuple[Outcome, ...]]:
+    """Raises KeyError or ValueError where the file lacks a column or is cut short."""
+    for row in _rows(path):
+        cells = {name.lower(): value for name, value in row.items()}
+        outcomes = []
+        for prefix in ("Base ", "Diff ") if sides == 2 else ("",):
+            own = {
+                name.removeprefix(prefix): value
+                for name, value in row.items()
+                if name.startswith(prefix)
+            }
+            metrics = dict(_metrics(own))
+            status = _STATUSES[cells[f"{prefix}result".lower()]]
+            outcomes.append(
+                outcome(int(cells["context"]), status, why)._replace(
+                    tier="MinOpts" if cells.get("minopts") == "True" else "FullOpts",
+                    code_bytes=int(
+                        metrics.get("ActualCodeBytes") or cells.get(f"{prefix}size".lower(), 0)
+                    ),
+                    code_digest=int(prefix == "Diff " and cells["has diff"] == "True"),
+                    cost=int(cells.get(f"{prefix}instructions".lower(), 0)),
+                    metrics=metrics,
+                )
+            )
+        yield tuple(outcomes)
+
+
+def code_sizes(path: Path) -> dict[int, int]:
+    """From the file of -emitMethodStats."""
+    return {int(row["METHOD_NUMBER"]): int(row["ASM_CODE_SIZE"]) for row in _rows(path)}
+
+
+def numbers_in(path: Path) -> set[int]:
+    return set(map(int, path.read_text(encoding="ascii").split())) if path.exists() else set()
+
+
+def _rows(path: Path) -> Iterator[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        rows = csv.reader(file)
+        titles = next(rows, [])
+        yield from (dict(zip(titles, row, strict=True)) for row in rows if row)
+
+
+def _metrics(cells: Mapping[str, str]) -> Iterator[tuple[str, float]]:
+    for name, text in cells.items():
+        try:
+            value = float(text)
+        except ValueError:
+            continue
+        if name.lower() not in _NOT_METRICS and math.isfinite(value):
+            yield name, value

@@ -1,0 +1,216 @@
+"""Runs upstream's `superpmi` on a list of contexts, and gives each an outcome whatever happens.
+
+Its own parallel mode is not used: that loses a whole child's work to one crash, and does not quote.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.dotnet.installation import library_name
+from spmi.engines.core_root import results
+from spmi.engines.core_root.layout import CoreRoot
+from spmi.engines.core_root.workbench import Workbench
+from spmi.engines.interface import Outcome, Replay, Status
+from spmi.errors import SpmiError, VersionError
+from spmi.executors.local import Runner
+from spmi.processes import ToolOutput, run_tool
+
+Row = tuple[Outcome, ...]  # one context, on one side or on two
+
+_SECONDS_PER_CONTEXT = 0.05
+_RAN = (0, 1, 2, 3)  # clean, errors, diffs, misses
+_UNUSABLE = (255, 2**32 - 1)
+_NO_JIT = (254, 2**32 - 2)
+_LISTING = {
+    "JitDisasm": "*",
+    "JitUnwindDump": "*",
+    "JitEHDump": "*",
+    "JitDisasmDiffable": "1",
+    "JitDisasmWithGC": "1",
+}
+
+
+class _CrashError(Exception):
+    pass
+
+
+class _NoDetailsError(Exception):
+    """These tools are older than -details."""
+
+
+@attrs.define
+class Superpmi:
+    core_root: CoreRoot
+    bench: Workbench
+    runner: Runner
+    flags: Sequence[str] = ()
+    launcher: Sequence[str] = ()
+    has_details: bool = True
+    cpu_seconds: float = 0.0
+
+    def replay(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
+        try:
+            return self._attempt(numbers, sides)
+        except _CrashError as crash:
+            if len(numbers) > 1:
+                half = len(numbers) // 2
+                return self.replay(numbers[:half], sides) + self.replay(numbers[half:], sides)
+            failed = Outcome(numbers[0], "failed", str(crash), identical=None)
+            if len(sides) == 1:
+                return [(failed,)]
+            alone = tuple(self.replay(numbers, [how])[0][0] for how in sides)
+            return [alone if any(o.status == "failed" for o in alone) else (failed, failed)]
+
+    def listing(self, number: int, how: Replay) -> Row:
+        """A JIT does not mark where one context's output ends, so each gets a process."""
+        file = self.bench.new_input().with_suffix(".dasm")
+        printing = {**_LISTING, **how.implied, "JitStdOutFile": str(file)}
+        ((outcome,),) = self.replay([number], [attrs.evolve(how, implied=printing)])
+        text = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
+        return (outcome._replace(listing=text),)
+
+    def _attempt(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
+        try:
+            if self.has_details:
+                return self._with_details(numbers, sides)
+        except _NoDetailsError:
+            self.has_details = False
+        if len(sides) == 1:
+            return self._with_lists(numbers, sides[0])
+        (base, diff), changed = (
+            (self._with_lists(numbers, how) for how in sides),
+            self._differing(numbers, sides),
+        )
+        return [
+            (a, b._replace(code_digest=int(b.number in changed)))
+            for (a,), (b,) in zip(base, diff, strict=True)
+        ]
+
+    def _with_details(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
+        data = self.bench.new_input()
+        details = data.with_suffix(".csv")
+        done = self._run(data, numbers, sides, "-details", details)
+        try:
+            why = results.explanations(done.stdout)
+            rows = {row[0].number: row for row in results.from_details(details, why, len(sides))}
+            found = [rows[number] for number in numbers]
+        except (OSError, KeyError, ValueError):
+            raise _unaccounted(done, "wrote no whole -details file") from None
+        return _checked(found, done)
+
+    def _with_lists(self, numbers: Sequence[int], how: Replay) -> list[Row]:
+        data = self.bench.new_input()
+        done = self._run(data, numbers, [how], "-emitMethodStats", "na")
+        why, listed = (
+            results.explanations(done.stdout),
+            results.numbers_in(data.with_suffix(".failed.mcl")),
+        )
+        try:
+            sizes = results.code_sizes(data.with_suffix(".mch.stats"))
+        except (OSError, KeyError, ValueError):
+            raise _unaccounted(done, "wrote no method statistics") from None
+        rows: list[Row] = []
+        for number in numbers:
+            status: Status = "missed" if (number, "missed") in why else "failed"
+            status = "succeeded" if number in sizes and number not in listed else status
+            rows.append(
+                (results.outcome(number, status, why)._replace(code_bytes=sizes.get(number, 0)),)
+            )
+        return _checked(rows, done)
+
+    def _differing(self, numbers: Sequence[int], sides: Sequence[Replay]) -> set[int]:
+        data = self.bench.new_input()
+        self._run(data, numbers, sides, "-diffMCList", data.with_suffix(".diffs.mcl"))
+        return results.numbers_in(data.with_suffix(".diffs.mcl"))
+
+    def _run(
+        self, data: Path, numbers: Sequence[int], sides: Sequence[Replay], *extra: str | Path
+    ) -> ToolOutput:
+        chosen = data.with_suffix(".mcl")
+        chosen.write_bytes(b"".join(b"%d\r\n" % number for number in sorted(numbers)))
+        command: list[str | Path] = [
+            *self.launcher,
+            self.core_root.tool("superpmi"),
+            "-v",
+            "ewmin",
+            *self.flags,
+        ]
+        command += [
+            "-c",
+            chosen,
+            "-f",
+            data.with_suffix(".failed.mcl"),
+            *extra,
+            *["-a"] * (len(sides) - 1),
+        ]
+        for flag, how in zip(("-jitoption", "-jit2option"), sides, strict=False):
+            for name, value in {**how.implied, **how.options}.items():
+                command += [flag, "force", f"{name}={value}"]  # else a recorded value would win
+        done = run_tool(
+            [*command, *self._jits(sides, data), data],
+            "replay",
+            environment=self.core_root.tool_environment(),
+            directory=self.core_root.root,
+            timeout=sides[0].timeout
+            + (len(numbers) - 1) * _SECONDS_PER_CONTEXT * (1 + 100 * bool(self.launcher)),
+            check=False,
+            runner=self.runner,
+        )
+        self.cpu_seconds += done.ending.cpu_seconds
+        _raise_unless_it_ran(done, len(numbers))
+        return done
+
+    def _jits(self, sides: Sequence[Replay], data: Path) -> list[Path]:
+        """A JIT that is named twice is loaded once, and both sides then get the same options."""
+        paths = [how.jit.path for how in sides]
+        suffix = Path(library_name("")).suffix or library_name("")
+        for index, path in enumerate(paths):
+            if path.suffix != suffix or (index and path.samefile(paths[0])):
+                paths[index] = data.with_suffix(f".jit{index}{suffix}")
+                shutil.copy(path, paths[index])
+        return paths
+
+
+def _raise_unless_it_ran(done: ToolOutput, expected: int) -> None:
+    code, printed = done.ending.code, done.stderr.strip()[-1000:]
+    if done.ending.end == "unstarted":
+        raise SpmiError(f"superpmi {done.ending.describe()}", "`spmi doctor` checks the tools.")
+    if code in _UNUSABLE and "-details" in printed:
+        raise _NoDetailsError
+    if code in _NO_JIT:
+        raise VersionError(
+            f"superpmi cannot load the JIT:\n{printed}", "Use a JIT with the tools' JIT-EE version."
+        )
+    if code in _UNUSABLE:
+        hint = (
+            "Put coredistools into the Core_Root."
+            if "coredistools" in printed
+            else "`spmi doctor` checks the tools."
+        )
+        raise SpmiError(f"superpmi {done.ending.describe()}:\n{printed}", hint)
+    if done.ending.end == "timeout":
+        raise _CrashError("the JIT hung, and was stopped")
+    if code not in _RAN:
+        raise _CrashError(f"the JIT crashed: superpmi {done.ending.describe()}")
+    if (loaded := results.loaded(done.stdout)) not in (None, expected):
+        raise _unaccounted(done, f"loaded {loaded} of {expected} contexts")
+
+
+def _checked(rows: list[Row], done: ToolOutput) -> list[Row]:
+    if done.ending.code == 1 and not any(
+        outcome.status == "failed" for row in rows for outcome in row
+    ):
+        raise _unaccounted(done, "reported errors, but named no context")
+    return rows
+
+
+def _unaccounted(done: ToolOutput, problem: str) -> SpmiError:
+    return SpmiError(
+        f"superpmi {done.ending.describe()}, and {problem}\n{done.stderr[-1000:]}".strip(),
+        "Check that the tools fit the collection. --skip_cleanup keeps their files.",
+    )

@@ -1,0 +1,56 @@
+"""A collection laid out as upstream's tools want it."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from spmi.console import log
+from spmi.mch.collection import Collection
+from spmi.mch.index import write_index
+
+
+class Workbench:
+    """The tools tell files by their endings, trust any index, and write beside their input.
+
+    So each run gets a link of its own to the data, and to an index that is known to fit.
+    """
+
+    def __init__(self, collection: Collection, folder: Path) -> None:
+        self.collection = collection
+        self.folder = folder
+        self._serial = itertools.count()
+        write_index(folder / "index.mct", collection.bounds[:-1])
+        _link(collection.path.absolute(), folder / "data.mch")
+
+    def new_input(self) -> Path:
+        path = self.folder / f"{next(self._serial)}.mch"
+        _link(self.folder / "data.mch", path)
+        _link(self.folder / "index.mct", path.with_suffix(".mch.mct"))
+        return path
+
+
+@contextlib.contextmanager
+def workbench(collection: Collection, *, keep: bool = False) -> Iterator[Workbench]:
+    folder = Path(tempfile.mkdtemp(prefix="spmi-"))
+    try:
+        yield Workbench(collection, folder)
+    finally:
+        if keep:
+            log.info("The tools' files are kept in %s", folder)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link(source: Path, link: Path) -> None:
+    """Windows allows symbolic links only to some users, and hard links only within a volume."""
+    for make in (os.symlink, os.link):
+        with contextlib.suppress(OSError):
+            return make(source, link)
+    shutil.copyfile(source, link)
+    return None
