@@ -9,7 +9,7 @@ from setuptools.command.build_ext import build_ext
 
 ROOT = Path(__file__).parent
 NATIVE_OUTPUT = Path("spmi", "engines", "builtin", "bin")
-DATA = {f"spmi.data.{name}": name for name in ("collection_types", "payloads")}
+DATA = {f"spmi.data.{name}": name for name in ("collection_types", "payloads", "helix")}
 
 
 class BuildNative(build_ext):

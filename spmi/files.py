@@ -100,12 +100,24 @@ def locked(path: Path) -> Iterator[None]:
 def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
     """Unless `folder` exists, `build` fills a temporary one that then takes its name."""
     if not folder.is_dir():
-        with locked(folder), scratch_directory(folder.parent) as scratch:
+        with locked(folder):
             if not folder.is_dir():
-                (scratch / "new").mkdir()
-                build(scratch / "new")
-                (scratch / "new").rename(folder)
+                with new_directory(folder) as new:
+                    build(new)
     return folder
+
+
+@contextlib.contextmanager
+def new_directory(path: Path) -> Iterator[Path]:
+    """Yields a folder to fill, which becomes `path` once it is whole."""
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError(f"{path} exists and is not an empty folder", "Name another, or remove it.")
+    with scratch_directory(path.absolute().parent) as scratch:
+        (scratch / "new").mkdir()
+        yield scratch / "new"
+        if path.exists():
+            path.rmdir()
+        (scratch / "new").rename(path)
 
 
 @contextlib.contextmanager

@@ -39,8 +39,9 @@ def spmi(*arguments, code=0, env=None, cwd=None):
     return done
 
 
-def spmi_json(name, *arguments, **settings):
-    return json.loads(spmi(name, "--json", *arguments, **settings).stdout)
+def spmi_json(*arguments, **settings):
+    at = arguments.index("--") if "--" in arguments else len(arguments)
+    return json.loads(spmi(*arguments[:at], "--json", *arguments[at:], **settings).stdout)
 
 
 def methods(collection, *globs):

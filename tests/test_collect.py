@@ -107,7 +107,7 @@ def test_an_interruption_leaves_no_process_and_no_file(runtime, tmp_path, number
     else:
         assert (driver.returncode, stderr.splitlines()[-1]) == (1, "error: interrupted")
         assert processes_with(f"MARK={tmp_path}") == []
-        assert list(Path("temp").iterdir()) == []
+        assert [path.suffix for path in Path("temp").iterdir()] in ([], [".lock"])
     assert files_in(Path("out")) == []
 
 

@@ -21,7 +21,7 @@ PAYLOAD = '[[payload]]\nname = "é"\ncommand = ["dotnet", "a.dll"]\nenv = { A = 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help(name):
     assert name in spmi("--help").stdout
-    assert "--json" in spmi(name, "--help").stdout
+    assert "--json" in spmi(name, *["generate"] * (name == "helix"), "--help").stdout
 
 
 def test_both_spellings(small):

@@ -22,6 +22,7 @@ Decorator = Callable[[Function], Function]
 
 PATH = click.Path(path_type=Path)
 AFTER_DASHES = "spmi.after_dashes"
+NORMALIZED = "spmi.normalized"  # each option with its value, and the other words
 
 # Flags of superpmi.py that are not taken, with what to do instead.
 _REFUSED = {
@@ -167,7 +168,7 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
         for flag in param.opts
     }
     rest = words[::-1]
-    normal: list[str] = []
+    normal: list[list[str]] = []
     positional: list[str] = []
     while rest and rest[-1] != "--":
         word = rest.pop()
@@ -183,14 +184,16 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
             ctx.fail(f"spmi {ctx.command.name} has no option {given}. {close}".strip())
         flag, option = options[_spelling(given)]
         if option.is_flag:
-            normal.append(flag + equals + value)
+            normal.append([flag + equals + value])
             continue
-        normal += [flag, value] if equals else [flag, *rest[-1:]]
+        normal.append([flag, value] if equals else [flag, *rest[-1:]])
         del rest[len(rest) - (not equals) :]
         while isinstance(option, Many) and rest and not rest[-1].startswith("-"):
-            normal += [flag, rest.pop()]
+            normal.append([flag, rest.pop()])
     ctx.meta[AFTER_DASHES] = bool(rest)
-    return [*normal, "--", *positional, *rest[-2::-1]] if rest or positional else normal
+    ctx.meta[NORMALIZED] = normal, [*positional, *rest[::-1]]
+    others = ["--", *positional, *rest[-2::-1]] if rest or positional else []
+    return [word for option in normal for word in option] + others
 
 
 class _Console(logging.Handler):

@@ -6,19 +6,19 @@ from typing import Any
 import attrs
 import click
 
-from spmi.cli.base import PATH, PERCENT, SECONDS, Result, spmi_command
-from spmi.cli.collecting import Steps, Subject, steps_options, subject_options
-from spmi.cli.options import jit_option, runtime_options, workers_options
+from spmi.cli.base import PATH, SECONDS, Result, spmi_command
+from spmi.cli.collecting import Steps, steps_options
+from spmi.cli.requests import Wanted, wanted_options
 from spmi.cli.storing import Place
 from spmi.cli.summaries import collection_facts, collection_summary
-from spmi.cli.toolchain import toolchain, toolchain_options
+from spmi.cli.toolchain import toolchain
 from spmi.cli.upload import upload
 from spmi.collect.clean import Cleaner
-from spmi.collect.driver import Request, collect
+from spmi.collect.driver import collect
 from spmi.collect.finish import Finished, Target
 from spmi.collect.leftovers import Leftovers, finish_leftovers
+from spmi.collect.remote import collect_remotely
 from spmi.console import command_line
-from spmi.dotnet.finder import Finder
 from spmi.engines.interface import Engine
 from spmi.errors import UsageError
 from spmi.locations import file_name
@@ -27,104 +27,87 @@ from spmi.store.publish import Gates
 
 
 @spmi_command("collect")
-@subject_options
-@click.option("-collection_name", "name", metavar="NAME", help="Starts the default file name.")
+@wanted_options
 @click.option("-output_mch_path", "output", type=PATH, metavar="FILE", help="The collection.")
 @click.option("--overwrite", is_flag=True, help="Replace an existing collection.")
-@click.option(
-    "-partition_count",
-    type=click.IntRange(min=1),
-    metavar="N",
-    help="Payloads that run at once.  [default: one a core]",
-)
-@click.option("-executor", type=click.Choice(["local"]), expose_value=False, help="Where they run.")
-@click.option(
-    "-timeout", type=SECONDS, metavar="SECONDS", help="For each payload.  [default: 3600]"
-)
-@runtime_options
-@toolchain_options
-@click.option("--disable_r2r", is_flag=True, help="Ignore precompiled code: the JIT sees it all.")
-@click.option("-jit_path", type=PATH, metavar="FILE", help="Record with this JIT.")
-@jit_option("-jitoption", "jit_options", "Record with this setting too. Repeatable.")
 @click.option("--allow_partial", is_flag=True, help="Keep what the good payloads recorded.")
-@click.option("-max_failed_percent", type=PERCENT, metavar="N", help="The same, up to a limit.")
 @click.option(
-    "-max_dropped_percent",
-    type=PERCENT,
-    default=1.0,
-    metavar="N",
-    help="Of contexts that do not replay.  [default: 1]",
+    "-partition_index",
+    type=click.IntRange(min=0),
+    metavar="I",
+    help="Run only this partition, from 0.",
 )
+@click.option(
+    "-executor", default="local", metavar="local|ADDRESS", help="Or a Dask scheduler's address."
+)
+@click.option(
+    "-worker_wait",
+    type=SECONDS,
+    default=60,
+    metavar="SECONDS",
+    help="For a cluster to have a worker.  [default: 60]",
+)
+@click.option("--fresh", is_flag=True, help="Do not resume an interrupted run.")
 @click.option("-temp_dir", type=PATH, metavar="DIR", help="For recordings.  [default: the cache]")
 @click.option("-log_dir", type=PATH, metavar="DIR", help="For payloads' logs and dropped contexts.")
 @click.option("-store", metavar="STORE", help="Publish the collection there too.")
 @click.option("--allow_shrink", is_flag=True, help="Even if under half of what it replaces.")
-@workers_options
 @steps_options
 def command(
-    subject: Subject,
+    wanted: Wanted,
     steps: Steps,
-    finder: Finder,
-    name: str | None,
     output: Path | None,
     overwrite: bool,
     allow_partial: bool,
+    executor: str,
+    worker_wait: float,
     store: str | None,
     allow_shrink: bool,
-    **settings: Any,
+    **here: Any,
 ) -> Result:
     """Record a workload's JIT compilations into a collection.
 
-    The workload is a command after --, the payloads named, or the bundled samples.
+    The workload is a command after --, the payloads named, or the bundled samples. Running an
+    interrupted command again redoes only the payloads that had not finished.
     """
+    index = here["partition_index"]
+    if executor != "local" and not executor.startswith(("tcp://", "tls://")):
+        raise UsageError(
+            f"{executor!r} is no executor", "Write local, tcp://HOST:PORT or tls://HOST:PORT."
+        )
+    if index is not None and (executor != "local" or not wanted.partition_count):
+        raise UsageError(
+            "-partition_index needs -partition_count, and runs here",
+            "Add that, and leave out -executor.",
+        )
     place = Place(store)
     destination = place.writable() if store else None  # so that a failed sign-in costs no run
 
-    def target(kind: CollectionType | None, default_name: str) -> Target:
-        path = output or _default_path(name or default_name, kind)
+    def target(name: str, kind: CollectionType | None) -> Target:
+        path = output or _default_path(name, kind, index)
         return Target(path.absolute(), overwrite, allow_partial, index=not steps.skip_toc_step)
 
     if steps.records:
-        tools = toolchain()
-        kind = subject.kind(tools.find_core_root())
-        workload = subject.workload(kind, tools.find_core_root())
-        collected = collect(
-            Request(
-                collection_type=kind,
-                workload=workload,
-                finder=finder,
-                engine=tools.engine(finder),
-                core_root=tools.find_core_root(),
-                target=target(kind, workload.name),
-                implied_options=tools.implied_options,
-                keep_recordings=tools.skip_cleanup,
-                **settings,
-            )
+        request = attrs.evolve(wanted.request(), **here)
+        goal = target(request.name, request.collection_type)
+        collected = (
+            collect(request, goal)
+            if executor == "local"
+            else collect_remotely(request, goal, executor, worker_wait)
         )
-        finished, result = (
-            collected.finished,
-            _result(collected.finished, collected.logs, settings["jit_path"], finder),
-        )
+        finished, result = collected.finished, _result(collected.finished, collected.logs, wanted)
     else:
-        if subject.names_work:
+        if wanted.subject.names_work:
             raise UsageError(
                 "a workload is named, but its run is skipped", "Leave out one of them."
             )
-        stated = subject.stated_type()
-        merged = _leftovers(steps, stated, target(stated, "collection"), finder, settings)
+        stated = wanted.subject.stated_type()
+        goal = target(wanted.name or "collection", stated)
+        merged = _leftovers(steps, stated, goal, wanted, here["temp_dir"], here["log_dir"])
         if merged is None:
-            return Result(
-                {
-                    "mch": None,
-                    "recorded": 0,
-                    "contexts": 0,
-                    "duplicates": 0,
-                    "dropped": 0,
-                    "payloads": [],
-                },
-                "",
-            )
-        finished, result = merged, _result(merged, None, settings["jit_path"], finder)
+            counts = dict.fromkeys(("recorded", "contexts", "duplicates", "dropped"), 0)
+            return Result({"mch": None, **counts, "payloads": []}, "")
+        finished, result = merged, _result(merged, None, wanted)
     if destination is None:
         return result
     sent = upload([finished.path], destination, place, Gates(allow_partial, allow_shrink))
@@ -133,47 +116,42 @@ def command(
     )
 
 
-def _default_path(name: str, kind: CollectionType | None) -> Path:
+def _default_path(name: str, kind: CollectionType | None, index: int | None) -> Path:
     tools = toolchain()
     config = tools.build_type.lower() if tools.find_core_root() else "release"
-    return Path(
-        ".".join(
-            [
-                file_name(name),
-                kind.name if kind else "run",
-                tools.host_os,
-                tools.arch,
-                config,
-                "mch",
-            ]
-        )
-    )
+    front = [
+        file_name(name),
+        kind.name if kind else "run",
+        *([] if index is None else [str(index)]),
+    ]
+    return Path(".".join([*front, tools.host_os, tools.arch, config, "mch"]))
 
 
 def _leftovers(
     steps: Steps,
     kind: CollectionType | None,
     target: Target,
-    finder: Finder,
-    settings: dict[str, Any],
+    wanted: Wanted,
+    temp_dir: Path | None,
+    log_dir: Path | None,
 ) -> Finished | None:
     def tools() -> tuple[Engine | None, Cleaner | None]:
         if not steps.clean:
             return toolchain().core_root_engine(), None
-        engine = toolchain().engine(finder)
-        logs = settings["log_dir"] or finder.cache.new_folder("logs", target.path.stem)
+        engine = toolchain().engine(wanted.finder)
         cleaner = Cleaner(
             engine=engine,
-            jits=[engine.jit(settings["jit_path"])],
-            workers=settings["workers"],
-            repros=logs / "dropped",
-            max_dropped_percent=settings["max_dropped_percent"],
+            jits=[engine.jit(wanted.jit_path)],
+            workers=wanted.workers,
+            repros=(log_dir or wanted.finder.cache.new_folder("logs", target.path.stem))
+            / "dropped",
+            max_dropped_percent=wanted.max_dropped_percent,
             implied_options=toolchain().implied_options,
         )
         return engine, cleaner
 
     leftovers = Leftovers(
-        files=steps.leftovers(settings["temp_dir"]),
+        files=steps.leftovers(temp_dir),
         collection_type=kind,
         ci=steps.ci,
         remove_duplicates=not (steps.merge_mch_files or steps.skip_merge_step),
@@ -181,7 +159,7 @@ def _leftovers(
     return finish_leftovers(leftovers, target, tools)
 
 
-def _result(finished: Finished, logs: Path | None, jit_path: Path | None, finder: Finder) -> Result:
+def _result(finished: Finished, logs: Path | None, wanted: Wanted) -> Result:
     facts = collection_facts(finished) | {
         "dropped": finished.manifest.dropped,
         "payloads": [attrs.asdict(outcome) for outcome in finished.manifest.payloads],
@@ -189,9 +167,9 @@ def _result(finished: Finished, logs: Path | None, jit_path: Path | None, finder
     }
     replay: list[object] = ["spmi", "replay", "-mch_files", finished.path]
     for flag, value in (
-        ("-jit_path", jit_path),
-        ("-dotnet", finder.root),
-        ("-runtime", finder.version),
+        ("-jit_path", wanted.jit_path),
+        ("-dotnet", wanted.finder.root),
+        ("-runtime", wanted.finder.version),
         ("-core_root", toolchain().core_root),
     ):
         replay += [flag, value] if value else []

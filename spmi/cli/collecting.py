@@ -12,6 +12,7 @@ import click
 
 from spmi.cli.base import AFTER_DASHES, PATH, Many, group
 from spmi.cli.toolchain import needs_core_root
+from spmi.collect.benchmarkdotnet import COLLECTIONS, Project, performance_projects
 from spmi.collect.pmi import Assemblies
 from spmi.collect.types import find_type
 from spmi.collect.workload import Workload
@@ -40,10 +41,19 @@ class Subject:
     pmi: bool
     crossgen2: bool
     nativeaot: bool
+    benchmark_project: Path | None
+    performance_directory: Path | None
+    benchmark_filter: Sequence[str]
 
     @property
     def names_work(self) -> bool:
-        return bool(self.payload or self.words or self.inputs.given)
+        return bool(
+            self.payload
+            or self.words
+            or self.inputs.given
+            or self.benchmark_project
+            or self.performance_directory
+        )
 
     def stated_type(self) -> CollectionType | None:
         flags = [flag for flag in _TYPE_FLAGS if getattr(self, flag)]
@@ -72,7 +82,11 @@ class Subject:
         kind = find_type("run")
         return CollectionType(name="untyped", settings=kind.settings) if core_root else kind
 
-    def workload(self, kind: CollectionType, core_root: CoreRoot | None) -> Workload:
+    def workload(
+        self, kind: CollectionType, core_root: CoreRoot | None, name: str | None
+    ) -> Workload:
+        if self.benchmark_project or self.performance_directory or self.benchmark_filter:
+            return self._benchmarks(kind, name)
         if kind.driver is None:
             if self.inputs.given:
                 raise UsageError(
@@ -95,6 +109,29 @@ class Subject:
                 "-pmi_location" if kind.driver == "pmi" else f"the type {kind.name}"
             )
         return Workload.of_assemblies(self.inputs, kind.driver, core_root)
+
+    def _benchmarks(self, kind: CollectionType, name: str | None) -> Workload:
+        if not (kind.driver or self.words or self.inputs.given):
+            if self.benchmark_project and not (self.payload or self.performance_directory):
+                path = self.benchmark_project.absolute()
+                return Workload.of_benchmarks(
+                    path.stem, [Project(path, path.parent, self.benchmark_filter)]
+                )
+            chosen = self.payload or [name if name in COLLECTIONS else "benchmarks"]
+            if (
+                self.performance_directory
+                and not self.benchmark_project
+                and len(chosen) == 1
+                and chosen[0] in COLLECTIONS
+            ):
+                projects = performance_projects(
+                    self.performance_directory, chosen[0], self.benchmark_filter
+                )
+                return Workload.of_benchmarks(chosen[0], projects)
+        raise UsageError(
+            "these flags do not name one set of BenchmarkDotNet benchmarks to run",
+            "Pass -benchmark_project, or -performance_directory and -payload benchmarks|realworld.",
+        )
 
     def _command(self, core_root: CoreRoot | None) -> Sequence[str]:
         """With no --, upstream's form: a program, and its arguments as one string."""
@@ -155,6 +192,18 @@ subject_options = group(
         help="Bundled sets, SET/PAYLOAD, or payload files.  [default: samples]",
     ),
     _assembly_options,
+    click.option(
+        "-benchmark_project",
+        type=PATH,
+        metavar="FILE",
+        help="A BenchmarkDotNet project, or its .dll.",
+    ),
+    click.option(
+        "-performance_directory", type=PATH, metavar="DIR", help="A dotnet/performance checkout."
+    ),
+    click.option(
+        "-benchmark_filter", cls=Many, metavar="GLOB...", help="Only these of their benchmarks."
+    ),
     click.argument("words", nargs=-1, metavar="[-- COMMAND ARG...]"),
     *(
         click.option(f"--{flag}", is_flag=True, hidden=True)

@@ -10,11 +10,18 @@ from spmi.cli.summaries import collection_facts, collection_summary
 from spmi.cli.toolchain import toolchain, toolchain_options
 from spmi.collect.finish import Target
 from spmi.collect.merging import find_inputs, merge_files
+from spmi.collect.plan import read_plan
+from spmi.collect.planning import merge_planned
+from spmi.errors import UsageError
 
 
 @spmi_command("merge-mch")
+@click.option("-output_mch_path", "output", type=PATH, metavar="FILE", help="The collection.")
 @click.option(
-    "-output_mch_path", "output", type=PATH, required=True, metavar="FILE", help="The collection."
+    "-plan", "plan_path", type=PATH, metavar="PLAN", help="Check the inputs against this plan."
+)
+@click.option(
+    "-output_dir", type=PATH, metavar="DIR", help="With -plan: write there, under its name."
 )
 @click.option(
     "-pattern",
@@ -28,13 +35,33 @@ from spmi.collect.merging import find_inputs, merge_files
 @click.option("--overwrite", is_flag=True, help="Replace an existing collection.")
 @toolchain_options
 def command(
-    output: Path, pattern: Sequence[str], ci: bool, allow_partial: bool, overwrite: bool
+    output: Path | None,
+    plan_path: Path | None,
+    output_dir: Path | None,
+    pattern: Sequence[str],
+    ci: bool,
+    allow_partial: bool,
+    overwrite: bool,
 ) -> Result:
     """Merge collections and recordings into one, without duplicates.
 
     Of equal contexts the first wins, by sorted path and then by offset.
     """
-    files = find_inputs(pattern, output)
-    target = Target(output.absolute(), overwrite, allow_partial)
-    finished = merge_files(files, target, toolchain().core_root_engine(), ci=ci)
+    plan = read_plan(plan_path)[0] if plan_path else None
+    if output is None and plan:
+        output = (output_dir or Path()) / plan.file_name()
+    elif output is None or output_dir:
+        raise UsageError(
+            "the output is not named, or named twice",
+            "Pass -output_mch_path, or -plan with -output_dir.",
+        )
+    files, engine = find_inputs(pattern, output), toolchain().core_root_engine()
+    if plan:
+        finished = merge_planned(
+            plan, files, Target(output.absolute(), overwrite, allow_partial or ci), engine
+        )
+    else:
+        finished = merge_files(
+            files, Target(output.absolute(), overwrite, allow_partial), engine, ci=ci
+        )
     return Result(collection_facts(finished), collection_summary(finished))

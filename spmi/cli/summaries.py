@@ -31,6 +31,8 @@ def collection_summary(finished: Finished) -> str:
     ]
     if census and census.tiers:
         lines.append("  " + ", ".join(f"{n:,} {tier}" for tier, n in census.tiers.items()))
+    if manifest.stripped:
+        lines.append(f"  {count(manifest.stripped, 'context')} of the harness stripped")
     if manifest.damaged:
         lost = sum(damage.bytes for damage in manifest.damaged)
         lines.append(f"  {count(lost, 'byte')} skipped in {count(len(manifest.damaged), 'place')}")

@@ -22,7 +22,6 @@ from spmi.locations import Cache, data_folder
 from spmi.processes import cpu_count
 
 DEFAULT_SET = "samples"
-RESERVED_SETS = ("benchmarks", "realworld")  # dotnet/performance's collections
 
 
 def _build_samples(sdk: Sdk, folder: Path) -> None:

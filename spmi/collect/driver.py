@@ -2,41 +2,42 @@
 
 from __future__ import annotations
 
-import contextlib
-import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
+from spmi.collect import durations, resume
 from spmi.collect.clean import Cleaner
-from spmi.collect.finish import Finished, Target, finish
+from spmi.collect.failures import check_failures
+from spmi.collect.finish import Finished, Target, finish, finish_empty
+from spmi.collect.partition import balance
+from spmi.collect.payloads import Payload
 from spmi.collect.record import PayloadRun, Recorder, check_settings, workload_environment
 from spmi.collect.workload import Workload
-from spmi.console import count, log, percent, some
+from spmi.console import count, log
 from spmi.dotnet.finder import Finder
+from spmi.dotnet.installation import Runtime
 from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.interface import Engine, Jit
-from spmi.errors import SpmiError
+from spmi.errors import SpmiError, UsageError
 from spmi.files import scratch_directory
 from spmi.locations import plain_folder
-from spmi.mch.manifest import CollectionType, Provenance, RecordingJit
+from spmi.mch.manifest import CollectionType, Part, Provenance, RecordingJit
 from spmi.processes import cpu_count
-
-
-class PayloadError(SpmiError):
-    """More payloads failed than the user allows."""
 
 
 @attrs.frozen(kw_only=True)
 class Request:
+    name: str
     collection_type: CollectionType
     workload: Workload
     finder: Finder
     engine: Engine
     core_root: CoreRoot | None = None
-    target: Target
     partition_count: int | None = None
+    partition_index: int | None = None  # run this one alone
+    durations: Mapping[str, float] = attrs.Factory(dict)
     timeout: float | None = None
     disable_r2r: bool = False
     jit_path: Path | None = None
@@ -44,14 +45,33 @@ class Request:
     implied_options: Mapping[str, str] = attrs.Factory(dict)
     workers: int = attrs.Factory(cpu_count)
     keep_recordings: bool = False
+    fresh: bool = False
     max_failed_percent: float | None = None
     max_dropped_percent: float = 1.0
     temp_dir: Path | None = None
     log_dir: Path | None = None
+    part: Part | None = None  # it is a partition of a plan, so the merge does the judging
 
     @property
     def user_settings(self) -> dict[str, str]:
         return {**({"ReadyToRun": "0"} if self.disable_r2r else {}), **self.jit_options}
+
+    @property
+    def work_folder(self) -> Path:
+        return (self.temp_dir or self.finder.cache.root / "work").resolve()
+
+    def runtime(self) -> Runtime | CoreRoot:
+        return self.core_root or self.finder.runtime(with_sdk=self.workload.needs_sdk)
+
+    def measured(self) -> Mapping[str, float]:
+        """Machines that each run one partition must agree on all, so none uses its own past."""
+        own = durations.remembered(self.finder.cache, self.collection_type.name)
+        return {**(own if self.partition_index is None else {}), **self.durations}
+
+    def new_logs(self, target: Target) -> Path:
+        logs = (self.log_dir or self.finder.cache.new_folder("logs", target.path.stem)).absolute()
+        logs.mkdir(parents=True, exist_ok=True)
+        return logs
 
 
 @attrs.frozen
@@ -60,77 +80,114 @@ class Collected:
     logs: Path
 
 
-def collect(request: Request) -> Collected:
-    request.target.check()
-    engine = request.engine
-    runtime = request.core_root or request.finder.runtime(with_sdk=request.workload.needs_sdk)
+def checked_jit(request: Request, runtime: Runtime | CoreRoot) -> Jit:
+    """The JIT to record with, once it is known to suit the engine and to read the settings."""
     log.info(
         "Using %s %s",
         f".NET {runtime.version} in" if runtime.version else "the Core_Root",
         runtime.root,
     )
-    jit = engine.jit(request.jit_path)
-    for used in {jit.path: jit, runtime.jit: engine.jit()}.values() if request.jit_path else [jit]:
-        engine.check_recording(used)
-    settings = {**request.collection_type.settings, **request.user_settings}
-    check_settings(runtime, jit, settings)
+    jit = request.engine.jit(request.jit_path)
+    request.engine.check_recording(jit)
+    if request.jit_path:
+        request.engine.check_recording(request.engine.jit())
+    check_settings(runtime, jit, {**request.collection_type.settings, **request.user_settings})
+    return jit
 
-    cache = request.finder.cache
-    with contextlib.ExitStack() as stack:
-        parent = (request.temp_dir or cache.root / "work").resolve()
-        recordings = stack.enter_context(scratch_directory(parent))
+
+def collect(request: Request, target: Target) -> Collected:
+    target.check()
+    runtime, parent = request.runtime(), request.work_folder
+    jit = checked_jit(request, runtime)
+    settings = {**request.collection_type.settings, **request.user_settings}
+    with (
+        resume.journal(
+            parent, target.path, fresh=request.fresh, keep=request.keep_recordings
+        ) as journal,
+        scratch_directory(plain_folder() if ":" in str(parent) else parent) as programs,
+    ):
         if request.keep_recordings:
-            recordings = Path(tempfile.mkdtemp(prefix="recordings-", dir=parent))
-            log.info("The recordings are kept in %s", recordings)
-        programs = stack.enter_context(
-            scratch_directory(plain_folder() if ":" in str(parent) else parent)
-        )
+            log.info("The recordings are kept in %s", journal.folder)
         payloads = request.workload.stage(request.finder, runtime, programs, jit.path, settings)
-        runnable = runtime.runnable()
-        logs = (request.log_dir or cache.new_folder("logs", request.target.path.stem)).absolute()
-        logs.mkdir(parents=True, exist_ok=True)
+        partitions = _partitions(request, payloads)
+        runnable, logs = runtime.runnable(), request.new_logs(target)
+        environment = workload_environment(runnable, jit, request.collection_type.settings)
+        conditions = [
+            resume.stable(environment),
+            settings,
+            jit.sha256,
+            runtime.root,
+            runtime.version,
+        ]
         recorder = Recorder(
-            engine=engine,
+            engine=request.engine,
             runtime=runnable,
-            environment=workload_environment(runnable, jit, request.collection_type.settings),
+            environment=environment,
             overrides=request.user_settings,
-            recordings=recordings,
+            journal=journal,
+            conditions=resume.digest(*conditions),
             logs=logs,
             jit_path=request.jit_path and jit.path,
             timeout=request.timeout,
         )
-        runs = recorder.run(payloads, request.partition_count or request.workers)
+        runs = recorder.run(payloads, partitions, programs)
+        outcomes = [run.outcome for run in runs]
+        durations.remember(request.finder.cache, request.collection_type.name, outcomes)
         try:
-            return Collected(_finish(request, runs, engine, jit, runtime.version, logs), logs)
+            return Collected(_finish(request, target, runs, jit, runtime.version, logs), logs)
         except SpmiError as error:
-            error.facts["payloads"] = [attrs.asdict(run.outcome) for run in runs]
-            error.facts["logs"] = str(logs)
+            error.facts |= {"payloads": list(map(attrs.asdict, outcomes)), "logs": str(logs)}
             raise
+
+
+def _partitions(request: Request, payloads: Sequence[Payload]) -> list[list[int]]:
+    partitions = balance(
+        durations.expected(payloads, request.measured()), request.partition_count or request.workers
+    )
+    if request.partition_index is None:
+        return partitions
+    if request.partition_index >= len(partitions):
+        raise UsageError(
+            f"there is no partition {request.partition_index}",
+            f"{count(len(payloads), 'payload')} fill partitions 0 to {len(partitions) - 1}.",
+        )
+    return [partitions[request.partition_index]]
 
 
 def _finish(
     request: Request,
+    target: Target,
     runs: Sequence[PayloadRun],
-    engine: Engine,
     jit: Jit,
     runtime: str | None,
     logs: Path,
 ) -> Finished:
-    _check_failures(request, runs)
+    outcomes = [run.outcome for run in runs]
+    explanations = {run.outcome.name: run.last_words for run in runs}
+    if request.part is None:
+        check_failures(outcomes, explanations, target.allow_partial, request.max_failed_percent)
+    for run in runs if request.part else ():
+        if not run.ok:
+            log.warning("%s %s%s", run.outcome.name, run.outcome.reason, run.last_words)
     good = [run.recorded for run in runs if run.ok]
-    jits = _recording_jits(engine, jit, [path for recorded in good for path in recorded.jits])
+    jits = _recording_jits(
+        request.engine, jit, [path for recorded in good for path in recorded.jits]
+    )
     provenance = Provenance(
         collection_type=request.collection_type,
         runtime=runtime,
         jits=[RecordingJit(path=str(used.path), sha256=used.sha256) for used in jits],
         jit_options=request.user_settings,
         payload_sources=request.workload.sources,
-        payloads=[run.outcome for run in runs],
+        payloads=outcomes,
+        part=request.part,
         missing=[run.outcome.name for run in runs if not run.ok],
         max_failed_percent=request.max_failed_percent,
     )
+    if not good:
+        return finish_empty(target, provenance, request.engine)
     cleaner = Cleaner(
-        engine=engine,
+        engine=request.engine,
         jits=jits,
         workers=request.workers,
         implied_options=request.implied_options,
@@ -139,31 +196,8 @@ def _finish(
     )
     log.info("Merging, and cleaning by replay")
     files = [file for recorded in good for file in recorded.files]
-    return finish(files, request.target, provenance, engine, cleaner)
-
-
-def _check_failures(request: Request, runs: Sequence[PayloadRun]) -> None:
-    failed = [run for run in runs if not run.ok]
-    if not failed:
-        return
-    share = percent(len(failed), len(runs))
-    limit = request.max_failed_percent
-    report = "\n".join(run.explain() for run in failed[:10])
-    if len(failed) == len(runs):
-        slow = any(run.outcome.status == "timeout" for run in failed)
-        hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."
-    elif limit is not None and share > limit:
-        hint = f"That is {share:.3g}%, and -max_failed_percent allows {limit:g}%."
-    elif limit is None and not request.target.allow_partial:
-        hint = "Pass --allow_partial or -max_failed_percent N to keep the other payloads."
-    else:
-        names = some(run.outcome.name for run in failed)
-        log.warning("the collection is partial: it has nothing from %s\n%s", names, report)
-        return
-    raise PayloadError(
-        f"{len(failed):,} of {count(len(runs), 'payload')} failed, so there is no collection\n"
-        + report,
-        hint,
+    return finish(
+        files, target, provenance, request.engine, cleaner, strip=request.workload.harness
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
 from collections import Counter
 from collections.abc import Container, Sequence
 from pathlib import Path
@@ -14,11 +15,11 @@ from spmi.collect.clean import Cleaner
 from spmi.console import count, log, percent
 from spmi.engines.interface import Engine
 from spmi.errors import DamagedError, SpmiError
-from spmi.files import check_output, scratch_directory
+from spmi.files import check_output, scratch_directory, write_file
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
-from spmi.mch.framing import Damage
-from spmi.mch.manifest import DroppedContext, Manifest, Provenance
+from spmi.mch.framing import EMPTY_SENTINEL, Damage
+from spmi.mch.manifest import DroppedContext, Manifest, Provenance, manifest_path
 from spmi.mch.merge import merge
 from spmi.mch.writer import CollectionWriter
 
@@ -49,8 +50,14 @@ def finish(
     cleaner: Cleaner | None = None,
     *,
     remove_duplicates: bool = True,
+    strip: tuple[str, ...] = (),
+    parts: Sequence[Manifest] = (),
 ) -> Finished:
-    """Our own merge goes first, so an engine's tools only ever see whole contexts."""
+    """Our own merge goes first, so an engine's tools only ever see whole contexts.
+
+    Methods whose names start with one of `strip` are left out. `parts` are the manifests of a
+    plan's partitions, whose counts carry over.
+    """
     with contextlib.ExitStack() as stack:
         writer = stack.enter_context(CollectionWriter(target.path))
         merged = merge(files, writer)
@@ -76,14 +83,22 @@ def finish(
                 if fewer := engine.remove_duplicates(collection, folder):
                     collection = rewrite(fewer)
         distinct = len(collection)
+        if engine and strip:
+            named = engine.open(collection).describe()
+            collection = rewrite(
+                collection, {i.number for i in named if (i.name or "").startswith(strip)}
+            )
+        stripped = distinct - len(collection)
 
         dropped = cleaner.unfit(collection) if cleaner else {}
         if cleaner and dropped:
-            _check_dropped(list(dropped.values()), distinct, cleaner)
+            check_dropped(
+                list(dropped.values()), len(collection), cleaner.max_dropped_percent, cleaner.repros
+            )
             collection = rewrite(collection, dropped)
 
         census = None
-        if provenance.collection_type:
+        if provenance.collection_type and not provenance.part:
             census = engine.census(collection) if engine else Census.take(collection.describe())
             check_type(provenance.collection_type, census)
 
@@ -92,14 +107,16 @@ def finish(
         facts = attrs.evolve(
             provenance, jit_ee_version=guid, damaged=damaged, dropped_contexts=all_dropped
         )
+        lost = len(dropped) + sum(part.dropped for part in parts)
         manifest = Manifest(
             **attrs.asdict(facts, recurse=False),
             engine=merged.flavor.engine,
-            recorded=merged.recorded,
+            recorded=merged.recorded + sum(part.recorded - part.contexts for part in parts),
             contexts=len(collection),
-            duplicates=merged.recorded - distinct,
-            dropped=len(dropped),
-            dropped_percent=round(percent(len(dropped), distinct), 4),
+            duplicates=merged.recorded - distinct + sum(part.duplicates for part in parts),
+            stripped=stripped,
+            dropped=lost,
+            dropped_percent=round(percent(lost, len(collection) + lost), 4),
             partial=bool(facts.missing) or not all(damage.is_normal for damage in damaged),
             size=writer.size,
             sha256=writer.sha256,
@@ -107,6 +124,25 @@ def finish(
         target.check()  # the file may have appeared in the meantime
         writer.commit(manifest, index=target.index)
     return Finished(target.path, manifest, census)
+
+
+def finish_empty(target: Target, provenance: Provenance, engine: Engine) -> Finished:
+    """For a partition whose payloads all failed. Helix would not bring an empty file back."""
+    manifest = Manifest(
+        **attrs.asdict(provenance, recurse=False),
+        recorded=0,
+        contexts=0,
+        duplicates=0,
+        dropped=0,
+        dropped_percent=0,
+        engine=engine.name,
+        partial=True,
+        size=len(EMPTY_SENTINEL),
+        sha256=hashlib.sha256(EMPTY_SENTINEL).hexdigest(),
+    )
+    write_file(manifest_path(target.path), manifest.to_json())
+    write_file(target.path, EMPTY_SENTINEL)
+    return Finished(target.path, manifest, None)
 
 
 def _check_damage(damaged: Sequence[Damage], allow_partial: bool) -> None:
@@ -122,19 +158,21 @@ def _check_damage(damaged: Sequence[Damage], allow_partial: bool) -> None:
     raise error
 
 
-def _check_dropped(dropped: Sequence[DroppedContext], total: int, cleaner: Cleaner) -> None:
+def check_dropped(
+    dropped: Sequence[DroppedContext], total: int, limit: float, where: Path | str
+) -> None:
+    if not dropped:
+        return
     share = percent(len(dropped), total)
     reasons = Counter(context.reason for context in dropped).most_common(10)
     summary = (
         f"cleaning dropped {len(dropped):,} of {total:,} contexts ({share:.2f}%):\n"
         + "\n".join(f"  {number:,} because {reason}" for reason, number in reasons)
     )
-    saved = f"Each is saved with its reason in {cleaner.repros}."
-    if share <= cleaner.max_dropped_percent and len(dropped) < total:
+    saved = f"Each is saved with its reason in {where}."
+    if share <= limit and len(dropped) < total:
         log.warning("%s\n%s", summary, saved)
         return
-    error = SpmiError(
-        summary, f"{saved} The limit is {cleaner.max_dropped_percent:g}% (-max_dropped_percent)."
-    )
+    error = SpmiError(summary, f"{saved} The limit is {limit:g}% (-max_dropped_percent).")
     error.facts["dropped"] = len(dropped)
     raise error

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,7 +55,7 @@ def merge_files(
     target.check()
     empty = [path for path in files if ci and _is_sentinel(path)]
     files = [path for path in files if path not in empty]
-    provenance = _combine({path: read_manifest(path) for path in files})
+    provenance = combine({path: read_manifest(path) for path in files})
     if provenance.missing and not (target.allow_partial or ci):
         raise SpmiError(
             f"some inputs are partial collections, without {some(provenance.missing)}",
@@ -72,7 +72,7 @@ def _is_sentinel(path: Path) -> bool:
     return path.stat().st_size < 15 and path.read_bytes().strip() == EMPTY_SENTINEL
 
 
-def _combine(inputs: dict[Path, Manifest | None]) -> Provenance:
+def combine(inputs: Mapping[Path, Manifest | None]) -> Provenance:
     """A fact holds for the whole only if every input states it."""
     known = [manifest for manifest in inputs.values() if manifest]
     complete = known if len(known) == len(inputs) else []

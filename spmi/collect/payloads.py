@@ -24,6 +24,9 @@ class Payload:
     timeout: float | None = None
     weight: float | None = None
     resumes: bool = False  # it is the pmi driver, which goes on past a method that crashes it
+    inputs: Sequence[Path] = ()  # folders of assemblies elsewhere, which its command names
+    # For a BenchmarkDotNet host, which runs in this and hands the shim to its children alone.
+    host_environment: Mapping[str, str] | None = attrs.field(default=None, repr=False)
 
 
 @attrs.frozen
@@ -62,7 +65,18 @@ def _payload(entry: Section, directory: Path) -> Payload:
 def command_payload(command: Sequence[str]) -> Payload:
     """Named after its program: `app` for `dotnet app.dll`."""
     program = next((word for word in command[:3] if word.lower().endswith(".dll")), command[0])
-    return Payload(name=Path(program).stem or "command", command=command, directory=Path.cwd())
+    path = Path(program)
+    files = []
+    if not path.is_absolute() and ".." not in path.parts and path.is_file():
+        beside = (
+            p
+            for p in path.parent.iterdir()
+            if p == path
+            or p.suffix in (".dll", ".so")
+            or p.name.endswith((".deps.json", ".runtimeconfig.json"))
+        )
+        files = sorted(file.as_posix() for file in beside)
+    return Payload(name=path.stem or "command", command=command, directory=Path.cwd(), files=files)
 
 
 def check_payloads(payloads: Sequence[Payload]) -> None:

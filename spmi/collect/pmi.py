@@ -78,6 +78,8 @@ class Assemblies:
                 directory=file.parent,
                 weight=0.5 + file.stat().st_size / _BYTES_PER_SECOND,
                 resumes=True,
+                files=["bin"],
+                inputs=[file.parent, *map(Path, probe)],
             )
             for name, file in relative_names(self.find()).items()
         ]

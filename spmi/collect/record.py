@@ -8,8 +8,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.collect import pmi
-from spmi.collect.partition import balance
+from spmi.collect import benchmarkdotnet, pmi, resume
+from spmi.collect.failures import last_words
 from spmi.collect.payloads import Payload
 from spmi.console import count, log
 from spmi.dotnet import settings
@@ -21,7 +21,7 @@ from spmi.errors import InputError, suggest
 from spmi.executors.local import LocalExecutor, Runner
 from spmi.locations import file_name
 from spmi.mch.manifest import PayloadOutcome
-from spmi.processes import Command, Ending, tail
+from spmi.processes import Command, Ending
 
 DEFAULT_TIMEOUT = 3600.0
 _RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCountingDelayMs")
@@ -31,22 +31,15 @@ _RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCou
 class PayloadRun:
     outcome: PayloadOutcome
     recorded: Recorded
-    stdout: Path
-    stderr: Path
+    last_words: str = ""
 
     @property
     def ok(self) -> bool:
         return self.outcome.status == "ok"
 
-    def explain(self) -> str:
-        lines = [f"{self.outcome.name} {self.outcome.reason}"]
-        for name, path in (("stderr", self.stderr), ("stdout", self.stdout)):
-            if text := tail(path):
-                lines += [f"  its {name}, in {path}:", text]
-                if "CoreCLR, HRESULT: 0x80070057" in text:
-                    lines.append("  .NET says this of a program or runtime at a path with a colon.")
-                break
-        return "\n".join(lines)
+
+def log_label(index: int, name: str) -> str:
+    return f"{index + 1:04}-{file_name(name)}"
 
 
 @attrs.frozen(kw_only=True)
@@ -55,52 +48,79 @@ class Recorder:
     runtime: Runtime | CoreRoot
     environment: Mapping[str, str] = attrs.field(repr=False)
     overrides: Mapping[str, str]  # settings that beat the payloads' own
-    recordings: Path
+    journal: resume.Journal
+    conditions: str  # a digest of what else decides the recordings
     logs: Path
     jit_path: Path | None = None  # takes the place of each process's own JIT
     timeout: float | None = None  # beats the payloads' own
 
-    def run(self, payloads: Sequence[Payload], partition_count: int) -> list[PayloadRun]:
-        partitions = balance([payload.weight for payload in payloads], partition_count)
+    def run(
+        self, payloads: Sequence[Payload], partitions: Sequence[Sequence[int]], scratch: Path
+    ) -> list[PayloadRun]:
+        """The runs of the payloads that are in a partition, in the order of `payloads`."""
+        fingerprints = resume.Fingerprints(scratch)
+        keys = {
+            n: resume.digest(self.conditions, fingerprints.of(payloads[n]))
+            for part in partitions
+            for n in part
+        }
         log.info(
-            "Recording %s in %s",
-            count(len(payloads), "payload"),
-            count(len(partitions), "partition"),
+            "Recording %s in %s", count(len(keys), "payload"), count(len(partitions), "partition")
         )
 
         def work(index: int, runner: Runner) -> tuple[int, PayloadRun]:
-            return index, self._run_one(payloads[index], f"{index + 1:04}", runner)
+            return index, self._earlier(keys[index]) or self._run_one(
+                payloads[index], index, keys[index], runner
+            )
 
-        runs = dict(LocalExecutor(len(partitions)).run(partitions, work))
-        return [runs[index] for index in range(len(payloads))]
+        return [run for _, run in sorted(LocalExecutor(len(partitions)).run(partitions, work))]
 
-    def _run_one(self, payload: Payload, number: str, runner: Runner) -> PayloadRun:
-        label = f"{number}-{file_name(payload.name)}"
-        directory = self.recordings / label
-        directory.mkdir()
+    def _earlier(self, key: str) -> PayloadRun | None:
+        found = self.journal.find(key, PayloadOutcome)
+        if found is None:
+            return None
+        directory, outcome = found
+        log.info("  %-7s %6.1f s  %s", "resumed", outcome.seconds, outcome.name)
+        return PayloadRun(outcome, self.engine.finish_recording(directory, directory / "no log"))
+
+    def _run_one(self, payload: Payload, index: int, key: str, runner: Runner) -> PayloadRun:
+        directory = self.journal.begin(key, index)
+        command = self._command(payload, directory, log_label(index, payload.name))
+        for path in (command.stdout, command.stderr):
+            path.unlink(missing_ok=True)
+        ending, notes = pmi.drive(command, runner) if payload.resumes else (runner(command), [])
+        recorded = self.engine.finish_recording(directory, command.stderr)
+        if payload.host_environment and ending.succeeded and not recorded.failure:
+            recorded = attrs.evolve(recorded, failure=benchmarkdotnet.trouble(command.stdout))
+        outcome = _judge(payload.name, ending, recorded, notes)
+        if outcome.status == "ok":
+            self.journal.complete(directory, outcome)
+        log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, payload.name)
+        for note in outcome.notes:
+            log.warning("%s: %s", payload.name, note)
+        words = "" if outcome.status == "ok" else last_words(command.stderr, command.stdout)
+        return PayloadRun(outcome, recorded, words)
+
+    def _command(self, payload: Payload, directory: Path, label: str) -> Command:
         program, *arguments = payload.command
-        environment = {**self.environment, **payload.env, **settings.variables(self.overrides)}
-        environment = self.engine.prepare_recording(directory, environment, self.jit_path)
-        command = Command(
+        wanted = {**self.environment, **payload.env, **settings.variables(self.overrides)}
+        wanted = self.engine.prepare_recording(directory, wanted, self.jit_path)
+        # To .NET an empty setting is no setting, so that is how a payload removes one.
+        wanted = {
+            name: value
+            for name, value in wanted.items()
+            if value or not name.startswith(settings.PREFIX)
+        }
+        if payload.host_environment:
+            arguments += benchmarkdotnet.pass_on(payload.host_environment, wanted)
+        return Command(
             arguments=[str(self.runtime.host) if program == "dotnet" else program, *arguments],
-            # To .NET an empty setting is no setting, so that is how a payload removes one.
-            environment={
-                k: v for k, v in environment.items() if v or not k.startswith(settings.PREFIX)
-            },
+            environment=payload.host_environment or wanted,
             directory=payload.directory,
             stdout=self.logs / f"{label}.stdout.log",
             stderr=self.logs / f"{label}.stderr.log",
             timeout=self.timeout or payload.timeout or DEFAULT_TIMEOUT,
         )
-        for path in (command.stdout, command.stderr):
-            path.unlink(missing_ok=True)
-        ending, notes = pmi.drive(command, runner) if payload.resumes else (runner(command), [])
-        recorded = self.engine.finish_recording(directory, command.stderr)
-        outcome = _judge(payload.name, ending, recorded, notes)
-        log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, payload.name)
-        for note in outcome.notes:
-            log.warning("%s: %s", payload.name, note)
-        return PayloadRun(outcome, recorded, command.stdout, command.stderr)
 
 
 def _judge(name: str, ending: Ending, recorded: Recorded, notes: list[str]) -> PayloadOutcome:

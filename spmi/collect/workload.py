@@ -11,14 +11,14 @@ from pathlib import Path
 
 import attrs
 
-from spmi.collect import bundled, drivers, pmi
+from spmi.collect import benchmarkdotnet, bundled, drivers, pmi
 from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
 from spmi.console import log
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime
 from spmi.engines.core_root.layout import CoreRoot
 from spmi.errors import UsageError, suggest
-from spmi.mch.manifest import ASSEMBLIES_SOURCE, COMMAND_SOURCE
+from spmi.mch.manifest import ASSEMBLIES_SOURCE, BENCHMARKS_SOURCE, COMMAND_SOURCE
 
 Maker = Callable[[drivers.Compiling], Iterable[Payload]]
 _COMPILERS = {"crossgen2": drivers.crossgen2_payloads, "nativeaot": drivers.nativeaot_payloads}
@@ -28,9 +28,11 @@ _COMPILERS = {"crossgen2": drivers.crossgen2_payloads, "nativeaot": drivers.nati
 class _Source:
     text: str
     name: str
-    payloads: Sequence[Payload]
+    payloads: Sequence[Payload] = ()
     is_bundled: bool = False
     make: Maker | None = None  # for upstream's drivers, whose payloads depend on the JIT
+    projects: Sequence[benchmarkdotnet.Project] = ()
+    unpack: Callable[[Path], list[Payload]] | None = None  # for a partition of a plan
 
 
 @attrs.frozen
@@ -69,6 +71,23 @@ class Workload:
             return cls([_Source(ASSEMBLIES_SOURCE, "pmi", inputs.payloads(), is_bundled=True)])
         return cls([_Source(ASSEMBLIES_SOURCE, driver, [], make=make)])
 
+    @classmethod
+    def of_benchmarks(cls, name: str, projects: Sequence[benchmarkdotnet.Project]) -> Workload:
+        return cls([_Source(BENCHMARKS_SOURCE, name, projects=projects)])
+
+    @classmethod
+    def unpacked(cls, sources: Sequence[str], unpack: Callable[[Path], list[Payload]]) -> Workload:
+        return cls([_Source(sources[0] if sources else "", "partition", unpack=unpack)])
+
+    @property
+    def travels(self) -> bool:
+        return not any(source.make or source.projects for source in self._sources)
+
+    @property
+    def harness(self) -> tuple[str, ...]:
+        """How the names start of the methods that are to be stripped."""
+        return benchmarkdotnet.HARNESS if any(source.projects for source in self._sources) else ()
+
     @property
     def name(self) -> str:
         if self.sources == [ASSEMBLIES_SOURCE]:
@@ -81,31 +100,47 @@ class Workload:
 
     @property
     def needs_sdk(self) -> bool:
-        return any(source.is_bundled for source in self._sources)
+        return any(source.is_bundled or source.projects for source in self._sources)
 
     def stage(
         self,
         finder: Finder,
         runtime: Runtime | CoreRoot,
         folder: Path,
-        jit: Path,
+        jit: Path | None,
         settings: Mapping[str, str],
     ) -> list[Payload]:
-        """`folder` is for copies that must last while the payloads run. Its path has no colon."""
+        """`folder` is for copies that must last while the payloads run.
+
+        With no `jit` they are not about to run here, but to be put into a plan.
+        """
+        stock, core_root = (runtime, None) if isinstance(runtime, Runtime) else (None, runtime)
         payloads: list[Payload] = []
         for source in self._sources:
-            if source.make and isinstance(runtime, CoreRoot):
+            if source.make and core_root and jit:
                 payloads += source.make(
-                    drivers.Compiling(core_root=runtime, jit=jit, settings=settings, folder=folder)
+                    drivers.Compiling(
+                        core_root=core_root, jit=jit, settings=settings, folder=folder
+                    )
                 )
             elif source.is_bundled:
-                sdk, copy = (
-                    finder.sdk(runtime if isinstance(runtime, Runtime) else None),
+                payloads += bundled.stage_set(
+                    source.name,
+                    source.payloads,
+                    finder.sdk(stock),
+                    finder.cache,
                     folder / source.name,
                 )
-                payloads += bundled.stage_set(source.name, source.payloads, sdk, finder.cache, copy)
+            elif source.unpack:
+                payloads += source.unpack(folder)
             else:
-                payloads += [_away_from_colons(payload, folder) for payload in source.payloads]
+                payloads += [
+                    _away_from_colons(each, folder) if jit else each for each in source.payloads
+                ]
+            for project in source.projects:
+                payloads += project.payloads(
+                    finder.sdk(stock).runnable(), folder, core_root.host if core_root else None
+                )
         return payloads
 
 
@@ -123,10 +158,10 @@ def _source(text: str) -> _Source:
         return _Source(text, name, chosen, is_bundled=True)
     if path.is_file() or path.suffix:
         return _Source(str(path.absolute()), path.stem, read_payload_file(path).payloads)
-    if name in bundled.RESERVED_SETS:
+    if name in benchmarkdotnet.COLLECTIONS:
         raise UsageError(
             f"the name {name} is reserved for the benchmarks of dotnet/performance",
-            f"The bundled sets are {' and '.join(bundled.SETS)}.",
+            "Pass -performance_directory DIR, and no other payload.",
         )
     raise UsageError(
         f"{text!r} is neither a bundled payload set nor a payload file",

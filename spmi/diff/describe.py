@@ -13,7 +13,7 @@ from spmi.engines.interface import Engine, Replay
 from spmi.engines.options import idle_options
 from spmi.files import sha256_of
 from spmi.mch.collection import Collection
-from spmi.mch.manifest import ASSEMBLIES_SOURCE, COMMAND_SOURCE
+from spmi.mch.manifest import ASSEMBLIES_SOURCE, BENCHMARKS_SOURCE, COMMAND_SOURCE
 
 HIGH_MISS_PERCENT = 5
 
@@ -102,6 +102,6 @@ def _collect_command(arm: Arm, output: str) -> str:
     for name, value in {**(manifest.jit_options if manifest else {}), **arm.how.options}.items():
         words += ["-jitoption", f"{name}={value}"]
     for source in (manifest and manifest.payload_sources) or [COMMAND_SOURCE]:
-        is_placeholder = source in (COMMAND_SOURCE, ASSEMBLIES_SOURCE)
+        is_placeholder = source in (COMMAND_SOURCE, ASSEMBLIES_SOURCE, BENCHMARKS_SOURCE)
         words += source.split() if is_placeholder else ["-payload", source]
     return command_line(*words)

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 
 # What `payload_sources` has in place of arguments that are not kept.
 COMMAND_SOURCE = "-- COMMAND"
+BENCHMARKS_SOURCE = "-benchmark_project PROJECT"
 ASSEMBLIES_SOURCE = "-assemblies PATH"
 
 
@@ -63,6 +64,12 @@ class RecordingJit:
 
 
 @attrs.frozen(kw_only=True)
+class Part:
+    plan: str
+    index: int
+
+
+@attrs.frozen(kw_only=True)
 class Provenance:
     """How a collection was made. None stands for what is not known."""
 
@@ -73,6 +80,7 @@ class Provenance:
     jit_options: Mapping[str, str] = attrs.Factory(dict)  # the user's, beside the type's
     payload_sources: Sequence[str] = ()
     payloads: Sequence[PayloadOutcome] = ()
+    part: Part | None = None  # for the result of one partition of a plan
     missing: Sequence[str] = ()
     max_failed_percent: float | None = None
     damaged: Sequence[Damage] = ()
@@ -87,6 +95,7 @@ class Manifest(Provenance):
     contexts: int
     duplicates: int
     dropped: int
+    stripped: int = 0  # a harness's own methods
     dropped_percent: float
     partial: bool
     size: int

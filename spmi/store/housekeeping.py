@@ -38,6 +38,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("dotnet", "dotnet/*"),
         ("basejit", "basejit/*"),
         ("payloads", "payloads/*"),
+        ("interrupted", "work/recordings-*"),
         ("logs", "logs/*"),
         ("reports", "reports/*"),
     ):

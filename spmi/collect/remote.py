@@ -1,0 +1,107 @@
+"""`collect` on a Dask cluster: plan here, run the partitions there, merge here."""
+
+from __future__ import annotations
+
+import shutil
+from pathlib import Path
+
+from spmi.collect import durations, resume
+from spmi.collect.driver import Collected, Request
+from spmi.collect.failures import last_words
+from spmi.collect.finish import Target
+from spmi.collect.plan import Plan
+from spmi.collect.planning import make_plan, merge_planned
+from spmi.collect.record import log_label
+from spmi.console import count, log
+from spmi.executors.cluster import SHARED, Task, TaskEnd, connect
+from spmi.files import scratch_directory
+from spmi.mch.manifest import Part, read_manifest
+from spmi.processes import tail
+
+_RESULT = "result.mch"
+
+
+def collect_remotely(request: Request, target: Target, address: str, wait: float) -> Collected:
+    target.check()
+    with (
+        connect(address, wait) as cluster,
+        scratch_directory(request.work_folder) as folder,
+        resume.journal(
+            request.work_folder, target.path, fresh=request.fresh, keep=request.keep_recordings
+        ) as journal,
+    ):
+        plan = make_plan(request, folder, None)
+        logs = request.new_logs(target)
+        # A Core_Root is too large to send, so the workers have it at the same path.
+        common = [
+            "run-partition",
+            SHARED,
+            *(["-core_root", str(request.core_root.root)] if request.core_root else []),
+        ]
+        results: dict[int, Path] = {}
+        tasks: dict[Path, tuple[int, Task]] = {}
+        for index in range(len(plan.partitions)):
+            if earlier := journal.find(resume.digest(plan.id, index), Part):
+                results[index] = earlier[0]
+                continue
+            results[index] = journal.begin(resume.digest(plan.id, index), index)
+            arguments = [
+                *common,
+                "-partition_index",
+                str(index),
+                "-output_mch_path",
+                _RESULT,
+                "-log_dir",
+                "logs",
+                "--sequential",
+            ]
+            tasks[results[index]] = index, Task(arguments, plan.seconds(index), results[index])
+        log.info(
+            "Recording %s on %s (%d done earlier)",
+            count(len(tasks), "partition"),
+            address,
+            len(results) - len(tasks),
+        )
+
+        explanations: dict[str, str] = {}
+        ends = (
+            cluster.run(folder, [*common, "--check"], [task for _, task in tasks.values()])
+            if tasks
+            else ()
+        )
+        for done, end in enumerate(ends, 1):
+            index = tasks[end.task.destination][0]
+            names = ", ".join(payload.name for payload in plan.members(index))
+            status = "ok" if end.code == 0 else "failed"
+            log.info(
+                "  %d/%d  %-7s %6.1f s  %s  on %s",
+                done,
+                len(tasks),
+                status,
+                end.seconds,
+                names,
+                end.worker or "lost workers",
+            )
+            explanations |= _keep_logs(plan, index, end, logs / f"partition-{index}")
+            if end.code == 0:
+                journal.complete(end.task.destination, Part(plan=plan.id, index=index))
+
+        files = [path / _RESULT for path in results.values() if read_manifest(path / _RESULT)]
+        finished = merge_planned(plan, files, target, request.engine, explanations)
+    durations.remember(request.finder.cache, plan.collection_type.name, finished.manifest.payloads)
+    return Collected(finished, logs)
+
+
+def _keep_logs(plan: Plan, index: int, end: TaskEnd, logs: Path) -> dict[str, str]:
+    """Returns what to show if the partition's payloads failed."""
+    source = end.task.destination
+    if (source / "logs").is_dir():
+        shutil.copytree(source / "logs", logs, dirs_exist_ok=True)
+    if read_manifest(source / _RESULT) is None:
+        printed = tail(source / "stderr.log") or "  Every worker that tried it was lost."
+        return {payload.name: f":\n{printed}" for payload in plan.members(index)}
+    labels = {p.name: log_label(number, p.name) for number, p in enumerate(plan.members(index))}
+    return {
+        name: last_words(logs / f"{label}.stderr.log", logs / f"{label}.stdout.log")
+        for name, label in labels.items()
+    }

@@ -1,0 +1,133 @@
+"""Keeps finished work across an interruption, for a rerun under the same conditions alone."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+import attrs
+
+from spmi import __version__, records
+from spmi.collect.payloads import Payload
+from spmi.errors import SpmiError
+from spmi.files import locked, sha256_of, write_file
+
+FORMAT_VERSION = 1
+Receipt = TypeVar("Receipt", bound=attrs.AttrsInstance)
+
+# What a new terminal or a new login changes, and no workload should care about.
+_SESSION = re.compile(
+    r"_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|STY|GPG_TTY|(SSH|TERM|TMUX|XDG_SESSION|DBUS|VSCODE|WT)(_.*)?"
+)
+
+
+@attrs.frozen
+class _Done:
+    sizes: Mapping[str, int]
+    receipt: str
+
+
+@attrs.frozen
+class Journal:
+    """A folder for each piece of work, named by everything that went into it."""
+
+    folder: Path
+
+    def find(self, key: str, kind: type[Receipt]) -> tuple[Path, Receipt] | None:
+        for marker in self.folder.glob(f"*{key}-*/done.json"):
+            with contextlib.suppress(SpmiError, OSError):
+                done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
+                if all(
+                    (marker.parent / name).stat().st_size == size
+                    for name, size in done.sizes.items()
+                ):
+                    return marker.parent, records.from_json(
+                        kind, done.receipt, FORMAT_VERSION, "", ""
+                    )
+        return None
+
+    def begin(self, key: str, order: int) -> Path:
+        """Always a new folder: a killed run's workload may still be writing to its own."""
+        return Path(tempfile.mkdtemp(prefix=f"{order:04}-{key}-", dir=self.folder))
+
+    def complete(self, folder: Path, receipt: attrs.AttrsInstance) -> None:
+        sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
+        done = _Done(sizes, records.to_json(receipt, FORMAT_VERSION, indent=None))
+        write_file(folder / "done.json", records.to_json(done, FORMAT_VERSION))
+
+    def drop_unfinished(self) -> None:
+        for folder in self.folder.iterdir():
+            if not (folder / "done.json").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def journal(parent: Path, output: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
+    """That of the runs that write `output`. It outlives only a run that was interrupted."""
+    folder = parent / f"recordings-{digest(str(output))}"
+    with locked(folder):
+        if fresh:
+            shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        opened = Journal(folder)
+        opened.drop_unfinished()
+        try:
+            yield opened
+        except KeyboardInterrupt:
+            opened.drop_unfinished()
+            keep = keep or any(folder.iterdir())
+            raise
+        finally:
+            if not keep:
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+def digest(*parts: object) -> str:
+    text = json.dumps([__version__, *parts], sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def stable(environment: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environment.items() if not _SESSION.fullmatch(name)}
+
+
+class Fingerprints:
+    """Of payloads, as they are before they run. `scratch` has another name in every run."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = str(scratch)
+        self._sha256 = functools.cache(sha256_of)
+
+    def of(self, payload: Payload) -> str:
+        inputs = sorted(
+            (str(path), self._sha256(path)) for path in _inputs(payload) if path.is_file()
+        )
+        described = json.dumps(
+            [attrs.asdict(attrs.evolve(payload, weight=None, host_environment=None)), inputs],
+            default=str,
+        )
+        return digest(described.replace(json.dumps(self._scratch)[1:-1], ""))
+
+
+def _inputs(payload: Payload) -> set[Path]:
+    """Its declared files, any file that its command names, and what is beside such a program."""
+    found = {file for name in payload.files for file in (payload.directory / name).rglob("*")}
+    found |= {payload.directory / name for name in payload.files}
+    words = {
+        piece for word in payload.command for piece in (word, *re.split(r"""[\s"'=@;]+""", word))
+    }
+    for path in (payload.directory / word for word in words):
+        if os.path.isfile(path):
+            found.add(path)
+            if path.suffix == ".dll" or Path(f"{path}.dll").is_file():
+                found.update(path.parent.glob("*.dll"), path.parent.glob("*.runtimeconfig.json"))
+    return found
