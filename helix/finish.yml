@@ -14,13 +14,13 @@
         condition: always()
       - publish: $(OUT)/collection
         artifact: Collection_$(System.JobName)_Attempt$(System.JobAttempt)
-      - ${{ if and(parameters.upload, startsWith(parameters.store, 'https:')) }}:
-          - task: AzureCLI@2
-            displayName: Upload
-            inputs:
-              azureSubscription: ${{ parameters.serviceConnection }}
-              scriptType: bash
-              scriptLocation: inlineScript
-              inlineScript: spmi upload -mch_files "$OUT/collection" -store "$STORE" @@upload_flags
-            env:
-              STORE: ${{ parameters.store }}
+      - task: AzureCLI@2
+        displayName: Upload
+        condition: and(succeeded(), eq('${{ parameters.upload }}', 'true'), ne('${{ parameters.store }}', 'none'))
+        inputs:
+          azureSubscription: ${{ parameters.serviceConnection }}
+          scriptType: bash
+          scriptLocation: inlineScript
+          inlineScript: spmi upload -mch_files "$OUT/collection" -store "$STORE" @@upload_flags
+        env:
+          STORE: ${{ parameters.store }}

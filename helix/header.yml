@@ -11,13 +11,13 @@ schedules:
     displayName: Weekly collection
     branches:
       include: [main]
-    always: true
+    always: "true"
 
 parameters:
   - name: upload
     displayName: Upload the collections
     type: boolean
-    default: true
+    default: "true"
   - name: store
     displayName: The container's URL
     type: string
@@ -30,8 +30,8 @@ parameters:
     displayName: Where pip finds spmi
     type: string
     default: @@spmi_source
-  - name: buildSteps
-    displayName: Steps that build the payloads or the Core_Root
-    type: stepList
-    default: []
+  - name: build
+    displayName: A script that builds the payloads or the Core_Root
+    type: string
+    default: "true"
 

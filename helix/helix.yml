@@ -1,6 +1,6 @@
 jobs:
   - job: collect
-    timeoutInMinutes: @@minutes
+    timeoutInMinutes: "@@minutes"
     strategy:
       matrix:
 @@matrix
@@ -8,9 +8,10 @@ jobs:
       vmImage: $(image)
     variables:
       OUT: $(Agent.TempDirectory)/spmi
-      DOTNET_CLI_TELEMETRY_OPTOUT: 1
+      DOTNET_CLI_TELEMETRY_OPTOUT: "1"
     steps:
-      - ${{ parameters.buildSteps }}
+      - bash: ${{ parameters.build }}
+        displayName: Build
 @@install
       - task: UseDotNet@2
         inputs:
@@ -19,7 +20,7 @@ jobs:
         displayName: Plan
       - bash: dotnet msbuild "$OUT/collect.proj" -restore -t:Test "-flp:logfile=$OUT/helix.log"
         displayName: Send to Helix and wait
-        continueOnError: true
+        continueOnError: "true"
         env:
           HelixAccessToken: $(HelixApiAccessToken)
 @@finish

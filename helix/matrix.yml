@@ -7,7 +7,8 @@ pool:
 jobs:
   - job: plan
     steps:
-      - ${{ parameters.buildSteps }}
+      - bash: ${{ parameters.build }}
+        displayName: Build
 @@install
       - bash: @@generate
         displayName: Plan
@@ -16,7 +17,7 @@ jobs:
 
   - job: record
     dependsOn: plan
-    timeoutInMinutes: @@minutes
+    timeoutInMinutes: "@@minutes"
     strategy:
       matrix:
 @@partitions

@@ -236,7 +236,7 @@ def test_pipelines_pass_the_schema_and_their_steps_work(pipelines, key, tmp_path
         "--builtin-schema",
         "vendor.azure-pipelines",
     ]
-    checker += ["--data-transform", "azure-pipelines", "--regex-variant", "nonunicode"]
+    checker += ["--regex-variant", "nonunicode"]
     done = subprocess.run([*checker, files[key]], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
     text = Path(files[key]).read_text()

@@ -150,7 +150,9 @@ def helix_pipeline(pipeline: Pipeline, rows: Sequence[Row]) -> str:
 def matrix_pipeline(pipeline: Pipeline, row: Row) -> str:
     """For teams with no Helix: a job for each partition."""
     words = ["-collection_name", row.name, "-collection_type", row.type, "-queue", row.queue]
-    partitions = {f"partition{index}": {"partition": index} for index in range(len(pipeline.items))}
+    partitions = {
+        f"partition{index}": {"partition": str(index)} for index in range(len(pipeline.items))
+    }
     upload = f"-target_os {row.os} -target_arch {row.arch}"
     return _pipeline(
         "matrix.yml",
