@@ -20,6 +20,7 @@ _SET_CHILD_SUBREAPER = 36
 _EXTENDED_LIMITS = 9
 _KILL_ON_JOB_CLOSE = 0x2000
 _GRACE_SECONDS = 2.0
+_SHUTDOWN_SECONDS = 60.0
 
 
 def _adopt_orphans() -> None:
@@ -74,6 +75,26 @@ def _end_tree(child: "subprocess.Popen[bytes]") -> None:
             time.sleep(0.005)
 
 
+def _ask_to_stop(child: "subprocess.Popen[bytes]") -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+            os.killpg(child.pid, signal.SIGTERM)
+            deadline = time.monotonic() + _SHUTDOWN_SECONDS
+            child.wait(_SHUTDOWN_SECONDS)
+            while _reap() and time.monotonic() < deadline:  # a shell goes before its program
+                time.sleep(0.01)
+
+
+def _pin(cpus: list[int]) -> int:
+    """The command inherits both. Returns the niceness that was granted."""
+    if cpus and sys.platform == "linux":
+        os.sched_setaffinity(0, cpus)
+        with contextlib.suppress(PermissionError):
+            os.nice(-10)
+        return os.nice(0)
+    return 0
+
+
 def _children_cpu_seconds() -> float:
     if sys.platform != "win32":
         import resource
@@ -82,7 +103,9 @@ def _children_cpu_seconds() -> float:
     return 0.0
 
 
-def _supervise(child: "subprocess.Popen[bytes]", timeout: float | None) -> dict[str, object]:
+def _supervise(
+    child: "subprocess.Popen[bytes]", timeout: float | None, gentle: bool
+) -> dict[str, object]:
     started = time.monotonic()
     events: queue.SimpleQueue[str] = queue.SimpleQueue()
 
@@ -104,6 +127,9 @@ def _supervise(child: "subprocess.Popen[bytes]", timeout: float | None) -> dict[
         end = "timeout"
     seconds = time.monotonic() - started
 
+    if gentle and end != "exited":
+        _ask_to_stop(child)
+
     # A background child gets a moment to finish; a server that stays behind does not hold us up.
     deadline = time.monotonic() + _GRACE_SECONDS
     while end == "exited" and _reap() and events.empty() and time.monotonic() < deadline:
@@ -121,6 +147,7 @@ def main() -> None:
         return
     job = json.loads(line)
     _adopt_orphans()
+    niceness = _pin(job["cpus"])
     try:
         with open(job["stdout"], "ab") as stdout, open(job["stderr"], "ab") as stderr:
             child = subprocess.Popen(
@@ -138,7 +165,7 @@ def main() -> None:
             "error": f"{error.filename}: {error.strerror}",
         }
     else:
-        result = _supervise(child, job["timeout"])
+        result = {**_supervise(child, job["timeout"], job["gentle"]), "niceness": niceness}
     with contextlib.suppress(BrokenPipeError):
         os.write(1, json.dumps(result).encode())
 

@@ -29,6 +29,8 @@ class Command:
     stderr: Path
     directory: Path | None = None
     timeout: float | None = None
+    gentle: bool = False  # it is stopped with SIGTERM, and given time to exit
+    cpus: Sequence[int] = ()  # it is pinned to these, with raised priority where allowed
 
 
 @attrs.frozen
@@ -39,6 +41,7 @@ class Ending:
     cpu_seconds: float = 0.0
     left_running: bool = False  # it left processes behind, which were ended
     error: str = ""
+    niceness: int = 0
 
     @property
     def succeeded(self) -> bool:
@@ -64,6 +67,8 @@ class Process:
             "stdout": str(command.stdout),
             "stderr": str(command.stderr),
             "timeout": command.timeout,
+            "gentle": command.gentle,
+            "cpus": list(command.cpus),
         }
         self._guard = subprocess.Popen(
             [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", _GUARD],

@@ -35,6 +35,18 @@ def paired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
     return _change(statistics.fmean(logs), error, max(1, len(logs) - 1))
 
 
+def unpaired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
+    """Welch's interval, for two series of at least two that were taken at different times."""
+    logs = [list(map(math.log, series)) for series in (base, diff)]
+    squares = [statistics.variance(series) / len(series) for series in logs]
+    spread = sum(
+        square**2 / (len(series) - 1) for square, series in zip(squares, logs, strict=True)
+    )
+    freedom = sum(squares) ** 2 / spread if spread else 1
+    mean = statistics.fmean(logs[1]) - statistics.fmean(logs[0])
+    return _change(mean, math.sqrt(sum(squares)), max(1, freedom + 1e-9))
+
+
 def _change(mean: float, error: float, freedom: float) -> Change:
     margin = error * _T[max(known for known in _T if known <= freedom)]
     return Change(*(100 * math.expm1(value) for value in (mean, mean - margin, mean + margin)))

@@ -107,9 +107,15 @@ def workload(once, sdk):
         copy_references(sdk, folder)
         compile_program(sdk, folder, "plugin/Plugin.dll", ["Plugin.cs"])
         compile_program(sdk, folder, "bin/Workload.dll", ["Workload.cs", "-r:plugin/Plugin.dll"])
+        compile_program(sdk, folder, "shapes/Shapes.dll", ["Shapes.cs"])
         compile_program(sdk, folder, "lib/Library.dll", ["Library.cs", "-r:plugin/Plugin.dll"])
 
     return once("workload", build) / "bin" / "Workload.dll"
+
+
+@pytest.fixture(scope="session")
+def shapes(workload):
+    return workload.parent.parent / "shapes" / "Shapes.dll"
 
 
 @pytest.fixture(scope="session")

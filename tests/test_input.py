@@ -21,7 +21,14 @@ PAYLOAD = '[[payload]]\nname = "é"\ncommand = ["dotnet", "a.dll"]\nenv = { A = 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_help(name):
     assert name in spmi("--help").stdout
-    assert "--json" in spmi(name, *["generate"] * (name == "helix"), "--help").stdout
+    assert (
+        "--json"
+        in spmi(
+            name,
+            *{"helix": ["generate"], "pgo": ["merge"], "profile": ["merge"]}.get(name, []),
+            "--help",
+        ).stdout
+    )
 
 
 def test_both_spellings(small):

@@ -49,15 +49,17 @@ def _copy_compilers(sdk: Sdk, folder: Path) -> None:
         write_runtime_config(folder / name / f"{name}.runtimeconfig.json", sdk.runtime.series)
 
 
-def _build_pmi(sdk: Sdk, folder: Path) -> None:
-    compile_program(sdk, folder, "bin/Pmi.dll", ["Pmi.cs"])
+def _build_helper(sdk: Sdk, folder: Path) -> None:
+    (source,) = folder.glob("*.cs")
+    compile_program(sdk, folder, f"bin/{source.stem}.dll", [source.name])
     shutil.rmtree(folder / "ref")
 
 
 _BUILDERS: dict[str, Callable[[Sdk, Path], None]] = {
     "samples": _build_samples,
     "compilers": _copy_compilers,
-    "pmi": _build_pmi,
+    "pmi": _build_helper,
+    "hook": _build_helper,
 }
 SETS = ("samples", "compilers")
 
@@ -71,7 +73,7 @@ def stage_set(
 ) -> list[Payload]:
     """Make `payloads` ready to run in `folder`, a private copy that they may write to."""
     if not folder.exists():
-        shutil.copytree(_built(name, sdk, cache), folder, copy_function=_link_or_copy)
+        shutil.copytree(built(name, sdk, cache), folder, copy_function=_link_or_copy)
     # With precompiled code in use, the JIT would see little of the framework.
     return [
         attrs.evolve(payload, directory=folder, env={"DOTNET_ReadyToRun": "0", **payload.env})
@@ -79,7 +81,7 @@ def stage_set(
     ]
 
 
-def _built(name: str, sdk: Sdk, cache: Cache) -> Path:
+def built(name: str, sdk: Sdk, cache: Cache) -> Path:
     sources = sorted(p for p in (data_folder("payloads") / name).iterdir() if p.is_file())
     inputs = hashlib.sha256(f"{__version__} {sdk.version} {sdk.pack_version}".encode())
     for source in sources:

@@ -91,18 +91,18 @@ class Finder:
                 "Pass -dotnet DIR, or run once without --offline and SPMI_OFFLINE.",
             )
 
-        def download(staged: Path) -> None:
+        def install(staged: Path) -> None:
             log.info("Fetching %s from conda-forge into %s", what, prefix)
-            _download(what, specs, staged)
+            download(what, specs, staged)
 
-        build_once(prefix, download)
+        build_once(prefix, install)
         runtime = Runtime.inside(_root_in(prefix), "")
         if runtime is None:
             raise _broken(prefix)
         return runtime
 
 
-def _download(what: str, specs: list[str], prefix: Path) -> None:
+def download(what: str, specs: list[str], prefix: Path) -> None:
     import subprocess
 
     # In a process of its own, so that Ctrl-C stops rattler's threads too.

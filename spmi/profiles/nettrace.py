@@ -1,0 +1,185 @@
+"""Reads EventPipe's nettrace format, versions 4 and 5, as far as samples and event counts need."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+import struct
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from spmi.errors import InputError
+from spmi.profiles.pprof import Label, Profile, Stack
+
+RUNTIME = "Microsoft-Windows-DotNETRuntime"
+SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
+SAMPLE_TYPES = (("samples", "count"), ("wall", "nanoseconds"), ("cpu", "nanoseconds"))
+
+_METHOD_EVENTS = ((f"{RUNTIME}Rundown", 144), (RUNTIME, 143))
+_IN_MANAGED_CODE = b"\x02\x00\x00\x00"
+_MAX_BLOCK_BYTES = 64 << 20
+
+
+class Event(NamedTuple):
+    kind: tuple[str, int]  # its provider and id
+    thread: int
+    nanoseconds: int
+    stack: tuple[int, ...]  # the leaf first
+    payload: bytes
+
+
+class _Cursor:
+    def __init__(self, data: bytes, at: int = 0) -> None:
+        self.data, self.at = data, at
+
+    def take(self, size: int) -> bytes:
+        if self.at + size > len(self.data):
+            raise ValueError("a record runs past its block")
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def number(self, size: int = 4) -> int:
+        return int.from_bytes(self.take(size), "little")
+
+    def varint(self) -> int:
+        value = 0
+        for shift in range(0, 70, 7):
+            byte = self.number(1)
+            value |= (byte & 0x7F) << shift
+            if byte < 0x80:
+                return value
+        raise ValueError("a number has no end")
+
+    def text(self) -> str:
+        return b"".join(iter(lambda: self.take(2), b"\0\0")).decode("utf-16-le", "replace")
+
+
+def events(path: Path) -> Iterator[Event]:
+    with path.open("rb") as file:
+        front = file.read(32)
+        if front.startswith(b"Nettrace\0\0\0\0"):
+            raise InputError(
+                f"{path} has nettrace format version 6 or later", "Record it with .NET 8, 9 or 10."
+            )
+        if front != b"Nettrace\x14\0\0\0!FastSerialization.1":
+            raise InputError(
+                f"{path} is not a nettrace file", "Name the file that EventPipe wrote."
+            )
+        try:
+            yield from _events(file)
+        except (ValueError, KeyError, struct.error) as error:
+            cause = "an event has no description" if isinstance(error, KeyError) else error
+            raise InputError(
+                f"{path} is damaged: {cause}", "Record it again, and let the process exit in order."
+            ) from None
+
+
+def _blocks(file: BinaryIO) -> Iterator[tuple[bytes, bytes]]:
+    def read(size: int) -> bytes:
+        if size > _MAX_BLOCK_BYTES or len(data := file.read(size)) < size:
+            raise ValueError("it is cut short")
+        return data
+
+    while read(1) != b"\x01":
+        name = read(struct.unpack("<10xI", read(14))[0])
+        read(1)
+        size = 48
+        if name != b"Trace":
+            size = int.from_bytes(read(4), "little")
+            read(-file.tell() % 4)
+        body = read(size)
+        if read(1) != b"\x06":
+            raise ValueError("a block has no end")
+        yield name, body
+
+
+def _events(file: BinaryIO) -> Iterator[Event]:
+    kinds: dict[int, tuple[str, int]] = {}
+    stacks: dict[int, tuple[int, ...]] = {}
+    frequency, pointer = 10**9, "Q"
+    for name, body in _blocks(file):
+        if name == b"Trace":
+            frequency, width = struct.unpack_from("<QI", body, 24)
+            pointer = "I" if width == 4 else "Q"
+        elif name == b"StackBlock":
+            cursor = _Cursor(body)
+            first, count = cursor.number(), cursor.number()
+            for number in range(first, first + count):
+                stacks[number] = tuple(
+                    a for (a,) in struct.iter_unpack(f"<{pointer}", cursor.take(cursor.number()))
+                )
+        elif name == b"SPBlock":
+            stacks.clear()
+        elif name == b"MetadataBlock":
+            for *_, payload in _records(body):
+                cursor = _Cursor(payload)
+                number = cursor.number()
+                kinds[number] = cursor.text(), cursor.number()
+        elif name == b"EventBlock":
+            for kind, thread, stack, ticks, payload in _records(body):
+                yield Event(
+                    kinds[kind],
+                    thread,
+                    ticks * 10**9 // max(1, frequency),
+                    stacks.get(stack, ()),
+                    payload,
+                )
+
+
+def _records(block: bytes) -> Iterator[tuple[int, int, int, int, bytes]]:
+    """A header's flags say which fields differ from the last header's."""
+    start, compressed = struct.unpack_from("<HH", block)
+    if not compressed & 1:
+        raise ValueError("its headers are not compressed, as every current runtime writes them")
+    cursor = _Cursor(block, start)
+    kind = thread = stack = ticks = size = 0
+    while cursor.at < len(block):
+        flags = cursor.number(1)
+        kind = cursor.varint() if flags & 1 else kind
+        for _ in range(3 if flags & 2 else 0):  # the sequence number, capturing thread and CPU
+            cursor.varint()
+        thread = cursor.varint() if flags & 4 else thread
+        stack = cursor.varint() if flags & 8 else stack
+        ticks = (ticks + cursor.varint()) % 2**64
+        cursor.take(16 * (flags & 0x30).bit_count())  # activity ids
+        size = cursor.varint() if flags & 0x80 else size
+        yield kind, thread, stack, ticks, cursor.take(size)
+
+
+def samples(path: Path) -> Profile:
+    """The sampler stops sleeping threads too. Those count for `wall` alone."""
+    counts: Counter[tuple[int, tuple[int, ...], bool]] = Counter()
+    spans: dict[int, list[int]] = {}  # for each thread: the first and last time, and how many
+    methods = []
+    for event in events(path):
+        if event.kind == (SAMPLER, 0):
+            counts[event.thread, event.stack, event.payload == _IN_MANAGED_CODE] += 1
+            first, last, number = spans.get(event.thread, [event.nanoseconds, 0, 0])
+            spans[event.thread] = [
+                min(first, event.nanoseconds),
+                max(last, event.nanoseconds),
+                number + 1,
+            ]
+        elif event.kind in _METHOD_EVENTS and len(event.payload) > 36:
+            start, size = struct.unpack_from("<QI", event.payload, 16)
+            owner, _, rest = event.payload[36:].decode("utf-16-le", "replace").partition("\0")
+            methods.append((start, start + size, owner + "." + rest.partition("\0")[0]))
+    methods.sort()
+
+    @functools.cache
+    def name(address: int) -> str:
+        at = bisect.bisect(methods, address, key=lambda method: method[0]) - 1
+        return methods[at][2] if at >= 0 and address <= methods[at][1] else "[unknown]"
+
+    duration = max((last - first for first, last, _ in spans.values()), default=0)
+    # The sampler is slower than its nominal millisecond, so the time comes from the time stamps.
+    interval = duration // max(1, max((number for _, _, number in spans.values()), default=1) - 1)
+    profile = Profile(
+        types=SAMPLE_TYPES, period_type=SAMPLE_TYPES[2], period=interval, duration=duration
+    )
+    for (thread, stack, running), number in counts.items():
+        values = [number * running, number * interval, number * interval * running]
+        profile.add(Stack.of(map(name, stack), Label("thread id", number=thread)), values)
+    return profile

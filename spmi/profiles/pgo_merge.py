@@ -1,0 +1,135 @@
+"""Adding PGO profiles, trimming them, and telling whether two mean something different."""
+
+from __future__ import annotations
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+from spmi.console import log
+from spmi.profiles.pgo_text import Method, Record
+
+# Each 32-bit counter and its 64-bit form: edges, blocks, and the counters in front of tables.
+_WIDE = {385: 386, 65: 66, 177: 130, 561: 514}
+_NARROW = {wide: narrow for narrow, wide in _WIDE.items()}
+_FLOW = (385, 65)
+_TABLES = (195, 196, 578)
+_NUMBER_OF_RUNS = 320  # the runtime misreads the counts of a method that has this
+_EMPTY_SLOTS = ("TypeHandle: NULL", "MethodHandle: NULL", 0)
+
+SHIFT = 0.10  # a smaller move in a share is noise
+_ENOUGH = 100  # and so is any move in fewer counts than this
+
+_Key = tuple[int, int, int]
+
+
+def _key(record: Record) -> _Key:
+    return _NARROW.get(record.kind, record.kind), record.offset, record.other
+
+
+def _flow(method: Method) -> dict[_Key, int]:
+    return {_key(r): int(r.values[0]) for r in method.records if _key(r)[0] in _FLOW and r.values}
+
+
+def merge(profiles: Iterable[Sequence[Method]]) -> list[Method]:
+    merged: dict[object, Method] = {}
+    for method in itertools.chain(*profiles):
+        method = method._replace(records=[r for r in method.records if r.kind != _NUMBER_OF_RUNS])
+        merged[method.key] = _add(merged[method.key], method) if method.key in merged else method
+    return list(merged.values())
+
+
+def _add(first: Method, second: Method) -> Method:
+    if _flow(first).keys() != _flow(second).keys():
+        # Edge probes make sense only as a complete set.
+        log.warning(
+            "%s was instrumented in two ways, so only its larger profile is kept", first.name
+        )
+        return max(first, second, key=lambda method: sum(_flow(method).values()))
+    groups = _groups(first)
+    for key, group in _groups(second).items():
+        groups[key] = list(map(_add_records, groups[key], group)) if key in groups else group
+    records = list(itertools.chain(*groups.values()))
+    # The JIT wants one width for all of a method's counters of a kind.
+    wide = {
+        _key(r)[0]
+        for r in records
+        if _key(r)[0] in _WIDE and (r.kind in _NARROW or any(int(v) >> 32 for v in r.values))
+    }
+    return first._replace(
+        records=[r._replace(kind=_WIDE[r.kind]) if r.kind in wide else r for r in records]
+    )
+
+
+def _groups(method: Method) -> dict[object, list[Record]]:
+    """The JIT looks for a table directly after its counter, so they stay together."""
+    groups: list[list[Record]] = []
+    for record in method.records:
+        if record.kind in _TABLES and groups:
+            groups[-1].append(record)
+        else:
+            groups.append([record])
+    seen: Counter[object] = Counter()
+    keyed: dict[object, list[Record]] = {}
+    for group in groups:
+        shape = tuple(map(_key, group))
+        seen[shape] += 1
+        keyed[shape, seen[shape]] = group
+    return keyed
+
+
+def _add_records(first: Record, second: Record) -> Record:
+    if first.kind in _TABLES:
+        return first._replace(values=[*first.values, *second.values])
+    if _key(first)[0] not in _WIDE:
+        return first
+    sums = [
+        int(a) + int(b) for a, b in itertools.zip_longest(first.values, second.values, fillvalue=0)
+    ]
+    return first._replace(kind=second.kind if second.kind in _NARROW else first.kind, values=sums)
+
+
+def _samples(method: Method) -> dict[_Key, Counter[int | str]]:
+    tables = (record for record in method.records if record.kind in _TABLES)
+    return {
+        _key(r): Counter(value for value in r.values if value not in _EMPTY_SLOTS) for r in tables
+    }
+
+
+def trim(methods: Iterable[Method], least: int) -> list[Method]:
+    """Whole methods only, as a missing edge can turn a branch round. Sampled targets keep one."""
+    return [m for m in methods if sum(_flow(m).values()) >= least or any(_samples(m).values())]
+
+
+def changes(old: Sequence[Method], new: Sequence[Method]) -> Iterator[tuple[str, str]]:
+    """Each method whose profile now says something else. Raw counts differ in every run."""
+    before, after = ({method.key: method for method in methods} for methods in (old, new))
+    for key in sorted(before.keys() | after.keys()):
+        if key not in before or key not in after:
+            yield (after.get(key) or before[key]).name, "added" if key in after else "removed"
+        elif what := _target_change(before[key], after[key]) or _branch_change(
+            before[key], after[key]
+        ):
+            yield after[key].name, what
+
+
+def _branch_change(old: Method, new: Method) -> str | None:
+    before, after = _flow(old), _flow(new)
+    if before.keys() != after.keys():
+        return "instrumented in another way"
+    totals = sum(before.values()), sum(after.values())
+    if min(totals) < _ENOUGH:
+        return None
+    moved = max(abs(before[key] / totals[0] - after[key] / totals[1]) for key in before)
+    return f"a branch's share moved by {100 * moved:.0f} points" if moved >= SHIFT else None
+
+
+def _target_change(old: Method, new: Method) -> str | None:
+    before = _samples(old)
+    for key, after in _samples(new).items():
+        if after and before.get(key):
+            (was, _), (now, number) = before[key].most_common(1)[0], after.most_common(1)[0]
+            if number - after[was] > 2 * SHIFT * after.total():  # a near tie flips by chance
+                target = str(now).removeprefix("TypeHandle: ").partition(", ")[0]
+                return f"the dominant target is now {target}"
+    return None

@@ -1,0 +1,143 @@
+"""The runtime's text PGO data (.jit). The runtime ignores a bad file silently, so this does not."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from spmi.errors import InputError
+from spmi.files import write_file
+from spmi.profiles.packed import gzipped, read_packed
+from spmi.userfiles import decode_text
+
+_HEX = "0x([0-9A-F]{1,8})"
+_METHOD = re.compile(f"@@@ codehash {_HEX} methodhash {_HEX} ilSize {_HEX} records {_HEX}", re.I)
+_SCHEMA = re.compile(
+    r"Schema InstrumentationKind (\d{1,10}) ILOffset (\d{1,10}) Count (\d{1,10}) Other (\d{1,10})",
+    re.I | re.A,
+)
+_START = re.compile(r"\*\*\* START PGO Data, max index = \d+ \*\*\*", re.I)
+_END = "*** END PGO Data ***"
+# By the low four bits of a record's kind.
+_VALUES = [
+    re.compile(text, re.A)
+    for text in ("None", r"\d{1,10}", r"\d{1,10} \d{1,10}", "TypeHandle: .+", "MethodHandle: .+")
+]
+
+
+class Record(NamedTuple):
+    kind: int
+    offset: int
+    other: int
+    values: Sequence[int | str]
+
+
+class Method(NamedTuple):
+    code_hash: int
+    method_hash: int
+    signature: str  # two overloads with the same IL share both hashes
+    name: str
+    il_size: int
+    records: Sequence[Record]
+
+    @property
+    def key(self) -> tuple[int, int, str]:
+        return self[:3]
+
+
+class _Lines:
+    def __init__(self, text: str, path: Path) -> None:
+        self._lines = (
+            (n, line.strip()) for n, line in enumerate(text.split("\n"), 1) if line.strip()
+        )
+        self._path = path
+        self._number = 0
+
+    def next(self) -> str:
+        self._number, line = next(self._lines, (0, ""))
+        if not line:
+            raise InputError(f"{self._path} is cut short: it has no `{_END}`", "Collect it again.")
+        return line
+
+    def match(
+        self, pattern: re.Pattern[str], wanted: str, line: str | None = None
+    ) -> re.Match[str]:
+        line = line or self.next()
+        if found := pattern.fullmatch(line):
+            return found
+        raise self.wrong(f"expected {wanted}, not {line[:50]!r}")
+
+    def wrong(self, problem: str) -> InputError:
+        return InputError(
+            f"{self._path}, line {self._number}: {problem}",
+            "Name a .jit or .jit.gz file as the runtime or spmi wrote it.",
+        )
+
+    def check_end(self) -> None:
+        if extra := next(self._lines, None):
+            self._number = extra[0]
+            raise self.wrong("text follows the end; `spmi pgo merge` joins profiles")
+
+
+def read_profile(path: Path) -> list[Method]:
+    lines = _Lines(decode_text(read_packed(path), path), path)
+    lines.match(_START, "the start of PGO data")
+    methods = []
+    while (line := lines.next()) != _END:
+        code, method, size, count = (
+            int(n, 16) for n in lines.match(_METHOD, "a method", line).groups()
+        )
+        name = lines.match(re.compile("MethodName: ?(.*)"), "its name")[1]
+        signature = lines.match(re.compile("Signature: ?(.*)"), "its signature")[1]
+        methods.append(
+            Method(code, method, signature, name, size, [_record(lines) for _ in range(count)])
+        )
+    lines.check_end()
+    return methods
+
+
+def _record(lines: _Lines) -> Record:
+    kind, offset, count, other = map(int, lines.match(_SCHEMA, "a record").groups())
+    form = kind & 15
+    if form >= len(_VALUES):
+        raise lines.wrong(f"the kind {kind} has values of an unknown form")
+    values: list[int | str] = []
+    for _ in range(count):
+        text = lines.match(_VALUES[form], f"a value of the kind {kind}")[0]
+        words = list(map(int, text.split())) if form in (1, 2) else []
+        if any(word >> 32 for word in words):
+            raise lines.wrong(f"{text} does not fit in 32 bits")
+        values.append(
+            sum(word << 32 * place for place, word in enumerate(words)) if words else text
+        )
+    return Record(kind, offset, other, values)
+
+
+def format_profile(methods: Iterable[Method]) -> bytes:
+    """Sorted by the hashes. Of two methods that share them, the runtime takes the first."""
+    ordered = sorted(methods, key=lambda method: method[:2])
+    lines = [f"*** START PGO Data, max index = {len(ordered)} ***"]
+    lines += [line for method in ordered for line in _method_lines(method)]
+    return "\n".join([*lines, _END, ""]).encode()
+
+
+def _method_lines(method: Method) -> Iterator[str]:
+    yield (
+        f"@@@ codehash 0x{method.code_hash:08X} methodhash 0x{method.method_hash:08X} "
+        f"ilSize 0x{method.il_size:08X} records 0x{len(method.records):08X}"
+    )
+    yield f"MethodName: {method.name}"
+    yield f"Signature: {method.signature}"
+    for kind, offset, other, values in method.records:
+        place = f"ILOffset {offset} Count {len(values)} Other {other}"
+        yield f"Schema InstrumentationKind {kind} {place}"
+        for value in values:
+            is_wide = isinstance(value, int) and kind & 15 == 2
+            yield f"{int(value) & 0xFFFFFFFF} {int(value) >> 32}" if is_wide else str(value)
+
+
+def write_profile(path: Path, methods: Iterable[Method]) -> None:
+    text = format_profile(methods)
+    write_file(path, gzipped(text) if path.suffix.lower() == ".gz" else text)

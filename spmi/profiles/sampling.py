@@ -1,0 +1,118 @@
+"""Samples a workload's stacks, through EventPipe or perf."""
+
+from __future__ import annotations
+
+import re
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from spmi.collect.payloads import Payload
+from spmi.errors import SpmiError, UnavailableError
+from spmi.files import write_file
+from spmi.processes import run_tool
+from spmi.profiles import flamegraph, nettrace, pprof
+from spmi.profiles.pprof import Label, Profile, Stack
+from spmi.profiles.pprof_file import write_pprof
+from spmi.profiles.running import Session
+
+# Without these, perf shows JIT code as offsets, precompiled code as unknown, and each tier apart.
+_FOR_PERF = {
+    "PerfMapEnabled": "3",
+    "EnableWriteXorExecute": "0",
+    "ReadyToRun": "0",
+    "PerfMapShowOptimizationTiers": "0",
+}
+_PERF_SAMPLE = re.compile(r"\s*(\d+)/(\d+)\s+([\d.]+):\s+(\d+)")
+_PERF_FRAME = re.compile(r"\s*[0-9a-f]+ (.*)")
+_MANAGED = re.compile(r".*?\[[^\]]*\] (.+?)::([^(]+)\(.*")
+
+
+def record(session: Session, payloads: list[Payload], sampler: str) -> Profile:
+    sample = _perf if sampler == "perf" else _eventpipe
+    profiles = [
+        (Path(payload.name), profile)
+        for payload in payloads
+        for profile in sample(session, payload)
+    ]
+    merged = pprof.merge(profiles) if profiles else None
+    if merged is None or not merged.folded(0):
+        raise SpmiError(
+            "no sample was taken of running code", "Profile a .NET program that runs for longer."
+        )
+    return merged
+
+
+def _eventpipe(session: Session, payload: Payload) -> Iterator[Profile]:
+    folder = session.new_folder()
+    settings = {
+        "EnableEventPipe": "1",
+        "EventPipeConfig": f"{nettrace.SAMPLER}:0:5",
+        "EventPipeRundown": "1",
+    }
+    session.profile(
+        payload, {**settings, "EventPipeOutputPath": str(folder / "{pid}.nettrace")}, folder
+    )
+    return map(nettrace.samples, sorted(folder.glob("*.nettrace")))
+
+
+def _perf(session: Session, payload: Payload) -> Iterator[Profile]:
+    if shutil.which("perf") is None:
+        raise UnavailableError("perf is not installed", "Install it, or leave out -sampler.")
+    folder = session.new_folder()
+    data = str(folder / "perf.data")
+    launcher = [
+        "perf",
+        "record",
+        "-N",
+        "-e",
+        "cpu-clock",
+        "-F997",
+        "--call-graph",
+        "fp",
+        "-o",
+        data,
+        "--",
+    ]
+    try:
+        session.profile(payload, _FOR_PERF, folder, launcher)
+        script = run_tool(
+            ["perf", "script", "-i", data, "-F", "pid,tid,time,period,ip,sym"],
+            "read perf's samples",
+        )
+    finally:
+        for process in folder.glob("*.process"):  # the runtime and perf both insist on this folder
+            for name in ("perf", "perfinfo"):
+                Path("/tmp", f"{name}-{process.stem}.map").unlink(missing_ok=True)
+    profile = Profile(
+        types=[("samples", "count"), ("cpu", "nanoseconds")], period_type=("cpu", "nanoseconds")
+    )
+    times = []
+    for header, *frames in filter(None, map(str.splitlines, script.stdout.split("\n\n"))):
+        if match := _PERF_SAMPLE.match(header):
+            symbols = (frame[1] for frame in map(_PERF_FRAME.match, frames) if frame)
+            names = (_MANAGED.sub(r"\1.\2", symbol.strip()) for symbol in symbols)
+            profile.period = int(match[4])
+            profile.add(
+                Stack.of(names, Label("thread id", number=int(match[2]))), [1, profile.period]
+            )
+            times.append(float(match[3]))
+    profile.duration = round(1e9 * (max(times) - min(times))) if times else 0
+    yield profile
+
+
+def write_forms(profile: Profile, path: Path, title: str) -> dict[str, str]:
+    """`path` as pprof, and beside it folded stacks and a flame graph."""
+    stacks, stem = (
+        profile.folded(0),
+        path.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".pprof"),
+    )
+    paths = {
+        "pprof": path,
+        "folded": path.with_name(f"{stem}.folded"),
+        "svg": path.with_name(f"{stem}.svg"),
+    }
+    write_pprof(path, profile)
+    write_file(paths["folded"], flamegraph.folded_text(stacks))
+    write_file(paths["svg"], flamegraph.svg(stacks, f"{title}: {stacks.total():,} samples"))
+    return {form: str(path.absolute()) for form, path in paths.items()}

@@ -1,0 +1,277 @@
+"""CPU profiles and benchmarks, with Go's own tools as independent readers."""
+
+import gzip
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import lz4.frame
+import pytest
+import zstandard
+from support import ROOT, command, require, spmi, spmi_json, wait_until
+
+from spmi.errors import InputError
+from spmi.profiles import bench, flamegraph, nettrace
+from spmi.profiles.expectations import Expected
+from spmi.profiles.pprof import Label, Profile, Stack
+from spmi.profiles.pprof_file import read_pprof, write_pprof
+
+GO_PROGRAM = """package main
+import ("os"; "runtime/pprof"; "time")
+func mix(x uint64) uint64 { return x*31 + x>>7 }
+//go:noinline
+func heavy(x uint64) uint64 { for i := 0; i < 3000000; i++ { x = mix(x) }; return x }
+func main() {
+    file, _ := os.Create(os.Args[1])
+    pprof.StartCPUProfile(file)
+    for x, start := uint64(1), time.Now(); time.Since(start) < time.Second/2; { x = heavy(x) }
+    pprof.StopCPUProfile()
+}"""
+
+
+@pytest.fixture(scope="session")
+def go():
+    program = ROOT / ".tools" / "go" / "bin" / "go"
+    require(program.exists(), "Go is not installed; scripts/test does that")
+    settings = {
+        "GOCACHE": str(ROOT / ".tools" / "go-cache"),
+        "GOTOOLCHAIN": "local",
+        "GOPROXY": "off",
+        "CGO_ENABLED": "0",
+    }
+    settings |= {
+        "XDG_CONFIG_HOME": str(ROOT / ".tools" / "go-config"),
+        "GOFLAGS": "-buildvcs=false",
+    }
+
+    def run(*words):
+        return subprocess.run(
+            [program, *map(str, words)],
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+            check=True,
+        ).stdout
+
+    run("telemetry", "off")
+    return run
+
+
+def expectation(path, *stacks, kind="cpu", top=None, **group):
+    Path(path).write_text(
+        json.dumps(
+            {"stacks": [{"profile-type": kind, "stack-content": stacks, **group}], **(top or {})}
+        )
+    )
+    return path
+
+
+def test_merging_go_profiles_as_gos_own_tool_does(go, shared_data):
+    Path("main.go").write_text(GO_PROGRAM)
+    go("run", "main.go", "a.pprof")
+    go("run", "main.go", "b.pprof")
+    inputs = ["a.pprof", "b.pprof", *[shared_data / "profiles" / "go-cpu.pprof"] * 2]
+    assert spmi_json("profile", "merge", "-output", "ours.pprof", *inputs)["samples"] > 100
+    go("tool", "pprof", "-proto", "-symbolize=none", "-output=theirs.pprof", *inputs)
+    ours, theirs = (go("tool", "preprofile", "-i", f"{name}.pprof") for name in ("ours", "theirs"))
+    assert ours == theirs
+    assert "main.heavy\nmain.mix" in ours
+    assert read_pprof(Path("ours.pprof")) == read_pprof(Path("theirs.pprof"))
+
+
+@pytest.mark.parametrize("sampler", ["eventpipe", "perf"])
+def test_a_three_to_one_split(shapes, go, sampler):
+    if sampler == "perf":
+        probe = shutil.which("perf") and subprocess.run(
+            ["perf", "record", "-N", "-e", "cpu-clock", "true"], capture_output=True
+        )
+        if not probe or probe.returncode:
+            pytest.skip("perf cannot record here")
+    files = spmi_json(
+        "profile",
+        "record",
+        "-sampler",
+        sampler,
+        "-output",
+        "out/cpu.pprof",
+        "--",
+        "dotnet",
+        shapes,
+        "spin",
+        600,
+    )
+    heavy = {"regular_expression": r"Shapes\.Heavy$", "error_margin": 10}
+    spmi("profile", "check", "out", "-expected", expectation("right.json", heavy | {"percent": 75}))
+    wrong = spmi(
+        "profile",
+        "check",
+        "out",
+        "-expected",
+        expectation("wrong.json", heavy | {"percent": 25}),
+        code=1,
+    )
+    assert "FAIL" in wrong.stdout
+    assert "Shapes.Heavy" in go("tool", "pprof", "-symbolize=none", "-top", files["pprof"])
+    assert (
+        sum(int(line.rpartition(" ")[2]) for line in Path(files["folded"]).read_text().splitlines())
+        == files["samples"]
+    )
+    assert "Shapes.Heavy" in "".join(ElementTree.parse(files["svg"]).getroot().itertext())
+
+
+def test_a_real_trace(shared_data):
+    path = shared_data / "profiles" / "spin.nettrace"
+    assert sum(1 for _ in nettrace.events(path)) == 1723
+    profile = nettrace.samples(path)
+    assert profile.folded(0).total() == 1082
+    wall = {stack: value // profile.period for stack, value in profile.folded(1).items()}
+    assert profile.folded(0)["C.Main", "C.Round", "C.Heavy"] == 779
+    assert wall["C.Main", "System.Threading.Thread.Sleep"] == 268
+    for content, message in [
+        (path.read_bytes()[:-1], "cut short"),
+        (b"", "not a nettrace"),
+        (b"Nettrace" + bytes(9), "version 6"),
+    ]:
+        Path("a").write_bytes(content)
+        with pytest.raises(InputError, match=message):
+            nettrace.samples(Path("a"))
+
+
+def test_every_packing_and_no_corrupt_input(shared_data):
+    source = shared_data / "profiles" / "go-cpu.pprof"
+    plain = gzip.decompress(source.read_bytes())
+    for pack in (bytes, gzip.compress, zstandard.compress, lz4.frame.compress):
+        Path("a").write_bytes(pack(plain))
+        assert read_pprof(Path("a")) == read_pprof(source)
+        Path("a").write_bytes(pack(plain)[:-9])
+        with pytest.raises(InputError):
+            read_pprof(Path("a"))
+    for content in (b"", b"not a profile"):
+        Path("a").write_bytes(content)
+        assert spmi("profile", "merge", "-output", "m", source, "a", code=1).stderr.startswith(
+            "error: a is"
+        )
+    write_pprof(Path("a"), Profile(types=[("space", "bytes")]))
+    assert "space/bytes" in spmi("profile", "merge", "-output", "m", source, "a", code=1).stderr
+    assert not Path("m").exists()
+
+
+@pytest.mark.parametrize(
+    ("stack", "more", "passes"),
+    [
+        ({"value": 300}, {}, True),
+        ({"value": 250, "error_margin": 20}, {}, True),
+        ({"value": 250}, {"error-margin": 19}, False),
+        ({"value": 150}, {"top": {"scale_by_duration": True}}, True),
+        ({"percent": 74}, {}, True),  # rounded down
+        ({"percent": 74, "value": 1}, {}, False),
+        ({"value": 100, "labels": [{"key": "thread id", "values": ["7"]}]}, {}, True),
+        ({"value": 0, "labels": [{"key": "absent", "values_regex": ".*"}]}, {}, True),
+        ({}, {"value-matching-sum": 301}, False),
+        ({"value": 1}, {"top": {"allow_first_profile_failure": True}}, True),
+        ({"value": 300}, {"pprof-regex": "other"}, False),
+    ],
+)
+def test_expectations(stack, more, passes):
+    profile = Profile(types=[("cpu", "nanoseconds")], duration=2 * 10**9)
+    profile.add(Stack.of(["leaf", "main"], Label("thread.id", number=7)), [100])
+    profile.add(Stack.of(["leaf", "main"]), [200])
+    profile.add(Stack.of(["main"]), [101])
+    write_pprof(Path("out/profile1"), profile)
+    expected = Expected.read(
+        Path(
+            expectation(
+                "e.json", {"regular_expression": "^main;leaf$", "comment": "", **stack}, **more
+            )
+        )
+    )
+    assert all(finding.passed for finding in expected.check([Path("out")])) == passes
+
+
+def test_an_expectation_that_would_check_nothing_is_refused():
+    for stack, message in [
+        ({"percnt": 5, "value": 1}, "Did you mean percent"),
+        ({}, "needs `value`"),
+        ({"value": "1"}, "type int"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            Expected.read(Path(expectation("e.json", {"regular_expression": "x", **stack})))
+
+
+def test_with_profiling_off_nothing_may_be_written(runtime, shapes):
+    spmi("profile", "check", "out", "--expect_none", code=1)
+    Path("out").mkdir()
+    for switch, code in (("0", 0), ("1", 1)):
+        settings = {"DOTNET_EnableEventPipe": switch, "DOTNET_EventPipeOutputPath": "out/any name"}
+        subprocess.run([runtime.host, shapes, "square", "1"], env=os.environ | settings, check=True)
+        spmi("profile", "check", "out", "--expect_none", code=code)
+
+
+def test_names_stay_text_in_a_flame_graph():
+    name = '<script>&"a\x01'
+    assert name[:-1] in "".join(
+        ElementTree.fromstring(flamegraph.svg({(name,): 1}, name)).itertext()
+    )
+
+
+def test_bench_pins_compares_and_refuses_other_conditions(shapes):
+    script = 'grep Cpus_allowed_list /proc/self/status > pinned; exec dotnet "$0" spin 20'
+    cpu, words = max(os.sched_getaffinity(0)), ["--", "sh", "-c", script, shapes]
+    start = ["bench", "-runs", 3, "-warmup", 0, "-cpus", cpu]
+    spmi(*start, "-save", "base.json", *words)
+    assert Path("pinned").read_text().split()[-1] == str(cpu)
+    # Recorded timings, so that this machine's noise decides nothing.
+    saved = json.loads(Path("base.json").read_text()) | {"seconds": {"sh": [1e-4, 1e-4, 1e-4]}}
+    Path("base.json").write_text(json.dumps(saved))
+    result = spmi_json(
+        *start, "-baseline", "base.json", "--flame_graphs", "--fail_on_regression", *words, code=1
+    )
+    assert "**slower**" in Path(result["markdown"]).read_text()
+    assert Path(result["flame_graphs"]["sh"]).exists()
+    assert (
+        "ReadyToRun=0"
+        in spmi(*start, "-baseline", "base.json", "--disable_r2r", *words, code=1).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("factor", "mark"), [(1.2, "slower"), (0.8, "faster"), (1.0, ""), (1.03, "")]
+)
+def test_only_significant_changes_are_marked(factor, mark):
+    timings = [1.0, 1.01, 0.99, 1.02, 0.98, 1.0]
+    before, after = (
+        bench.Results(conditions={}, seconds={"a": [t * f for t in timings]}) for f in (1, factor)
+    )
+    assert next(bench.rows(list(bench.compare(after, before, 5))))[-1] == mark
+
+
+def test_restore_runs_after_a_failure_and_an_interruption(runtime):
+    hooks = ["bench", "-prepare", "touch prepared", "-restore", "mv prepared restored", "--"]
+    spmi(*hooks, "false", code=1)
+    Path("restored").unlink()
+    with subprocess.Popen(
+        command(*hooks, "sh", "-c", "touch started; sleep 600"), stderr=subprocess.DEVNULL
+    ) as driver:
+        wait_until(Path("started").exists)
+        driver.terminate()
+    assert (driver.returncode, Path("restored").exists()) == (1, True)
+
+
+def test_the_example_workflows_pass_their_schema():
+    files = sorted((ROOT / "examples").glob("*.yml"))
+    assert len(files) == 2
+    subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "check_jsonschema",
+            "--builtin-schema",
+            "vendor.github-workflows",
+            *files,
+        ],
+        check=True,
+    )
