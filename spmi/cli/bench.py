@@ -117,7 +117,9 @@ def _words(text: str) -> list[str]:
 
 
 def _cpus(text: str | None) -> list[int]:
-    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else []
+    allowed: list[int] = []
+    if sys.platform == "linux":
+        allowed = sorted(os.sched_getaffinity(0))
     if text is None:
         return allowed[1:] or allowed
     ranges = [
