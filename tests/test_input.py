@@ -146,3 +146,16 @@ def test_the_longest_partition_is_within_four_thirds_of_the_best(weights, count)
         for places in itertools.product(range(count), repeat=len(weights))
     )
     assert 3 * max(sum(weights[i] for i in part) for part in balance(weights, count)) <= 4 * best
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [
+        ("spmi asm", "asmdiffs"),
+        ("spmi pgo me", "merge"),
+        ("spmi collect -collection_t", "-collection_type"),
+    ],
+)
+def test_shell_completion(line, offered):
+    asked = {"_SPMI_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": line.count(" ")}
+    assert spmi(env=asked).stdout.split() == [f"plain,{offered}"]

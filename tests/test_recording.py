@@ -230,3 +230,14 @@ def test_a_recording_cannot_make_a_replay_write_files(workload):
     Path("jit.txt").unlink()
     spmi("replay", "-mch_files", "out.mch")
     assert not Path("jit.txt").exists()
+
+
+def test_a_script_that_starts_200_short_processes(shapes):
+    def collect(processes):
+        script = f'for i in $(seq {processes}); do dotnet "$0" square 1 & done; wait'
+        arguments = ["-collection_type", "run", "-output_mch_path", f"{processes}.mch"]
+        spmi("collect", *arguments, "--", "sh", "-c", script, shapes)
+        return manifest(f"{processes}.mch")
+
+    one, many = collect(1), collect(200)
+    assert (many["recorded"], many["contexts"]) == (200 * one["recorded"], one["contexts"])

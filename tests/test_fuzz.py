@@ -1,0 +1,88 @@
+"""Mutated files are read, or refused with an SpmiError. SPMI_TEST_FUZZ_ROUNDS makes it longer."""
+
+import gzip
+import os
+import random
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT
+
+from spmi.collect.plan import read_plan
+from spmi.errors import SpmiError
+from spmi.mch.census import Census
+from spmi.mch.collection import Collection
+from spmi.profiles import nettrace
+from spmi.profiles.pgo_text import read_profile
+from spmi.profiles.pprof_file import read_pprof
+
+ROUNDS = int(os.environ.get("SPMI_TEST_FUZZ_ROUNDS", "100"))
+STORED = ROOT / "tests" / "stored" / "1"
+EXTREMES = [b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x80" * 12, b"9" * 5000, b"[" * 5000]
+
+
+def mutated(data, chance):
+    data = bytearray(data)
+    for _ in range(chance.randint(1, 4)):
+        # Headers decide the most, so half of the changes fall near the front.
+        at = chance.randrange(min(len(data), chance.choice([300, len(data)])) + 1)
+        extreme = chance.choice(EXTREMES)
+        size, new = chance.choice(
+            [
+                (1, chance.randbytes(1)),
+                (1, chance.choice([b"0", b"-", b"9"])),
+                (len(extreme), extreme),
+                (0, extreme),
+                (chance.randint(1, 40), b""),
+                (len(data), b""),
+            ]
+        )
+        data[at : at + size] = new
+    return data
+
+
+def refusals(path, read):
+    original, chance, refused = path.read_bytes(), random.Random(1), 0
+    read()
+    for _ in range(ROUNDS):
+        path.write_bytes(mutated(original, chance))
+        try:
+            read()
+        except SpmiError:
+            refused += 1
+    return refused
+
+
+@pytest.mark.parametrize(
+    ("name", "reader"),
+    [
+        ("shapes.jit", read_profile),
+        ("go-cpu.pprof", read_pprof),
+        ("spin.nettrace", nettrace.samples),
+    ],
+)
+def test_profiles(shared_data, name, reader):
+    data, path = (shared_data / "profiles" / name).read_bytes(), Path(name)
+    path.write_bytes(gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data)
+    assert refusals(path, lambda: reader(path))
+
+
+@pytest.mark.parametrize("suffix", ["", ".json", ".mct"])
+def test_a_damaged_collection_never_gives_other_contexts(suffix):
+    shutil.copytree(STORED / "collection", ".", dirs_exist_ok=True)
+    (path,) = Path().glob("*.mch")
+    original = path.read_bytes()
+
+    def read():
+        collection = Collection.open(path)
+        Census.take(collection.describe())
+        assert b"".join(collection.read(collection.numbers)) == original
+
+    refused = refusals(Path(f"{path}{suffix}"), read)
+    assert refused or suffix == ".mct"  # an index that does not fit is ignored
+
+
+def test_plans():
+    path = Path(shutil.copy(STORED / "plan" / "plan.json", "."))
+    assert refusals(path, lambda: read_plan(path))
