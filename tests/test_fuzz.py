@@ -4,12 +4,16 @@ import gzip
 import os
 import random
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 from support import ROOT
 
 from spmi.collect.plan import read_plan
+from spmi.engines.builtin.native.build import SOURCES
+from spmi.engines.builtin.native.generate import interface_header
+from spmi.engines.builtin.native.table import load_tables
 from spmi.errors import SpmiError
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
@@ -86,3 +90,18 @@ def test_a_damaged_collection_never_gives_other_contexts(suffix):
 def test_plans():
     path = Path(shutil.copy(STORED / "plan" / "plan.json", "."))
     assert refusals(path, lambda: read_plan(path))
+
+
+def test_the_native_reader_under_sanitizers(bundled):
+    collection = bundled("run_pgo")
+    (table,) = (each for each in load_tables() if each.guid == Collection.open(collection).guid)
+    Path("interface.h").write_text(interface_header(table))
+    flags = ["-std=c++17", "-g1", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing"]
+    flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    flags += [f"-I{folder}" for folder in (".", SOURCES, SOURCES / "common", SOURCES / "replay")]
+    source = ROOT / "tests" / "faults" / "fuzz_reader.cpp"
+    subprocess.run(["c++", *flags, source, "-o", "fuzz"], check=True)
+    done = subprocess.run(["./fuzz", collection, str(50 * ROUNDS)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    accepted, refused = map(int, done.stdout.split())
+    assert min(accepted, refused) > ROUNDS

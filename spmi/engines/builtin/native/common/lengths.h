@@ -12,11 +12,16 @@ inline i64 min(i64 first, i64 second) {
     return first < second ? first : second;
 }
 
+inline u64 min(u64 first, u64 second) {
+    return first < second ? first : second;
+}
+
 inline i64 max(i64 first, i64 second) {
     return first > second ? first : second;
 }
 
 inline size_t patchpoint_bytes(const u8* info) {
+    static_assert(sizeof(PatchpointInfo) <= kBlobFrontBytes);
     if (info == nullptr) {
         return 0;
     }
@@ -29,7 +34,8 @@ inline size_t pgo_data_bytes(const u8* schema, u32 count) {
         auto entry = load<PgoSchema>(schema + index * sizeof(PgoSchema));
         u32 form = entry.InstrumentationKind & 15;
         size_t width = form == 0 ? 0 : form == 1 ? 4 : 8;
-        end = max(end, entry.Offset + entry.Count * width);
+        size_t entry_end = entry.Offset + entry.Count * width;
+        end = std::max({end, entry_end, size_t{entry.Offset}}); // the sum may have wrapped
     }
     return end;
 }

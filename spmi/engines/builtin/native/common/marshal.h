@@ -4,6 +4,7 @@
 #include "bytes.h"
 #include "vtable.h"
 
+#include <algorithm>
 #include <array>
 #include <type_traits>
 
@@ -138,6 +139,8 @@ private:
     void* runtime_;
 };
 
+constexpr size_t kBlobFrontBytes = 64;
+
 // Fills outputs that clear_outputs has zeroed. Pointers lead straight into the stored answer.
 class AnswerReader {
 public:
@@ -169,7 +172,15 @@ public:
         }
     }
 
-    template <class Length> void blob(const u8*& data, Length) { data = start(in_.get_counted()); }
+    // `length` may read the blob's own front, so it is given a padded copy of that.
+    template <class Length> void blob(const u8*& data, Length length) {
+        std::array<u8, kBlobFrontBytes> front{};
+        Reader(in_).get_counted().copy(reinterpret_cast<char*>(front.data()), front.size());
+        data = front.data();
+        size_t size = length();
+        data = nullptr;
+        follow(data, size);
+    }
 
     void follow(const u8*& data, size_t size) {
         Bytes bytes = in_.get_counted();
