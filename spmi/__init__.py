@@ -3,7 +3,33 @@
 Only the names in `__all__` are public. Every module below this one is internal.
 """
 
+from typing import TYPE_CHECKING
+
 from spmi.errors import SpmiError
 
-__all__ = ["SpmiError", "__version__"]
+__all__ = [
+    "Collection",
+    "Diffs",
+    "Method",
+    "Replayed",
+    "SpmiError",
+    "__version__",
+    "asmdiffs",
+    "open_collection",
+    "record",
+    "replay",
+]
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from spmi.api.calls import asmdiffs, open_collection, record, replay
+    from spmi.api.results import Collection, Diffs, Method, Replayed
+else:
+
+    def __getattr__(name: str) -> object:
+        """The API is imported on first use, as every command passes through this module."""
+        if name not in __all__:
+            raise AttributeError(f"module 'spmi' has no attribute {name!r}")
+        from spmi.api import calls, results
+
+        return getattr(results if name[0].isupper() else calls, name)

@@ -24,6 +24,6 @@ def test_imports_point_down():
         top = path.relative_to(package).parts[0]
         above = layers[: layers.index(top)] if top in layers else layers
         prefixes = tuple(f"spmi.{layer}." for layer in above)
-        if top != "__main__.py":
+        if top not in ("__init__.py", "__main__.py"):
             upward += [(path, name) for name in imported(path) if f"{name}.".startswith(prefixes)]
     assert not upward

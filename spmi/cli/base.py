@@ -16,6 +16,7 @@ import click
 
 from spmi.console import bars, log, redact
 from spmi.errors import SpmiError, from_os_error, suggest
+from spmi.locations import Cache
 
 Function = Callable[..., Any]
 Decorator = Callable[[Function], Function]
@@ -101,17 +102,19 @@ class Command(click.Command):
                 click.echo(json.dumps({"error": message, "hint": hint}))
             raise click.UsageError(message, ctx) from None
 
-    def invoke(self, ctx: click.Context) -> None:
-        from spmi.locations import Cache
+    def result(self, ctx: click.Context) -> Result:
+        """Do the work, and print nothing."""
+        for name in ("as_json", "no_progress", "log_level", "log_file"):
+            del ctx.params[name]
+        ctx.obj = Cache.locate(ctx.params.pop("spmi_location"), offline=ctx.params.pop("offline"))
+        result: Result = super().invoke(ctx)
+        return result
 
-        as_json = ctx.params.pop("as_json")
-        bars.disabled = ctx.params.pop("no_progress")
+    def invoke(self, ctx: click.Context) -> None:
+        as_json, bars.disabled = ctx.params["as_json"], ctx.params["no_progress"]
         try:
-            _start_logging(ctx.params.pop("log_level"), ctx.params.pop("log_file"))
-            ctx.obj = Cache.locate(
-                ctx.params.pop("spmi_location"), offline=ctx.params.pop("offline")
-            )
-            result: Result = super().invoke(ctx)
+            _start_logging(ctx.params["log_level"], ctx.params["log_file"])
+            result = self.result(ctx)
         except SpmiError as error:
             result = Result(error.facts, "", error)
         except OSError as error:
@@ -132,7 +135,7 @@ class Command(click.Command):
             ctx.exit(failure.exit_code)
 
 
-def spmi_command(name: str) -> Callable[[Callable[..., Result]], click.Command]:
+def spmi_command(name: str) -> Callable[[Callable[..., Result]], Command]:
     return click.command(name, cls=Command)
 
 
