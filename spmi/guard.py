@@ -29,7 +29,8 @@ def _adopt_orphans() -> None:
         ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     elif sys.platform == "win32":
         # They inherit this job, which ends them all when this process exits.
-        kernel, handle = ctypes.WinDLL("kernel32"), ctypes.c_void_p
+        kernel = ctypes.WinDLL("kernel32")
+        handle = ctypes.c_void_p
         kernel.CreateJobObjectW.restype = handle
         job = handle(kernel.CreateJobObjectW(None, None))
         limits = (ctypes.c_uint32 * (36 if sys.maxsize > 2**32 else 28))()

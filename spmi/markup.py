@@ -39,7 +39,9 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def within_limit(blocks: Iterable[str], note: str) -> str:
     """As many of the blocks as fit in one comment, each whole. `note` says where the rest is."""
-    kept, room, cut = [], COMMENT_LIMIT - len(note.encode()) - 4, False
+    kept = []
+    room = COMMENT_LIMIT - len(note.encode()) - 4
+    cut = False
     for block in blocks:
         needed = len(block.encode(errors="replace")) + 2
         if needed <= room:

@@ -6,6 +6,7 @@ import json
 import types
 import typing
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -13,10 +14,17 @@ import attrs
 from spmi.errors import DamagedError, VersionError
 
 Record = TypeVar("Record")
+MAX_BYTES = 256 << 20
 
 
 def to_json(record: attrs.AttrsInstance, version: int, indent: int | None = 2) -> str:
     return json.dumps({"format_version": version, **attrs.asdict(record)}, indent=indent) + "\n"
+
+
+def read(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise DamagedError(f"{path} is larger than 256 MiB", "Check that it is the right file.")
+    return path.read_bytes()
 
 
 def from_json(kind: type[Record], text: str | bytes, version: int, where: str, hint: str) -> Record:

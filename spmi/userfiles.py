@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import codecs
-import math
 import re
+import reprlib
 import tomllib
 import unicodedata
 from collections.abc import Iterable, Mapping
@@ -14,6 +14,12 @@ from typing import Any, NoReturn
 from spmi.errors import InputError, suggest
 
 MAX_TEXT_BYTES = 64 << 20
+_MAX_SECONDS = 1e12
+# tomllib takes quadratic memory for the parts of a key.
+_DEEP_KEY = re.compile(
+    r"""^[ \t\[]*+(?:(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+\.[ \t]*+){100}""",
+    re.MULTILINE,
+)
 
 
 def read_text(path: Path) -> str:
@@ -47,6 +53,8 @@ def decode_text(data: bytes, path: Path) -> str:
 def read_toml(path: Path, keys: Iterable[str]) -> Section:
     text = read_text(path)
     try:
+        if _DEEP_KEY.search(text):
+            raise RecursionError
         return Section(tomllib.loads(text), str(path), keys)
     except (RecursionError, ValueError) as error:
         cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
@@ -106,9 +114,9 @@ class Section:
         if (
             isinstance(value, bool)
             or not isinstance(value, int | float)
-            or not 0 < value < math.inf
+            or not 0 < value < _MAX_SECONDS
         ):
-            self.fail(f"`{key}` must be a number of seconds above 0, with no quotes")
+            self.fail(f"`{key}` must be a number of seconds above 0 and below 1e12, with no quotes")
         return float(value)
 
     def variables(self, key: str) -> Mapping[str, str]:
@@ -141,5 +149,5 @@ class Section:
 
     def _text(self, key: str, value: object, wanted: str) -> str:
         if not isinstance(value, str) or "\0" in value:
-            self.fail(f"`{key}` must be {wanted}, not {value!r}")
+            self.fail(f"`{key}` must be {wanted}, not {reprlib.repr(value)}")
         return value

@@ -1,5 +1,6 @@
 """asmdiffs, tpdiff, disasm and extract, on real JITs."""
 
+import json
 import os
 import re
 import shlex
@@ -10,7 +11,10 @@ from pathlib import Path
 import pytest
 from support import files_in, manifest, methods, require, spmi, spmi_json
 
+from spmi.api.commands import run
+from spmi.cli.asmdiffs import command as asmdiffs_command
 from spmi.engines.builtin.engine import BuiltinEngine
+from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Replay
 from spmi.mch.collection import Collection
 from spmi.stats import paired_change
@@ -74,11 +78,23 @@ def test_listings_are_what_the_live_runtime_prints(small, runtime, workload):
         assert replayed <= live
 
 
-def test_only_the_top_are_disassembled_and_the_totals_cover_all(small):
+def test_only_the_top_are_disassembled_and_the_totals_cover_all(small, monkeypatch):
     everything = asmdiffs(small, *REPEAT)
-    few = asmdiffs(small, *REPEAT, "-top", 3)
-    assert len(files_in(Path("out/asm.small"))) == 6
+    listed, replay = [], Worker.replay
+
+    def watched(worker, numbers):
+        outcomes = replay(worker, numbers)
+        listed.extend(outcome for outcome in outcomes if outcome.listing)
+        return outcomes
+
+    monkeypatch.setattr(Worker, "replay", watched)
+    monkeypatch.setattr("spmi.diff.asmdiffs.METHODS_LISTED", 5)
+    flags = {"mch_files": small, "diff_jit_option": REPEAT[1], "top": 3, "output_dir": "out"}
+    few = run(asmdiffs_command, flags)
+    assert len(listed) == len(files_in(Path("out/asm.small"))) == 6
     assert (few["diffs"], few["diff_bytes"]) == (everything["diffs"], everything["diff_bytes"])
+    (report,) = json.loads(Path(few["reports"]["json"]).read_text())["collections"]
+    assert len(report["methods"]) <= 5 + 3 < few["diffs"] == sum(report["histogram"])
 
 
 def test_the_printed_command_repeats_the_run(small):
@@ -89,12 +105,25 @@ def test_the_printed_command_repeats_the_run(small):
     assert first["collections"][0]["sources"][0]["sha256"] == manifest(small)["sha256"]
 
 
-def test_collections_do_not_affect_each_other(small):
+def test_collections_do_not_affect_each_other(small, monkeypatch):
     Path("other").mkdir()
     shutil.copy(small, "other")
-    first, second = spmi_json("asmdiffs", "-mch_files", small, "other", *REPEAT)["collections"]
+    started, popen, before = {}, subprocess.Popen, dict(os.environ)
+
+    def watched(words, **settings):
+        if words[1] == "replay":
+            options = [word for word in words if word.startswith("option=")]
+            environment = settings.get("env") or os.environ
+            started.setdefault(words[3], set()).add(repr([options, sorted(environment.items())]))
+        return popen(words, **settings)
+
+    monkeypatch.setattr(subprocess, "Popen", watched)
+    flags = {"mch_files": [small, "other"], "diff_jit_option": REPEAT[1]}
+    first, second = run(asmdiffs_command, flags)["collections"]
     assert (first["name"], second["name"]) == ("small", "small.1")
     assert (first["diffs"], first["diff_bytes"]) == (second["diffs"], second["diff_bytes"])
+    assert started[str(small)] == started["other/small.mch"]
+    assert os.environ == before
 
 
 def test_a_miss_on_one_side_counts_on_neither(small, faulty_jit):

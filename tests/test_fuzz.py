@@ -1,14 +1,13 @@
 """Mutated files are read, or refused with an SpmiError. SPMI_TEST_FUZZ_ROUNDS makes it longer."""
 
 import gzip
-import os
 import random
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROOT
+from support import ROOT, ROUNDS
 
 from spmi.collect.plan import read_plan
 from spmi.engines.builtin.native.build import SOURCES
@@ -21,7 +20,6 @@ from spmi.profiles import nettrace
 from spmi.profiles.pgo_text import read_profile
 from spmi.profiles.pprof_file import read_pprof
 
-ROUNDS = int(os.environ.get("SPMI_TEST_FUZZ_ROUNDS", "100"))
 STORED = ROOT / "tests" / "stored" / "1"
 EXTREMES = [b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x80" * 12, b"9" * 5000, b"[" * 5000]
 

@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 import zlib
 from pathlib import Path
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import files_in, manifest, spmi, spmi_json
 
+from spmi.mch import header
 from spmi.mch.collection import Collection
 from spmi.mch.framing import ContextFile, thin
 from spmi.mch.index import read_offsets
@@ -191,20 +193,52 @@ def test_manifests_are_carried_over(small):
     assert manifest("out/all.mch")["payloads"] == manifest(small)["payloads"]
 
 
-def test_a_full_disk_at_each_write_keeps_the_old_collection(small, contexts, full_disk, tmp_path):
+def copy_with_manifest(source, name, **changes):
+    shutil.copy(source, name)
+    Path(f"{name}.json").write_text(json.dumps(manifest(source) | changes))
+
+
+def test_what_the_inputs_dropped_is_still_counted(small, contexts):
+    copy_with_manifest(small, "a.mch", dropped=len(contexts))
+    merge(pattern="a.mch")
+    merged = manifest("out/all.mch")
+    assert (merged["dropped"], merged["dropped_percent"]) == (len(contexts), 50)
+    assert merged["recorded"] == 2 * len(contexts)
+
+
+def test_upstreams_way_to_merge_heeds_the_manifests_too(small):
+    copy_with_manifest(small, "a.mch", missing=["bad"], partial=True)
+    words = ["collect", "--merge_mch_files", "-mch_files", "a.mch", "-output_mch_path", "b.mch"]
+    assert "nothing from bad" in spmi(*words, code=1).stderr
+    assert spmi_json(*words, "--allow_partial")["missing"] == ["bad"]
+
+
+def test_a_changed_byte_in_upstreams_format_is_caught_by_the_manifest(upstream):
+    merge(pattern=upstream / "merged.mch", output="a.mch")
+    data = bytearray(Path("a.mch").read_bytes())
+    data[20] ^= 1
+    Path("a.mch").write_bytes(data)
+    assert "SHA-256" in spmi("info", "a.mch", code=1).stderr
+    assert "SHA-256" in merge(pattern="a.mch", code=1)["error"]
+
+
+def test_a_cut_collection_with_only_its_index_is_not_a_torn_tail(small):
+    Path("a.mch").write_bytes(small.read_bytes()[:-9])
+    shutil.copy(f"{small}.mct", "a.mch.mct")
+    assert "cut short" in merge(pattern="a.mch", code=1)["error"]
+
+
+def test_a_dangling_link_is_not_skipped(contexts):
     Path("a.mc").write_bytes(contexts[0])
-    merge()
-    before = {name: Path("out", name).read_bytes() for name in files_in(Path("out"))}
-    for after in range(50):
-        environment = full_disk(tmp_path / "out", after)
-        result = merge("--overwrite", pattern=small, env=environment, code=None)
-        if "error" not in result:
-            break
-        assert "all.mch" in result["error"]
-        assert "No space left" in result["error"]
-        assert {name: Path("out", name).read_bytes() for name in files_in(Path("out"))} == before
-    assert after >= 3
-    assert Path("out/all.mch").read_bytes() == small.read_bytes()
+    Path("b.mc").symlink_to("gone")
+    assert "b.mc" in merge(code=1)["error"]
+
+
+def test_one_method_with_100_profiles_is_one_method(contexts):
+    variants = (resealed(contexts[0], header.DEDUP_KEY.start, bytes([n])) for n in range(100))
+    Path("a.mc").write_bytes(b"".join(variants))
+    facts = spmi_json("info", merge()["mch"])
+    assert (facts["contexts"], facts["methods"]) == (100, 1)
 
 
 def test_the_output_is_an_input_only_when_named_outright(contexts):

@@ -90,6 +90,31 @@ def test_a_missing_doubled_or_foreign_partition_is_named(three, small):
     assert "small.mch is foreign" in stderr
 
 
+@pytest.mark.parametrize("planned", [True, False])
+def test_partitions_never_pass_for_the_whole(three, planned):
+    def record(index):
+        if planned:
+            return run(index)
+        words = ["-partition_count", 2, "-partition_index", index, "-payload", three]
+        return spmi(
+            "collect", "-collection_type=run", *words, f"-output_mch_path=results/plan{index}.mch"
+        )
+
+    plan(three, "-partition_count", 2)
+    record(1)
+    merge = ["merge-mch", "-pattern", "results/*.mch", "-output_mch_path", "all.mch", "--overwrite"]
+    upload = ["upload", "-store", "store", "-mch_files"]
+    assert "nothing from partition 0 of the 2" in spmi(*merge, code=1).stderr
+    assert "only partition 1 of the 2" in spmi(*upload, "results/plan1.mch", code=1).stderr
+    assert spmi_json(*merge, "--ci")["partial"]
+    record(0)
+    assert not spmi_json(*merge)["partial"]
+    spmi(*upload, "all.mch")
+    with open("results/plan0.mch", "ab") as file:
+        file.write(b"garbage")
+    assert "damaged" in spmi(*merge, "--ci", *["-plan", "plan"] * planned, code=1).stderr
+
+
 def test_the_plan_says_how_many_may_fail(workload, tmp_path):
     file = payload_file(
         tmp_path / "p.toml",

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from support import AWKWARD, methods, spmi, spmi_json
 
+from spmi.dotnet.csharp import compile_program
 from spmi.dotnet.images import is_managed
 
 PMI = ["collect", "-collection_type", "pmi", "-output_mch_path", "c.mch", "--overwrite"]
@@ -43,6 +44,13 @@ def test_a_method_that_crashes_the_driver_costs_only_itself(library, faulty_jit)
     assert "Fatal, which is left out" in result["payloads"][0]["notes"][0]
     assert names("Library`1*") >= {"Before()", "After()"}
     assert "Fatal(int,int)" not in names("Library`1*")
+
+
+def test_an_assembly_of_which_nothing_compiles_fails(sdk, workload):
+    shutil.copytree(workload.parent.parent, ".", dirs_exist_ok=True)
+    Path("Needy.cs").write_text("static class Needy { static void Main() => new Plugin(); }")
+    compile_program(sdk, Path(), "needy/Needy.dll", ["Needy.cs", "-r:plugin/Plugin.dll"])
+    assert "no method of" in spmi(*PMI, "-assemblies", "needy", code=1).stderr
 
 
 def test_framework_assemblies_replay_identically(runtime):

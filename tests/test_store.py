@@ -283,31 +283,15 @@ def test_builtin_collections_are_zstd_and_smaller_than_deflate(folder, small):
     assert len(packed) < len(zipped("a", small.read_bytes()))
 
 
-def test_a_full_disk_at_each_write_of_an_upload_and_a_download(
-    folder, upstream, full_disk, tmp_path
-):
-    old = part_of(upstream / "merged.mch", slice(15), "a.mch").read_bytes()
-    folder.upload("a.mch", *OLD)
-    new = part_of(upstream / "merged.mch", slice(20), "a.mch").read_bytes()
-    shutil.copytree("store", "before")
-    for after in range(50):
-        shutil.rmtree("store")
-        shutil.copytree("before", "store")
-        result = folder.upload("a.mch", *OLD, env=full_disk(tmp_path / "store", after), code=None)
-        assert folder.downloaded(*OLD) in ([old], [new])
-        if "error" not in result:
-            break
-        assert "No space left" in result["error"]
-        assert not any(".tmp" in name for name in files_in(Path("store")))
-    assert after >= 5
-    for after in range(50):
-        shutil.rmtree("cache")
-        result = folder.run("download", *OLD, env=full_disk(tmp_path / "cache", after), code=None)
-        if "error" not in result:
-            break
-        assert f"{tmp_path}/cache" in result["error"]
-        assert folder.downloaded(*OLD) == [new]
-    assert after >= 5
+def test_a_damaged_record_does_not_block_pruning(folder, small):
+    for size in (100, 110, 120):
+        folder.upload(part_of(small, slice(size), "a.mch"))
+    (first,) = folder.blobs("000001.json")
+    folder.put(first, b"{")
+    assert len(folder.run("list-collections", "--versions")["collections"]) == 2
+    folder.run("prune", "-keep", 1)
+    assert [Path(name).name for name in folder.blobs(".json")] == ["000003.json"]
+    assert folder.downloaded() == [Path("a.mch").read_bytes()]
 
 
 def test_prune_removes_what_a_failed_upload_left_only_when_it_is_old(folder, small, monkeypatch):

@@ -1,5 +1,6 @@
 """What needs today's tools, a Checked JIT or a fault, and so meets only the stand-in."""
 
+import json
 import os
 import shlex
 import shutil
@@ -9,7 +10,10 @@ from pathlib import Path
 import pytest
 from core_roots import make_standin, standin_jit
 from standin_tools import GUID
+from stores import part_of
 from support import files_in, manifest, spmi, spmi_json
+
+from spmi.engines.core_root.layout import GUID_HEADER
 
 REPLAY = ["replay", "-mch_files", "c.mch"]
 DIFF = ["-mch_files", "c.mch", "-diff_jit_option", "TailCallOpt=0"]
@@ -106,6 +110,21 @@ def test_a_crash_on_one_side_of_a_diff(standin, collected):
     assert "jit.so" in result["failures"][0]["repro"]
 
 
+def test_a_collection_that_always_crashes_is_given_up_and_the_others_still_run(standin, collected):
+    part_of(Path("c.mch"), slice(150, None), "d.mch")
+    jit = standin_jit("jit.so", crash=[f"Method{number}" for number in range(150)])
+    before = len(standin.calls("superpmi"))
+    words = ["-jit_path", jit, "--sequential", "--produce_repro", "-output_dir", "out"]
+    result = standin.run(*REPLAY, "d.mch", *words, code=1)
+    assert [(each["succeeded"], each["failed"]) for each in result["collections"]] == [
+        (0, 200),
+        (50, 0),
+    ]
+    assert all(text in result["error"] for text in ("c.mch", "crashed", "spmi replay"))
+    assert len(standin.calls("superpmi")) - before < 60
+    assert len(result["repros"]) == 20 + 100  # there is a limit for each reason
+
+
 def test_cleaning_counts_what_it_drops_with_the_reasons(standin):
     standin_jit(
         standin.root / "libclrjit.so",
@@ -115,6 +134,7 @@ def test_cleaning_counts_what_it_drops_with_the_reasons(standin):
     )
     assert "dropped 3 of 200" in standin.collect(code=1)["error"]
     assert standin.collect("-max_dropped_percent", 2)["contexts"] == 197
+    assert manifest("c.mch")["dropped_percent"] == 1.5
     reasons = " ".join(context["reason"] for context in manifest("c.mch")["dropped_contexts"])
     assert all(word in reasons for word in ("crashed", "ResolveToken", "a < b"))
 
@@ -201,6 +221,24 @@ def test_metricdiff_and_summarize(standin, collected):
         "report of metricdiff"
         in standin.run("summarize", "-summary_type", "tpdiff", *reports, code=1)["error"]
     )
+
+
+def test_a_summary_hides_nothing(standin, collected):
+    def summarize(kind, *folders, **settings):
+        reports = [next(Path(folder).glob("*_summary.json")) for folder in folders]
+        return standin.run("summarize", "-summary_type", kind, "-summaries", *reports, **settings)
+
+    standin.run("metricdiff", *DIFF, "-output_dir", "moved")
+    report = json.loads(Path("moved/metricdiff_summary.json").read_text())
+    for name, shown in (("still", []), ("wrong", ["NoSuchMetric"])):
+        Path(name).mkdir()
+        Path(name, "x_summary.json").write_text(json.dumps(report | {"shown_metrics": shown}))
+    assert summarize("metricdiff", "still", "moved")["verdict"].startswith("2 of 2 metrics")
+    assert "twice" in summarize("metricdiff", "moved", "moved", code=1)["error"]
+    assert "damaged" in summarize("metricdiff", "wrong", code=1)["error"]
+    jit = standin_jit("jit.so", crash=["Method77"])
+    standin.run("asmdiffs", *DIFF, "-diff_jit_path", jit, "-output_dir", "failed", code=1)
+    assert "1 compilation failed" in summarize("asmdiffs", "failed", code=1)["error"]
 
 
 def test_tpdiff_uses_pin_where_it_is_present(standin, collected):
@@ -351,8 +389,18 @@ def test_skipping_the_collection_needs_no_tools_when_there_is_nothing():
         "temp",
     ]
     assert "no recordings" in spmi("collect", *flags, code=1).stderr
+    Path("c.mch.mct").touch()
     spmi("collect", *flags, "--ci")
     assert Path("c.mch").read_bytes() == b"ZEROLENGTH"
+    assert files_in(Path()) == ["c.mch"]
+
+
+def test_a_checkout_that_is_not_built_stops_only_what_needs_its_tools(small):
+    header = Path(GUID_HEADER)
+    header.parent.mkdir(parents=True)
+    header.touch()
+    assert spmi_json("info", small)["engine"] == "builtin"
+    assert "Build it" in spmi("replay", "-mch_files", small, "--offline", code=1).stderr
 
 
 def test_merge_mch_files(standin, collected):

@@ -64,7 +64,9 @@ static class Pmi
         }
 
         RandomAccess.Write(progress, Encoding.UTF8.GetBytes($"done\t{compiled}\t{skipped}\n"), 0);
-        Environment.Exit(0); // Returning would wait for foreground threads.
+        bool nothing = first == 0 && compiled == 0 && skipped > 0;
+        // Returning would wait for foreground threads.
+        Environment.Exit(nothing ? Fail($"no method of {args[0]} could be prepared; is -pmi_path needed?") : 0);
         return 0;
     }
 

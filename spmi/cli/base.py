@@ -88,7 +88,7 @@ class Command(click.Command):
                 help="The cache.  [default: $SUPERPMI_CACHE_DIRECTORY, or the user's cache]",
             ),
             click.Option(["--no_progress"], is_flag=True, hidden=True),
-            click.Option(["--offline"], is_flag=True, help="Download nothing (or SPMI_OFFLINE=1)."),
+            click.Option(["--offline"], is_flag=True, help="Reach only the stores that you name."),
         ]
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -180,15 +180,14 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
         if not word.startswith("-") or word == "-" or " " in given:
             positional.append(word)
             continue
-        if _spelling(given) in _REFUSED:
-            ctx.fail(f"spmi does not support {given}: {_REFUSED[_spelling(given)]}")
         if _spelling(given) not in options:
-            close = suggest(given, [flag for flag, _ in options.values()])
-            ctx.fail(f"spmi {ctx.command.name} has no option {given}. {close}".strip())
+            ctx.fail(_unknown(given, str(ctx.command.name), [flag for flag, _ in options.values()]))
         flag, option = options[_spelling(given)]
         if option.is_flag:
             normal.append([flag + equals + value])
             continue
+        if not equals and rest and rest[-1].startswith("-") and _spelling(rest[-1]) in options:
+            ctx.fail(f"{flag} requires an argument, and {rest[-1]} is another flag")
         normal.append([flag, value] if equals else [flag, *rest[-1:]])
         del rest[len(rest) - (not equals) :]
         while isinstance(option, Many) and rest and not rest[-1].startswith("-"):
@@ -197,6 +196,12 @@ def _normalize(ctx: click.Context, words: list[str]) -> list[str]:
     ctx.meta[NORMALIZED] = normal, [*positional, *rest[::-1]]
     others = ["--", *positional, *rest[-2::-1]] if rest or positional else []
     return [word for option in normal for word in option] + others
+
+
+def _unknown(given: str, command: str, flags: Sequence[str]) -> str:
+    if instead := _REFUSED.get(_spelling(given)):
+        return f"spmi does not support {given}: {instead}"
+    return f"spmi {command} has no option {given}. {suggest(given, flags)}".strip()
 
 
 class _Console(logging.Handler):

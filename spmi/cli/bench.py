@@ -66,7 +66,8 @@ def command(
         before = records.from_json(
             Results, baseline.read_bytes(), FORMAT_VERSION, str(baseline), "Make one with -save."
         )
-    pinned, folder = _cpus(cpus), output_dir or job.finder.cache.new_folder("reports", "bench")
+    pinned = _cpus(cpus)
+    folder = output_dir or job.finder.cache.new_folder("reports", "bench")
     graphs = {}
     with session(job, "bench") as running:
         if before:

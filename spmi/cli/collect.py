@@ -22,6 +22,7 @@ from spmi.console import command_line
 from spmi.engines.interface import Engine
 from spmi.errors import UsageError
 from spmi.locations import file_name
+from spmi.mch.collection import default_name
 from spmi.mch.manifest import CollectionType
 from spmi.store.publish import Gates
 
@@ -80,6 +81,11 @@ def command(
             "-partition_index needs -partition_count, and runs here",
             "Add that, and leave out -executor.",
         )
+    if index is not None and store and not allow_partial:
+        raise UsageError(
+            "-store would publish one partition alone",
+            "Merge the partitions and upload the result, or pass --allow_partial.",
+        )
     place = Place(store)
     destination = place.writable() if store else None  # so that a failed sign-in costs no run
 
@@ -95,7 +101,8 @@ def command(
             if executor == "local"
             else collect_remotely(request, goal, executor, worker_wait)
         )
-        finished, result = collected.finished, _result(collected.finished, collected.logs, wanted)
+        finished = collected.finished
+        result = _result(collected.finished, collected.logs, wanted)
     else:
         if wanted.subject.names_work:
             raise UsageError(
@@ -107,7 +114,8 @@ def command(
         if merged is None:
             counts = dict.fromkeys(("recorded", "contexts", "duplicates", "dropped"), 0)
             return Result({"mch": None, **counts, "payloads": []}, "")
-        finished, result = merged, _result(merged, None, wanted)
+        finished = merged
+        result = _result(merged, None, wanted)
     if destination is None:
         return result
     sent = upload([finished.path], destination, place, Gates(allow_partial, allow_shrink))
@@ -119,12 +127,8 @@ def command(
 def _default_path(name: str, kind: CollectionType | None, index: int | None) -> Path:
     tools = toolchain()
     config = tools.build_type.lower() if tools.find_core_root() else "release"
-    front = [
-        file_name(name),
-        kind.name if kind else "run",
-        *([] if index is None else [str(index)]),
-    ]
-    return Path(".".join([*front, tools.host_os, tools.arch, config, "mch"]))
+    platform = (tools.host_os, tools.arch, config)
+    return Path(default_name(file_name(name), kind.name if kind else "run", index, platform))
 
 
 def _leftovers(

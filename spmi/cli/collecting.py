@@ -67,7 +67,8 @@ class Subject:
         name = self.collection_type or (_TYPE_FLAGS[flags[0]] if flags else None)
         if not self.jitoptrepeat_all:
             return find_type(name) if name else None
-        kind, repeat = find_type(name or "run"), {"JitOptRepeat": "*"}
+        kind = find_type(name or "run")
+        repeat = {"JitOptRepeat": "*"}
         expect = attrs.evolve(kind.expect, jit_options={**kind.expect.jit_options, **repeat})
         return attrs.evolve(
             kind, name=f"{kind.name}_optrepeat", settings={**kind.settings, **repeat}, expect=expect

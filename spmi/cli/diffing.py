@@ -13,17 +13,15 @@ from spmi.cli.base import PATH, PERCENT, Result, group
 from spmi.cli.options import Running, Selected, Selection, jit_option
 from spmi.cli.toolchain import needs_core_root
 from spmi.console import command_line, log
-from spmi.diff import text
-from spmi.diff.baseline import baseline_jit
+from spmi.diff import gates, text
+from spmi.diff.baseline import baseline_jit, recording_jit
 from spmi.diff.compare import Arm
 from spmi.diff.publish import write_reports
-from spmi.diff.replay import failure_error
 from spmi.diff.report import Report
 from spmi.dotnet.finder import Finder
 from spmi.engines.core_root.engine import CoreRootEngine
-from spmi.engines.interface import Engine, Jit, Replay
+from spmi.engines.interface import Engine, Replay
 from spmi.errors import SpmiError, UsageError
-from spmi.files import sha256_of
 from spmi.mch.collection import Collection
 
 
@@ -80,7 +78,7 @@ class Sides:
             path = Finder(finder.cache, version=version).runtime().jit
         if label == "base" and not path:
             path = self._baseline(engine, finder)
-        jit = _recording_jit(engine, recording) if recording and not path else engine.jit(path)
+        jit = recording_jit(engine, recording) if recording and not path else engine.jit(path)
         return running.replay(engine, jit, {**self.both_options, **options})
 
     def _baseline(self, engine: Engine, finder: Finder) -> Path | None:
@@ -104,21 +102,6 @@ def _arms(engine: Engine, selected: Selected, how: Replay) -> list[Arm]:
     for collection, _ in selected:
         engine.check_replay(collection, how.jit)
     return [Arm(collection, numbers, how) for collection, numbers in selected]
-
-
-def _recording_jit(engine: Engine, collection: Collection) -> Jit:
-    """Only the JIT that recorded a collection gives the code that was recorded."""
-    recorded = collection.manifest.jits if collection.manifest else ()
-    for entry in recorded:
-        if Path(entry.path).is_file() and sha256_of(Path(entry.path)) == entry.sha256:
-            return engine.jit(Path(entry.path))
-    jit = engine.jit()
-    if recorded and jit.sha256 not in (entry.sha256 for entry in recorded):
-        raise SpmiError(
-            f"{collection.path} was recorded with {recorded[0].path}, which is gone or has changed",
-            "Name a copy of that JIT with -base_jit_path or -diff_jit_path.",
-        )
-    return jit
 
 
 sides_options = group(
@@ -184,24 +167,11 @@ class Reporting:
         }
         written = [f"Report: {files[form]}" for form in ("markdown", "html") if form in files]
         lines = [text.render(report), *written, "", click.style(text.verdict(report), bold=True)]
-        return Result({**common, **facts}, "\n".join(lines), self._failure(report) or gate)
-
-    def _failure(self, report: Report) -> SpmiError | None:
-        totals, limit = report.totals(), self.max_missed_percent
-        cure = "Record both sides, and compare them with -base_mch_files and -diff_mch_files."
-        if report.failures:
-            return failure_error(report.failures)
-        if not totals.compared:
-            return SpmiError(
-                "nothing compared",
-                cure if totals.missed else "Record one workload under one type on both sides.",
-            )
-        if limit is not None and totals.missed_percent > limit:
-            return SpmiError(
-                f"{totals.missed_percent:.2f}% of the contexts missed, and the limit is {limit:g}%",
-                cure,
-            )
-        return None
+        return Result(
+            {**common, **facts},
+            "\n".join(lines),
+            gates.failure(report, self.max_missed_percent) or gate,
+        )
 
 
 _COUNTS = ("contexts", "compared", "approximate", "missed", "missed_percent", "failed")
@@ -227,9 +197,7 @@ def repeat_command(name: str, pairs: Sequence[tuple[Arm, Arm]], *extra: object) 
         words += ["-base_mch_files", *(arm.collection.path.absolute() for arm, _ in pairs)]
         words += ["-diff_mch_files", *(arm.collection.path.absolute() for _, arm in pairs)]
     words += [*_side_words("base", base.how), *_side_words("diff", diff.how)]
-    return command_line(
-        *words, *(base.how.flags or ([] if base.how.borrow else ["--exact"])), *extra
-    )
+    return command_line(*words, *base.how.words, *extra)
 
 
 def _side_words(label: str, how: Replay) -> list[object]:

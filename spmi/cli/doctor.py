@@ -28,7 +28,7 @@ def command(finder: Finder, place: Place) -> Result:
 
     The exit code is 1 if something that the chosen engine needs is missing.
     """
-    engine = toolchain().core_root_engine()
+    engine = toolchain().core_root_engine(optional=False)
     checks = [*(_core_root(engine) if engine else _builtin(finder)), *_common(finder, place)]
     rows = []
     for name, needed, look in checks:

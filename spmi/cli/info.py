@@ -22,6 +22,8 @@ def command(file: Path) -> Result:
     collection = Collection.open(file)
     collection.verify()
     manifest = collection.manifest
+    if manifest and manifest.engine == "core_root":  # its contexts have no checksums
+        collection.checked_sha256()
     if engine := toolchain().core_root_engine():
         methods = Census.take(engine.open(collection).describe()).methods
         census = attrs.evolve(engine.census(collection), methods=methods)
@@ -55,6 +57,8 @@ def _rows(collection: Collection, census: Census) -> Iterator[tuple[str, str]]:
         yield "Type", manifest.collection_type.name if manifest.collection_type else "unknown"
         yield "Runtime", manifest.runtime or "unknown"
         yield "Payloads", some(payload.name for payload in manifest.payloads) or "unknown"
+        if manifest.part:
+            yield "Part", manifest.part.describe()
         if manifest.partial:
             yield "Partial", f"nothing from {some(manifest.missing) or 'some damaged bytes'}"
     yield "Contexts", f"{census.contexts:,}"

@@ -74,9 +74,8 @@ def _stored(place: Place, everywhere: bool, versions: bool) -> Iterator[dict[str
     ]
     listed = catalog.current_of(found)
     if versions:
-        listed = [h.version(n) for h in found for n in h.versions] + [
-            p for p in listed if not p.version
-        ]
+        own = [version for history in found for version in history.readable_versions()]
+        listed = own + [published for published in listed if not published.version]
     return map(_row, listed)
 
 

@@ -55,13 +55,11 @@ def command(
             "the output is not named, or named twice",
             "Pass -output_mch_path, or -plan with -output_dir.",
         )
-    files, engine = find_inputs(pattern, output), toolchain().core_root_engine()
+    files = find_inputs(pattern, output)
+    engine = toolchain().core_root_engine()
+    target = Target(output.absolute(), overwrite, allow_partial)
     if plan:
-        finished = merge_planned(
-            plan, files, Target(output.absolute(), overwrite, allow_partial or ci), engine
-        )
+        finished = merge_planned(plan, files, target, engine, ci=ci)
     else:
-        finished = merge_files(
-            files, Target(output.absolute(), overwrite, allow_partial), engine, ci=ci
-        )
+        finished = merge_files(files, target, engine, ci=ci)
     return Result(collection_facts(finished), collection_summary(finished))

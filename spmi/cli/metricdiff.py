@@ -4,7 +4,7 @@ from spmi.cli.base import Result, spmi_command
 from spmi.cli.diffing import Reporting, Sides, repeat_command, reporting_options, sides_options
 from spmi.cli.options import Running, Selection, running_options, runtime_options, selection_options
 from spmi.cli.toolchain import toolchain
-from spmi.diff.describe import metricdiff
+from spmi.diff.metricdiff import metricdiff
 from spmi.dotnet.finder import Finder
 
 

@@ -37,10 +37,8 @@ def record(output: Path, sampler: str, overwrite: bool, duration: float | None, 
     check_output(output, overwrite=overwrite)
     with session(attrs.evolve(job, duration=duration), "profile") as running:
         profile = sampling.record(running, list(running.payloads), sampler)
-    files, samples = (
-        sampling.write_forms(profile, output, job.workload.name),
-        profile.folded(0).total(),
-    )
+    files = sampling.write_forms(profile, output, job.workload.name)
+    samples = profile.folded(0).total()
     return Result(
         {"samples": samples, **files},
         "\n".join([f"Took {count(samples, 'sample')}", *files.values()]),

@@ -14,9 +14,10 @@ from spmi.cli.toolchain import toolchain, toolchain_options
 from spmi.errors import UsageError, VersionError
 from spmi.locations import Cache
 from spmi.mch.collection import Collection
+from spmi.mch.framing import EngineName
 from spmi.store import choosing, downloads
 from spmi.store.address import PUBLIC_COLLECTIONS, open_public_store, open_store
-from spmi.store.catalog import EngineName, History, Published, Shelf, is_guid
+from spmi.store.catalog import History, Published, Shelf, is_guid
 from spmi.store.interface import Store
 
 
@@ -43,7 +44,8 @@ class Place:
             None, os.environ.get("SUPERPMI_PRIVATE_STORE", "").split(";")
         )
         stores = [open_store(str(address), self.cache) for address in private]
-        if self.store or os.environ.get("SPMI_STORE") or not toolchain().find_core_root():
+        named = self.store or os.environ.get("SPMI_STORE")
+        if named or not toolchain().find_core_root(optional=True):
             return [open_store(self.store, self.cache), *stores]
         if self.cache.offline and stores:
             return stores

@@ -113,11 +113,13 @@ class Toolchain:
         if core_root is None:
             return []
         words = ["-core_root", str(core_root.root), *["--altjit"] * self.altjit]
+        words += ["-no_ir_checks"] * self.no_ir_checks
+        words += ["-arch", self.arch] * (self.arch != host_arch())
         for name in ("target_os", "target_arch", "product_location"):
             words += [f"-{name}", str(getattr(self, name))] if getattr(self, name) else []
         return words
 
-    def find_core_root(self) -> CoreRoot | None:
+    def find_core_root(self, *, optional: bool = False) -> CoreRoot | None:
         """The one that was named, or else that of the checkout we are in, if it is built."""
         if self.core_root and self.names_a_runtime:
             raise UsageError("-core_root brings its own runtime", "Leave out -dotnet and -runtime.")
@@ -127,6 +129,8 @@ class Toolchain:
             raise InputError(f"the Core_Root {root} is not a folder", "Check -core_root.")
         if not root and checkout and not self.names_a_runtime:
             root = CoreRoot.default_in(checkout, self.build)
+            if not root.is_dir() and optional:
+                return None
             if not root.is_dir():
                 raise InputError(
                     f"this dotnet/runtime checkout has no {root}",
@@ -140,8 +144,9 @@ class Toolchain:
             root=root, build=self.build, checkout=checkout, product=product, jit_name=self.jit_name
         )
 
-    def core_root_engine(self, *flags: str) -> CoreRootEngine | None:
-        core_root = self.find_core_root()
+    def core_root_engine(self, *flags: str, optional: bool = True) -> CoreRootEngine | None:
+        """For commands that also work with no engine, and so in a checkout that is not built."""
+        core_root = self.find_core_root(optional=optional)
         if core_root is None:
             return None
         breaks = ["-boa"] * self.break_on_assert + ["-boe"] * self.break_on_error
@@ -150,7 +155,7 @@ class Toolchain:
 
     def engine(self, finder: Finder, *flags: str) -> Engine:
         """`flags` are for superpmi."""
-        if engine := self.core_root_engine(*flags):
+        if engine := self.core_root_engine(*flags, optional=False):
             return engine
         given = [name for name in _NEED_A_CORE_ROOT if getattr(self, name)]
         if given or self.build.target != (host_os(), host_arch()):

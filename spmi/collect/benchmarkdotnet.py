@@ -84,10 +84,8 @@ class Project:
         for owner, members in itertools.groupby(names, key=lambda name: name.rpartition(".")[0]):
             listed = list(members)
             for at in range(0, len(listed), _PER_PAYLOAD):
-                chosen, name = (
-                    listed[at : at + _PER_PAYLOAD],
-                    f"{self.path.stem}/{owner}" + (f"+{at}" if at else ""),
-                )
+                chosen = listed[at : at + _PER_PAYLOAD]
+                name = f"{self.path.stem}/{owner}" + (f"+{at}" if at else "")
                 yield Payload(
                     name=name,
                     command=[*start, "--artifacts", str(folder / "artifacts"), "--filter", *chosen],

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.console import progress
-from spmi.engines.interface import Engine, Jit, Outcome, Replay
+from spmi.engines.interface import REPROS_PER_REASON, Engine, Jit, Outcome, Replay
 from spmi.files import write_file
 from spmi.mch.collection import Collection
 from spmi.mch.manifest import DroppedContext
@@ -41,11 +42,15 @@ class Cleaner:
     def _save(self, collection: Collection, reasons: dict[int, str]) -> dict[int, DroppedContext]:
         dropped = {}
         numbers = list(reasons)
+        seen: Counter[str] = Counter()
         for info, data in zip(collection.describe(numbers), collection.read(numbers), strict=True):
-            repro, reason = self.repros / f"{info.number}.mc", reasons[info.number]
-            write_file(repro, data)
-            write_file(repro.with_suffix(".txt"), f"{info.name or repro.name}\n{reason}\n")
-            dropped[info.number] = DroppedContext(name=info.name, reason=reason, repro=repro.name)
+            reason, repro = reasons[info.number], None
+            seen[reason] += 1
+            if seen[reason] <= REPROS_PER_REASON:
+                repro = f"{info.number}.mc"
+                write_file(self.repros / repro, data)
+                write_file(self.repros / f"{info.number}.txt", f"{info.name or repro}\n{reason}\n")
+            dropped[info.number] = DroppedContext(name=info.name, reason=reason, repro=repro)
         return dropped
 
 

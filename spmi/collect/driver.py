@@ -97,7 +97,8 @@ def checked_jit(request: Request, runtime: Runtime | CoreRoot) -> Jit:
 
 def collect(request: Request, target: Target) -> Collected:
     target.check()
-    runtime, parent = request.runtime(), request.work_folder
+    runtime = request.runtime()
+    parent = request.work_folder
     jit = checked_jit(request, runtime)
     settings = {**request.collection_type.settings, **request.user_settings}
     with (
@@ -109,8 +110,9 @@ def collect(request: Request, target: Target) -> Collected:
         if request.keep_recordings:
             log.info("The recordings are kept in %s", journal.folder)
         payloads = request.workload.stage(request.finder, runtime, programs, jit.path, settings)
-        partitions = _partitions(request, payloads)
-        runnable, logs = runtime.runnable(), request.new_logs(target)
+        partitions, part = _partitions(request, payloads)
+        runnable = runtime.runnable()
+        logs = request.new_logs(target)
         environment = workload_environment(runnable, jit, request.collection_type.settings)
         conditions = [
             resume.stable(environment),
@@ -134,24 +136,29 @@ def collect(request: Request, target: Target) -> Collected:
         outcomes = [run.outcome for run in runs]
         durations.remember(request.finder.cache, request.collection_type.name, outcomes)
         try:
-            return Collected(_finish(request, target, runs, jit, runtime.version, logs), logs)
+            return Collected(_finish(request, target, runs, jit, runtime.version, logs, part), logs)
         except SpmiError as error:
             error.facts |= {"payloads": list(map(attrs.asdict, outcomes)), "logs": str(logs)}
             raise
 
 
-def _partitions(request: Request, payloads: Sequence[Payload]) -> list[list[int]]:
+def _partitions(
+    request: Request, payloads: Sequence[Payload]
+) -> tuple[list[list[int]], Part | None]:
+    """Those to run here, and what they are of the whole."""
     partitions = balance(
         durations.expected(payloads, request.measured()), request.partition_count or request.workers
     )
     if request.partition_index is None:
-        return partitions
+        return partitions, request.part
     if request.partition_index >= len(partitions):
         raise UsageError(
             f"there is no partition {request.partition_index}",
             f"{count(len(payloads), 'payload')} fill partitions 0 to {len(partitions) - 1}.",
         )
-    return [partitions[request.partition_index]]
+    division = resume.digest([[payloads[n].name for n in members] for members in partitions])
+    part = Part(plan=division, index=request.partition_index, count=len(partitions))
+    return [partitions[part.index]], part
 
 
 def _finish(
@@ -161,6 +168,7 @@ def _finish(
     jit: Jit,
     runtime: str | None,
     logs: Path,
+    part: Part | None,
 ) -> Finished:
     outcomes = [run.outcome for run in runs]
     explanations = {run.outcome.name: run.last_words for run in runs}
@@ -180,7 +188,7 @@ def _finish(
         jit_options=request.user_settings,
         payload_sources=request.workload.sources,
         payloads=outcomes,
-        part=request.part,
+        part=part,
         missing=[run.outcome.name for run in runs if not run.ok],
         max_failed_percent=request.max_failed_percent,
     )

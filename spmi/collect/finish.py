@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import operator
 from collections import Counter
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
 from pathlib import Path
 
 import attrs
@@ -13,15 +14,15 @@ import attrs
 from spmi.collect.check import check_type
 from spmi.collect.clean import Cleaner
 from spmi.console import count, log, percent
-from spmi.engines.interface import Engine
+from spmi.engines.interface import REPROS_PER_REASON, Engine
 from spmi.errors import DamagedError, SpmiError
-from spmi.files import check_output, scratch_directory, write_file
+from spmi.files import check_output, scratch_directory
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
-from spmi.mch.framing import EMPTY_SENTINEL, Damage
-from spmi.mch.manifest import DroppedContext, Manifest, Provenance, manifest_path
+from spmi.mch.framing import EMPTY_SENTINEL, Damage, EngineName
+from spmi.mch.manifest import DroppedContext, Manifest, Provenance
 from spmi.mch.merge import merge
-from spmi.mch.writer import CollectionWriter
+from spmi.mch.writer import CollectionWriter, write_sentinel
 
 
 @attrs.frozen
@@ -42,6 +43,23 @@ class Target:
         check_output(self.path, overwrite=self.overwrite)
 
 
+@attrs.frozen
+class Removed:
+    """How many recorded contexts are not in a collection, by cause."""
+
+    duplicates: int = 0
+    dropped: int = 0
+    stripped: int = 0
+
+    @classmethod
+    def in_all(cls, inputs: Iterable[Manifest]) -> Removed:
+        """What a merge inherits. Its duplicates are its own."""
+        return sum((cls(0, each.dropped, each.stripped) for each in inputs), cls())
+
+    def __add__(self, other: Removed) -> Removed:
+        return Removed(*map(operator.add, attrs.astuple(self), attrs.astuple(other)))
+
+
 def finish(
     files: Sequence[Path],
     target: Target,
@@ -51,16 +69,14 @@ def finish(
     *,
     remove_duplicates: bool = True,
     strip: tuple[str, ...] = (),
-    parts: Sequence[Manifest] = (),
+    earlier: Removed | None = None,
 ) -> Finished:
     """Our own merge goes first, so an engine's tools only ever see whole contexts.
 
-    Methods whose names start with one of `strip` are left out. `parts` are the manifests of a
-    plan's partitions, whose counts carry over.
+    Methods whose names start with one of `strip` are left out. `earlier` is what the inputs lack.
     """
-    with contextlib.ExitStack() as stack:
-        writer = stack.enter_context(CollectionWriter(target.path))
-        merged = merge(files, writer)
+    with contextlib.closing(_Draft(target.path)) as draft:
+        merged = merge(files, draft.writer)
         damaged = [*provenance.damaged, *merged.damaged]
         _check_damage(damaged, target.allow_partial)
         if merged.flavor is None:
@@ -68,26 +84,17 @@ def finish(
                 f"there are no contexts in {count(len(files), 'input file')}",
                 "Check the logs of the runs that should have recorded them.",
             )
-        collection = writer.finish(merged.flavor)
-
-        def rewrite(source: Collection, without: Container[int] = ()) -> Collection:
-            nonlocal writer
-            previous, writer = writer, stack.enter_context(CollectionWriter(target.path))
-            for context in source.read(n for n in source.numbers if n not in without):
-                writer.add(context)
-            previous.discard()
-            return writer.finish(source.flavor)
+        collection = draft.writer.finish(merged.flavor)
 
         if engine and remove_duplicates:
             with scratch_directory(target.path.parent) as folder:
                 if fewer := engine.remove_duplicates(collection, folder):
-                    collection = rewrite(fewer)
+                    collection = draft.rewrite(fewer)
         distinct = len(collection)
         if engine and strip:
             named = engine.open(collection).describe()
-            collection = rewrite(
-                collection, {i.number for i in named if (i.name or "").startswith(strip)}
-            )
+            harness = {info.number for info in named if (info.name or "").startswith(strip)}
+            collection = draft.rewrite(collection, without=harness)
         stripped = distinct - len(collection)
 
         dropped = cleaner.unfit(collection) if cleaner else {}
@@ -95,53 +102,73 @@ def finish(
             check_dropped(
                 list(dropped.values()), len(collection), cleaner.max_dropped_percent, cleaner.repros
             )
-            collection = rewrite(collection, dropped)
+            collection = draft.rewrite(collection, without=dropped)
 
         census = None
-        if provenance.collection_type and not provenance.part:
+        part = provenance.part
+        if provenance.collection_type and not (part and part.is_judged_by_the_merge):
             census = engine.census(collection) if engine else Census.take(collection.describe())
             check_type(provenance.collection_type, census)
 
-        all_dropped = [*provenance.dropped_contexts, *dropped.values()]
         guid = merged.flavor.guid or provenance.jit_ee_version or (engine.guid if engine else None)
         facts = attrs.evolve(
-            provenance, jit_ee_version=guid, damaged=damaged, dropped_contexts=all_dropped
+            provenance,
+            jit_ee_version=guid,
+            damaged=damaged,
+            dropped_contexts=[*provenance.dropped_contexts, *dropped.values()],
         )
-        lost = len(dropped) + sum(part.dropped for part in parts)
-        manifest = Manifest(
-            **attrs.asdict(facts, recurse=False),
-            engine=merged.flavor.engine,
-            recorded=merged.recorded + sum(part.recorded - part.contexts for part in parts),
-            contexts=len(collection),
-            duplicates=merged.recorded - distinct + sum(part.duplicates for part in parts),
-            stripped=stripped,
-            dropped=lost,
-            dropped_percent=round(percent(lost, len(collection) + lost), 4),
-            partial=bool(facts.missing) or not all(damage.is_normal for damage in damaged),
-            size=writer.size,
-            sha256=writer.sha256,
+        removed = Removed(merged.recorded - distinct, len(dropped), stripped)
+        manifest = _manifest(
+            facts,
+            merged.flavor.engine,
+            len(collection),
+            removed + (earlier or Removed()),
+            draft.writer.size,
+            draft.writer.sha256,
         )
         target.check()  # the file may have appeared in the meantime
-        writer.commit(manifest, index=target.index)
+        draft.writer.commit(manifest, index=target.index)
     return Finished(target.path, manifest, census)
 
 
-def finish_empty(target: Target, provenance: Provenance, engine: Engine) -> Finished:
-    """For a partition whose payloads all failed. Helix would not bring an empty file back."""
-    manifest = Manifest(
-        **attrs.asdict(provenance, recurse=False),
-        recorded=0,
-        contexts=0,
-        duplicates=0,
-        dropped=0,
-        dropped_percent=0,
-        engine=engine.name,
-        partial=True,
-        size=len(EMPTY_SENTINEL),
-        sha256=hashlib.sha256(EMPTY_SENTINEL).hexdigest(),
+class _Draft:
+    """The collection in the making. Each step that leaves contexts out writes it anew."""
+
+    def __init__(self, path: Path) -> None:
+        self.writer = CollectionWriter(path)
+
+    def rewrite(self, source: Collection, without: Container[int] = ()) -> Collection:
+        previous, self.writer = self.writer, CollectionWriter(self.writer.path)
+        with previous:
+            for context in source.read(n for n in source.numbers if n not in without):
+                self.writer.add(context)
+        return self.writer.finish(source.flavor)
+
+    def close(self) -> None:
+        self.writer.discard()
+
+
+def _manifest(
+    facts: Provenance, engine: EngineName, contexts: int, removed: Removed, size: int, sha256: str
+) -> Manifest:
+    return Manifest(
+        **attrs.asdict(facts, recurse=False),
+        **attrs.asdict(removed),
+        engine=engine,
+        recorded=contexts + sum(attrs.astuple(removed)),
+        contexts=contexts,
+        dropped_percent=round(percent(removed.dropped, contexts + removed.dropped), 4),
+        partial=bool(facts.missing) or not all(damage.is_normal for damage in facts.damaged),
+        size=size,
+        sha256=sha256,
     )
-    write_file(manifest_path(target.path), manifest.to_json())
-    write_file(target.path, EMPTY_SENTINEL)
+
+
+def finish_empty(target: Target, provenance: Provenance, engine: Engine) -> Finished:
+    """For a partition whose payloads all failed."""
+    sha256 = hashlib.sha256(EMPTY_SENTINEL).hexdigest()
+    manifest = _manifest(provenance, engine.name, 0, Removed(), len(EMPTY_SENTINEL), sha256)
+    write_sentinel(target.path, manifest)
     return Finished(target.path, manifest, None)
 
 
@@ -169,7 +196,7 @@ def check_dropped(
         f"cleaning dropped {len(dropped):,} of {total:,} contexts ({share:.2f}%):\n"
         + "\n".join(f"  {number:,} because {reason}" for reason, number in reasons)
     )
-    saved = f"Each is saved with its reason in {where}."
+    saved = f"They are saved in {where}, up to {REPROS_PER_REASON} for each reason."
     if share <= limit and len(dropped) < total:
         log.warning("%s\n%s", summary, saved)
         return

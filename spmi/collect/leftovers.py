@@ -9,12 +9,13 @@ import attrs
 
 from spmi.collect.clean import Cleaner
 from spmi.collect.finish import Finished, Target, finish
+from spmi.collect.merging import Inputs
 from spmi.console import log
 from spmi.engines.interface import Engine
 from spmi.errors import InputError
-from spmi.files import write_file
 from spmi.mch.framing import EMPTY_SENTINEL, ContextFile
-from spmi.mch.manifest import CollectionType, Provenance
+from spmi.mch.manifest import CollectionType
+from spmi.mch.writer import write_sentinel
 
 
 @attrs.frozen(kw_only=True)
@@ -38,17 +39,19 @@ def finish_leftovers(
         log.warning(
             "there are no recordings, so %s only says %s", target.path, EMPTY_SENTINEL.decode()
         )
-        write_file(target.path, EMPTY_SENTINEL)
+        write_sentinel(target.path)
         return None
     engine, cleaner = tools()
-    provenance = Provenance(collection_type=leftovers.collection_type)
+    inputs = Inputs.check(leftovers.files, allow_partial=target.allow_partial, ci=leftovers.ci)
+    kind = leftovers.collection_type or inputs.provenance.collection_type
     return finish(
-        leftovers.files,
+        inputs.files,
         target,
-        provenance,
+        attrs.evolve(inputs.provenance, collection_type=kind),
         engine,
         cleaner,
         remove_duplicates=leftovers.remove_duplicates,
+        earlier=inputs.removed,
     )
 
 

@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import glob
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
 import attrs
 
-from spmi.collect.finish import Finished, Target, finish
+from spmi.collect.finish import Finished, Removed, Target, check_dropped, finish
 from spmi.console import log, some
 from spmi.engines.interface import Engine
 from spmi.errors import InputError, SpmiError, VersionError
+from spmi.files import sha256_of
 from spmi.mch.collection import find_collections
-from spmi.mch.framing import EMPTY_SENTINEL, Damage
-from spmi.mch.manifest import Manifest, Provenance, read_manifest
+from spmi.mch.framing import Damage, is_sentinel
+from spmi.mch.manifest import Manifest, Part, Provenance, read_manifest
 
 Value = TypeVar("Value")
+_MAX_PARTITIONS = 100_000  # a manifest may claim any number
 
 
 def find_inputs(patterns: Sequence[str], output: Path) -> list[Path]:
@@ -45,43 +47,71 @@ def _matches(pattern: str) -> list[Path]:
     folder, name = os.path.split(pattern.replace("[", "[[]"))
     found = glob.glob(os.path.join(folder, "**", name), recursive=True)
     companions = (".mct", ".mch.json")
-    return [Path(path) for path in found if os.path.isfile(path) and not path.endswith(companions)]
+    return [Path(path) for path in found if not (os.path.isdir(path) or path.endswith(companions))]
+
+
+@attrs.frozen
+class Inputs:
+    """Files to merge, with what their manifests say of the whole."""
+
+    files: Sequence[Path]
+    provenance: Provenance
+    removed: Removed
+
+    @classmethod
+    def check(cls, files: Sequence[Path], *, allow_partial: bool, ci: bool) -> Inputs:
+        """With `ci`, files that hold only upstream's sentinel are missing, not damaged."""
+        empty = [path for path in files if ci and is_sentinel(path)]
+        manifests = {path: read_manifest(path) for path in files if path not in empty}
+        known = [manifest for manifest in manifests.values() if manifest]
+        provenance = combine(manifests)
+        absent = _absent_partitions(filter(None, [*known, *map(read_manifest, empty)]))
+        missing = [*provenance.missing, *absent]
+        if missing and not (allow_partial or ci):
+            raise SpmiError(
+                f"the inputs are partial: they have nothing from {some(missing)}",
+                "Add what is missing, or pass --allow_partial to merge them all the same.",
+            )
+        if missing := [*missing, *(path.name for path in empty)]:
+            log.warning("the collection is partial: it has nothing from %s", some(missing))
+        check_partitions_dropped(known)
+        provenance = attrs.evolve(provenance, missing=missing)
+        return cls(list(manifests), provenance, Removed.in_all(known))
 
 
 def merge_files(
     files: Sequence[Path], target: Target, engine: Engine | None, *, ci: bool
 ) -> Finished:
-    """With `ci`, files that hold only upstream's sentinel are named as missing, not as damage."""
     target.check()
-    empty = [path for path in files if ci and _is_sentinel(path)]
-    files = [path for path in files if path not in empty]
-    provenance = combine({path: read_manifest(path) for path in files})
-    if provenance.missing and not (target.allow_partial or ci):
-        raise SpmiError(
-            f"some inputs are partial collections, without {some(provenance.missing)}",
-            "Pass --allow_partial to merge them all the same.",
-        )
-    missing = [*provenance.missing, *(path.name for path in empty)]
-    if missing:
-        log.warning("the collection is partial: it has nothing from %s", some(missing))
-    provenance = attrs.evolve(provenance, missing=missing)
-    return finish(files, target, provenance, engine)
+    inputs = Inputs.check(files, allow_partial=target.allow_partial, ci=ci)
+    return finish(inputs.files, target, inputs.provenance, engine, earlier=inputs.removed)
 
 
-def _is_sentinel(path: Path) -> bool:
-    return path.stat().st_size < 15 and path.read_bytes().strip() == EMPTY_SENTINEL
+def _absent_partitions(manifests: Iterable[Manifest]) -> list[str]:
+    present = {manifest.part for manifest in manifests if manifest.part}
+    wholes = {attrs.evolve(part, index=0) for part in present}
+    expected = (
+        attrs.evolve(whole, index=index)
+        for whole in sorted(wholes, key=Part.describe)
+        for index in range(min(whole.count, _MAX_PARTITIONS))
+    )
+    return [part.describe() for part in expected if part not in present]
+
+
+def check_partitions_dropped(manifests: Sequence[Manifest]) -> None:
+    """A plan's partitions leave that to the merge."""
+    limits = [m.part.max_dropped_percent for m in manifests if m.part]
+    if given := [limit for limit in limits if limit is not None]:
+        dropped = [context for m in manifests for context in m.dropped_contexts]
+        total = sum(m.contexts + m.dropped for m in manifests)
+        check_dropped(dropped, total, min(given), "the partitions' logs")
 
 
 def combine(inputs: Mapping[Path, Manifest | None]) -> Provenance:
     """A fact holds for the whole only if every input states it."""
     known = [manifest for manifest in inputs.values() if manifest]
     complete = known if len(known) == len(inputs) else []
-    # A cut between two contexts leaves no trace in the file itself.
-    truncated = [
-        Damage(str(path), size, manifest.size - size, "truncated")
-        for path, manifest in inputs.items()
-        if manifest and (size := path.stat().st_size) < manifest.size
-    ]
+    changed = [damage for path, m in inputs.items() if m for damage in _changes(path, m)]
     inherited = [damage for m in known for damage in m.damaged if not damage.is_normal]
     guids = {m.jit_ee_version: path for path, m in inputs.items() if m and m.jit_ee_version}
     if len(guids) > 1:
@@ -99,9 +129,18 @@ def combine(inputs: Mapping[Path, Manifest | None]) -> Provenance:
         payload_sources=list(dict.fromkeys(text for m in known for text in m.payload_sources)),
         payloads=[payload for m in known for payload in m.payloads],
         missing=[name for m in known for name in m.missing],
-        damaged=truncated + inherited,
+        damaged=changed + inherited,
         dropped_contexts=[context for m in known for context in m.dropped_contexts],
     )
+
+
+def _changes(path: Path, manifest: Manifest) -> Iterator[Damage]:
+    """What leaves no trace in the file: a cut between contexts, or a change inside upstream's."""
+    size = path.stat().st_size
+    if size < manifest.size:
+        yield Damage(str(path), size, manifest.size - size, "truncated")
+    elif manifest.engine == "core_root" and sha256_of(path) != manifest.sha256:
+        yield Damage(str(path), 0, 0, "altered")
 
 
 def _common(values: Iterable[Value]) -> Value | None:

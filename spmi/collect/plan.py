@@ -13,7 +13,6 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 import attrs
 
@@ -21,7 +20,9 @@ from spmi import __version__, records
 from spmi.collect.payloads import Payload
 from spmi.errors import DamagedError, InputError
 from spmi.files import sha256_of
-from spmi.mch.manifest import CollectionType
+from spmi.mch.collection import default_name
+from spmi.mch.framing import EngineName
+from spmi.mch.manifest import CollectionType, Part
 
 FORMAT_VERSION = 1
 FILE = "plan.json"
@@ -45,7 +46,7 @@ class Plan:
     os: str
     arch: str
     config: str
-    engine: Literal["builtin", "core_root"]
+    engine: EngineName
     jit_ee_version: str | None
     runtime: str | None
     jit: str | None
@@ -69,15 +70,20 @@ class Plan:
     def members(self, index: int) -> list[PlannedPayload]:
         return [self.payloads[number] for number in self.partitions[index]]
 
+    def part(self, index: int) -> Part:
+        return Part(
+            plan=self.id,
+            index=index,
+            count=len(self.partitions),
+            max_dropped_percent=self.max_dropped_percent,
+        )
+
     def seconds(self, index: int) -> float:
         return sum(payload.seconds or 0 for payload in self.members(index))
 
     def file_name(self, index: int | None = None) -> str:
-        """Upstream's names for the whole and for a partition."""
-        middle = [] if index is None else [str(index)]
-        return ".".join(
-            [self.name, self.collection_type.name, *middle, self.os, self.arch, self.config, "mch"]
-        )
+        platform = (self.os, self.arch, self.config)
+        return default_name(self.name, self.collection_type.name, index, platform)
 
     def to_json(self) -> str:
         return records.to_json(self, FORMAT_VERSION)
@@ -87,7 +93,7 @@ def read_plan(path: Path) -> tuple[Plan, Path]:
     """`path` is the file or its folder. Also returns the folder."""
     file = path / FILE if path.is_dir() else path
     hint = "Write it again with `spmi plan`."
-    plan = records.from_json(Plan, file.read_bytes(), FORMAT_VERSION, str(file), hint)
+    plan = records.from_json(Plan, records.read(file), FORMAT_VERSION, str(file), hint)
     placed = sorted(number for partition in plan.partitions for number in partition)
     if not placed or placed != list(range(len(plan.payloads))):
         raise DamagedError(f"{file} does not have every payload in exactly one partition", hint)

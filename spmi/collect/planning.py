@@ -12,8 +12,8 @@ from spmi import __version__
 from spmi.collect import driver, durations
 from spmi.collect.driver import Collected, Request
 from spmi.collect.failures import check_failures
-from spmi.collect.finish import Finished, Target, check_dropped, finish
-from spmi.collect.merging import combine
+from spmi.collect.finish import Finished, Removed, Target, finish
+from spmi.collect.merging import check_partitions_dropped, combine
 from spmi.collect.partition import balance
 from spmi.collect.payloads import Payload
 from spmi.collect.plan import FILE, Bundler, Plan, bundle_id
@@ -23,7 +23,7 @@ from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.interface import Engine
 from spmi.errors import InputError, UsageError, VersionError
 from spmi.files import scratch_directory, sha256_of, write_file
-from spmi.mch.manifest import Manifest, Part, PayloadOutcome, read_manifest
+from spmi.mch.manifest import Manifest, PayloadOutcome, read_manifest
 from spmi.platforms import host_arch, host_os
 
 
@@ -34,7 +34,8 @@ def make_plan(request: Request, folder: Path, default_count: int | None) -> Plan
             "BenchmarkDotNet projects and upstream's drivers cannot be shipped in a plan",
             "Run `spmi collect -partition_count N -partition_index I` on each machine instead.",
         )
-    runtime, build = request.runtime(), request.core_root and request.core_root.build
+    runtime = request.runtime()
+    build = request.core_root and request.core_root.build
     # A Core_Root may be for another platform, where its JIT cannot be examined.
     jit = None if request.core_root else driver.checked_jit(request, runtime)
     bundler = Bundler(folder)
@@ -88,6 +89,7 @@ class Machine:
             _same(".NET", plan.runtime, self.finder.runtime().version)
         jit = self.engine.jit(folder / plan.jit if plan.jit else None)
         _same("JIT-EE version", plan.jit_ee_version or jit.guid, jit.guid)
+        _same("JIT with the SHA-256", plan.jit_sha256 or jit.sha256, jit.sha256)
 
 
 def _same(what: str, planned: object, found: object) -> None:
@@ -142,7 +144,7 @@ def run_partition(
         max_dropped_percent=100,  # the limit holds for the whole
         log_dir=log_dir,
         workers=workers,
-        part=Part(plan=plan.id, index=index),
+        part=plan.part(index),
     )
     return driver.collect(request, target)
 
@@ -174,7 +176,10 @@ def merge_planned(
     target: Target,
     engine: Engine | None,
     explanations: Mapping[str, str] = {},
+    *,
+    ci: bool = False,
 ) -> Finished:
+    """`ci` allows payloads and partitions to be missing, but no damage."""
     target.check()
     results = _match(plan, files)
     reported = {
@@ -191,7 +196,7 @@ def merge_planned(
         for index in range(len(plan.partitions))
         for payload in plan.members(index)
     ]
-    check_failures(outcomes, explanations, target.allow_partial, plan.max_failed_percent)
+    check_failures(outcomes, explanations, target.allow_partial or ci, plan.max_failed_percent)
     manifests = {
         path: manifest for _, (path, manifest) in sorted(results.items()) if manifest.contexts
     }
@@ -203,11 +208,10 @@ def merge_planned(
         missing=[outcome.name for outcome in outcomes if outcome.status != "ok"],
         max_failed_percent=plan.max_failed_percent,
     )
-    total = sum(manifest.contexts + manifest.dropped for manifest in manifests.values())
-    check_dropped(
-        provenance.dropped_contexts, total, plan.max_dropped_percent, "the partitions' logs"
-    )
-    return finish(list(manifests), target, provenance, engine, parts=list(manifests.values()))
+    check_partitions_dropped(list(manifests.values()))
+    duplicates = sum(manifest.duplicates for manifest in manifests.values())
+    earlier = attrs.evolve(Removed.in_all(manifests.values()), duplicates=duplicates)
+    return finish(list(manifests), target, provenance, engine, earlier=earlier)
 
 
 def _match(plan: Plan, files: Sequence[Path]) -> dict[int, tuple[Path, Manifest]]:

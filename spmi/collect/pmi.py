@@ -58,16 +58,16 @@ class Assemblies:
 
     def find(self) -> list[Path]:
         files = self.files(self.paths, ".dll", ".exe")
-        native = [file for file in files if not is_managed(file)]
-        if native:
+        managed = list(filter(is_managed, files))
+        if native := sorted(set(files) - set(managed)):
             names = some(file.name for file in native)
             log.info("Skipping %s: %s", count(len(native), "native file"), names)
-        if len(native) == len(files):
+        if not managed:
             raise InputError(
                 f"there is no managed assembly in {some(map(str, self.paths))}",
                 "Check -assemblies and -exclude.",
             )
-        return [file for file in files if file not in native]
+        return managed
 
     def payloads(self) -> list[Payload]:
         probe = [str(folder.absolute()) for folder in self.probe]

@@ -131,7 +131,8 @@ def _judge(name: str, ending: Ending, recorded: Recorded, notes: list[str]) -> P
     elif recorded.failure:
         reason = f"was not recorded in full: {recorded.failure}"
     elif not any(path.stat().st_size for path in recorded.files):
-        reason, notes = f"recorded nothing: {_why_nothing(recorded)}", []
+        reason = f"recorded nothing: {_why_nothing(recorded)}"
+        notes = []
     if ending.left_running:
         notes.append("it left processes running, which were ended")
     return PayloadOutcome(

@@ -9,6 +9,7 @@ from spmi.collect import durations, resume
 from spmi.collect.driver import Collected, Request
 from spmi.collect.failures import last_words
 from spmi.collect.finish import Target
+from spmi.collect.payloads import Payload
 from spmi.collect.plan import Plan
 from spmi.collect.planning import make_plan, merge_planned
 from spmi.collect.record import log_label
@@ -40,11 +41,11 @@ def collect_remotely(request: Request, target: Target, address: str, wait: float
         ]
         results: dict[int, Path] = {}
         tasks: dict[Path, tuple[int, Task]] = {}
-        for index in range(len(plan.partitions)):
-            if earlier := journal.find(resume.digest(plan.id, index), Part):
+        for index, key in enumerate(_keys(plan, folder)):
+            if earlier := journal.find(key, Part):
                 results[index] = earlier[0]
                 continue
-            results[index] = journal.begin(resume.digest(plan.id, index), index)
+            results[index] = journal.begin(key, index)
             arguments = [
                 *common,
                 "-partition_index",
@@ -84,12 +85,26 @@ def collect_remotely(request: Request, target: Target, address: str, wait: float
             )
             explanations |= _keep_logs(plan, index, end, logs / f"partition-{index}")
             if end.code == 0:
-                journal.complete(end.task.destination, Part(plan=plan.id, index=index))
+                journal.complete(end.task.destination, plan.part(index))
 
         files = [path / _RESULT for path in results.values() if read_manifest(path / _RESULT)]
         finished = merge_planned(plan, files, target, request.engine, explanations)
     durations.remember(request.finder.cache, plan.collection_type.name, finished.manifest.payloads)
     return Collected(finished, logs)
+
+
+def _keys(plan: Plan, folder: Path) -> list[str]:
+    """The plan's id covers the files that travel, but not those named by an absolute path."""
+    fingerprints = resume.Fingerprints(folder)
+    identity = plan.id
+    prints = [
+        fingerprints.of(Payload(name=each.name, command=each.command, directory=folder))
+        for each in plan.payloads
+    ]
+    return [
+        resume.digest(identity, index, [prints[number] for number in members])
+        for index, members in enumerate(plan.partitions)
+    ]
 
 
 def _keep_logs(plan: Plan, index: int, end: TaskEnd, logs: Path) -> dict[str, str]:

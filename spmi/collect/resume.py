@@ -18,7 +18,7 @@ import attrs
 
 from spmi import __version__, records
 from spmi.collect.payloads import Payload
-from spmi.errors import SpmiError
+from spmi.errors import SpmiError, UnavailableError
 from spmi.files import locked, sha256_of, write_file
 
 FORMAT_VERSION = 1
@@ -36,14 +36,17 @@ class _Done:
     receipt: str
 
 
-@attrs.frozen
 class Journal:
     """A folder for each piece of work, named by everything that went into it."""
 
-    folder: Path
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._earlier: dict[str, list[Path]] = {}
+        for marker in folder.glob("*-*-*/done.json"):
+            self._earlier.setdefault(marker.parent.name.split("-")[1], []).append(marker)
 
     def find(self, key: str, kind: type[Receipt]) -> tuple[Path, Receipt] | None:
-        for marker in self.folder.glob(f"*{key}-*/done.json"):
+        for marker in self._earlier.get(key, ()):
             with contextlib.suppress(SpmiError, OSError):
                 done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
                 if all(
@@ -72,7 +75,7 @@ class Journal:
 
 @contextlib.contextmanager
 def journal(parent: Path, output: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
-    """That of the runs that write `output`. It outlives only a run that was interrupted."""
+    """That of the runs that write `output`. It outlives only a run that was cut off."""
     folder = parent / f"recordings-{digest(str(output))}"
     with locked(folder):
         if fresh:
@@ -82,7 +85,7 @@ def journal(parent: Path, output: Path, *, fresh: bool, keep: bool) -> Iterator[
         opened.drop_unfinished()
         try:
             yield opened
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, UnavailableError):
             opened.drop_unfinished()
             keep = keep or any(folder.iterdir())
             raise

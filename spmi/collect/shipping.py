@@ -34,9 +34,11 @@ def ship(
         skipped = shutil.ignore_patterns("__pycache__", "*.cpp", "*.h", "data")
         shutil.copytree(Path(spec.origin).parent, correlation / "lib" / name, ignore=skipped)
     if isinstance(runtime, Runtime):
-        flag, place = "-dotnet", _ship_runtime(runtime, correlation / "runtime")
+        flag = "-dotnet"
+        place = _ship_runtime(runtime, correlation / "runtime")
     else:
-        flag, place = "-core_root", _ship_core_root(runtime, release, correlation / "core_root")
+        flag = "-core_root"
+        place = _ship_core_root(runtime, release, correlation / "core_root")
     settings = {
         "runtime_flag": flag,
         "runtime": place.relative_to(correlation).as_posix(),

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import attrs
 
-from spmi.collect import benchmarkdotnet, bundled, drivers, pmi
+from spmi.collect import benchmarkdotnet, bundled, compiling, pmi
 from spmi.collect.payloads import Payload, check_payloads, command_payload, read_payload_file
 from spmi.console import log
 from spmi.dotnet.finder import Finder
@@ -20,8 +20,8 @@ from spmi.engines.core_root.layout import CoreRoot
 from spmi.errors import UsageError, suggest
 from spmi.mch.manifest import ASSEMBLIES_SOURCE, BENCHMARKS_SOURCE, COMMAND_SOURCE
 
-Maker = Callable[[drivers.Compiling], Iterable[Payload]]
-_COMPILERS = {"crossgen2": drivers.crossgen2_payloads, "nativeaot": drivers.nativeaot_payloads}
+Maker = Callable[[compiling.Compiling], Iterable[Payload]]
+_COMPILERS = {"crossgen2": compiling.crossgen2_payloads, "nativeaot": compiling.nativeaot_payloads}
 
 
 @attrs.frozen
@@ -65,8 +65,8 @@ class Workload:
         make: Maker
         if driver != "pmi":
             make = functools.partial(_COMPILERS[driver], inputs)
-        elif upstreams := core_root and drivers.find_pmi(core_root, inputs.pmi_location):
-            make = functools.partial(drivers.pmi_payloads, inputs, upstreams)
+        elif upstreams := core_root and compiling.find_pmi(core_root, inputs.pmi_location):
+            make = functools.partial(compiling.pmi_payloads, inputs, upstreams)
         else:
             return cls([_Source(ASSEMBLIES_SOURCE, "pmi", inputs.payloads(), is_bundled=True)])
         return cls([_Source(ASSEMBLIES_SOURCE, driver, [], make=make)])
@@ -119,7 +119,7 @@ class Workload:
         for source in self._sources:
             if source.make and core_root and jit:
                 payloads += source.make(
-                    drivers.Compiling(
+                    compiling.Compiling(
                         core_root=core_root, jit=jit, settings=settings, folder=folder
                     )
                 )

@@ -1,4 +1,4 @@
-"""The baseline JIT for a dotnet/runtime checkout: the rolling build of its base commit."""
+"""The JIT of a side that names none: a checkout's rolling build, or the one that recorded."""
 
 from __future__ import annotations
 
@@ -7,9 +7,11 @@ from pathlib import Path
 
 from spmi.console import log, some
 from spmi.engines.core_root.layout import GUID_HEADER, CoreRoot
-from spmi.errors import UnavailableError, UsageError
-from spmi.files import StagedFile
+from spmi.engines.interface import Engine, Jit
+from spmi.errors import SpmiError, UnavailableError, UsageError
+from spmi.files import StagedFile, sha256_of
 from spmi.locations import Cache
+from spmi.mch.collection import Collection
 from spmi.processes import run_tool
 from spmi.store.address import PUBLIC_JIT_BUILDS, open_public_store, open_store
 from spmi.store.interface import Store
@@ -24,7 +26,8 @@ def baseline_jit(
     git_hash: str | None,
     base_git_hash: str | None,
 ) -> Path:
-    build, name = core_root.build, core_root.jit_name or core_root.build.jit_name
+    build = core_root.build
+    name = core_root.jit_name or core_root.build.jit_name
     hashes = _candidates(core_root.checkout, git_hash, base_git_hash)
     store: Store | None = None
     for commit in hashes:
@@ -95,3 +98,18 @@ def _download(store: Store, folder: str, path: Path) -> None:
                 for chunk in store.stream(blob):
                     file.write(chunk)
                 file.commit()
+
+
+def recording_jit(engine: Engine, collection: Collection) -> Jit:
+    """Only the JIT that recorded a collection gives the code that was recorded."""
+    recorded = collection.manifest.jits if collection.manifest else ()
+    for entry in recorded:
+        if Path(entry.path).is_file() and sha256_of(Path(entry.path)) == entry.sha256:
+            return engine.jit(Path(entry.path))
+    jit = engine.jit()
+    if recorded and jit.sha256 not in (entry.sha256 for entry in recorded):
+        raise SpmiError(
+            f"{collection.path} was recorded with {recorded[0].path}, which is gone or has changed",
+            "Name a copy of that JIT with -base_jit_path or -diff_jit_path.",
+        )
+    return jit

@@ -1,15 +1,13 @@
-"""The parts of a report that all comparisons share. They are the whole of `metricdiff`."""
+"""The parts of a report that all comparisons share."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import attrs
-
 from spmi.console import command_line
-from spmi.diff.compare import Arm, Comparison, compare
-from spmi.diff.report import CollectionReport, Miss, Report, Side, Source, Totals
-from spmi.engines.interface import Engine, Replay
+from spmi.diff.compare import Arm, Comparison
+from spmi.diff.report import CollectionReport, Miss, Side, Source, Totals
+from spmi.engines.interface import Replay
 from spmi.engines.options import idle_options
 from spmi.files import sha256_of
 from spmi.mch.collection import Collection
@@ -50,20 +48,6 @@ def collection_report(name: str, comparison: Comparison) -> CollectionReport:
         failures=comparison.failures,
         metrics={name: each for name, each in comparison.metrics.items() if each.base or each.diff},
     )
-
-
-def metricdiff(engine: Engine, pairs: Sequence[tuple[Arm, Arm]], command: str) -> Report:
-    base, diff = (side(arm.how) for arm in pairs[0])
-    names = unique_names([arm.collection for arm, _ in pairs])
-    collections = [
-        collection_report(name, compare(engine, *pair))
-        for name, pair in zip(names, pairs, strict=True)
-    ]
-    report = Report(
-        kind="metricdiff", base=base, diff=diff, command=command, collections=collections
-    )
-    moved = [name for name, metric in report.metrics.items() if metric.base != metric.diff]
-    return attrs.evolve(report, shown_metrics=moved)
 
 
 def _source(collection: Collection) -> Source:

@@ -125,7 +125,8 @@ def _chart(report: Report) -> str:
         return ""
     spans = [f"{low}-{high}%" for low, high in zip((0, *BUCKET_EDGES), BUCKET_EDGES, strict=False)]
     spans.append(f"{BUCKET_EDGES[-1]}%+")
-    labels, middle = [*reversed(spans), "same", *spans], BUCKETS // 2
+    labels = [*reversed(spans), "same", *spans]
+    middle = BUCKETS // 2
     shapes = []
     for index, (number, label) in enumerate(zip(counts, labels, strict=True)):
         kind = "same" if index == middle else "smaller" if index < middle else "larger"

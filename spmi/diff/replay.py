@@ -9,7 +9,15 @@ from pathlib import Path
 import attrs
 
 from spmi.console import command_line, count, progress, some
-from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Outcome, Replay
+from spmi.engines.interface import (
+    ASSERTED,
+    DAMAGED,
+    DEFAULT_TIMEOUT,
+    REPROS_PER_REASON,
+    Engine,
+    Outcome,
+    Replay,
+)
 from spmi.errors import SpmiError
 from spmi.files import write_file
 from spmi.mch.collection import Collection
@@ -30,7 +38,7 @@ class Failure:
 
     @property
     def is_assert(self) -> bool:
-        return self.reason.startswith("the JIT asserted")
+        return self.reason.startswith(ASSERTED)
 
     def describe(self) -> str:
         return (
@@ -40,8 +48,7 @@ class Failure:
 
 
 def failure(collection: Collection, outcome: Outcome, how: Replay) -> Failure:
-    damaged = outcome.detail.startswith("the context is damaged")
-    name = None if damaged else next(collection.describe([outcome.number])).name
+    name = None if outcome.is_damaged else next(collection.describe([outcome.number])).name
     arguments = [
         "-mch_files",
         collection.path,
@@ -50,22 +57,26 @@ def failure(collection: Collection, outcome: Outcome, how: Replay) -> Failure:
         "-jit_path",
         how.jit.path,
     ]
-    for option, value in how.options.items():
+    for option, value in {**how.implied, **how.options}.items():
         arguments += ["-jitoption", f"{option}={value}"]
     if how.timeout != DEFAULT_TIMEOUT:
         arguments += ["-timeout", f"{how.timeout:g}"]
-    repro = command_line("spmi", "replay", *arguments, *how.flags)
+    repro = command_line("spmi", "replay", *arguments, *how.words)
     return Failure(str(collection.path), outcome.number, name, outcome.detail, repro)
+
+
+def _by_reason(failures: Sequence[Failure]) -> list[list[Failure]]:
+    groups: dict[str, list[Failure]] = {}
+    for each in failures:
+        groups.setdefault(each.reason, []).append(each)
+    return list(groups.values())
 
 
 def failure_error(failures: Sequence[Failure]) -> SpmiError | None:
     if not failures:
         return None
-    by_reason: dict[str, list[Failure]] = {}
-    for each in failures:
-        by_reason.setdefault(each.reason, []).append(each)
     lines = [f"{count(len(failures), 'compilation')} failed:"]
-    for alike in sorted(by_reason.values(), key=len, reverse=True)[:_FAILURES_SHOWN]:
+    for alike in sorted(_by_reason(failures), key=len, reverse=True)[:_FAILURES_SHOWN]:
         lines.append(alike[0].describe())
         if len(alike) > 1:
             lines.append(
@@ -88,8 +99,13 @@ def save_failures(
     sides: Sequence[Replay],
     folder: Path,
 ) -> list[Path]:
-    """Each as N.mc, with what went wrong in N.txt."""
-    by_number = {each.context: each for each in failures}
+    """The first of each kind as N.mc, with what went wrong in N.txt."""
+    by_number = {
+        each.context: each
+        for alike in _by_reason(failures)
+        for each in alike[:REPROS_PER_REASON]
+        if not each.reason.startswith(DAMAGED)
+    }
     paths = write_repros(engine, collection, sorted(by_number), sides, folder)
     for path in paths:
         write_file(path.with_suffix(".txt"), by_number[int(path.stem)].describe() + "\n")

@@ -9,11 +9,19 @@ from typing import ClassVar, Literal, NamedTuple
 
 import attrs
 
+from spmi.errors import SpmiError
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
+from spmi.mch.framing import EngineName
 
 Status = Literal["succeeded", "missed", "failed"]
+
+# How a failure's `detail` starts, for the two kinds that are treated apart.
+ASSERTED = "the JIT asserted"
+DAMAGED = "the context is damaged"
+
 DEFAULT_TIMEOUT = 60.0
+REPROS_PER_REASON = 100  # a broken JIT fails millions of contexts in the same way
 
 
 @attrs.frozen
@@ -40,6 +48,11 @@ class Replay:
     repros: bool = False
     meter: str = ""  # one of the engine's `meters`
 
+    @property
+    def words(self) -> Sequence[str]:
+        """For a command that repeats this. Only the built-in engine has no flags, and borrows."""
+        return self.flags or ([] if self.borrow else ["--exact"])
+
 
 class Outcome(NamedTuple):
     """One context's replay. A crash or a hang is an outcome too."""
@@ -59,6 +72,19 @@ class Outcome(NamedTuple):
     loans: bytes = b""  # the answers that it borrowed, where repros were asked for
     metrics: Mapping[str, float] | None = None  # what the JIT reports of itself
 
+    @property
+    def is_damaged(self) -> bool:
+        return self.detail.startswith(DAMAGED)
+
+    def measured(self) -> Outcome:
+        """Itself, unless its cost is that of a compilation which broke off."""
+        if self.status != "succeeded":
+            raise SpmiError(
+                f"context {self.number} compiled at first, but not when measured: {self.detail}",
+                "The JIT is not deterministic, or needs a longer -timeout.",
+            )
+        return self
+
 
 @attrs.frozen(kw_only=True)
 class Recorded:
@@ -71,7 +97,7 @@ class Recorded:
 
 
 class Engine(abc.ABC):
-    name: ClassVar[Literal["builtin", "core_root"]]
+    name: ClassVar[EngineName]
 
     @property
     def guid(self) -> str | None:

@@ -51,7 +51,8 @@ def run(job: str, name: str, arguments: Sequence[str], checking: bool) -> dict[s
     from distributed import Reschedule, get_worker
 
     worker: Any = get_worker()
-    home, key = _home(job, worker), worker.get_current_task()
+    home = _home(job, worker)
+    key = worker.get_current_task()
     if not checking and not (home / "ready").exists():  # it has only just joined
         time.sleep(0.5)
         raise Reschedule

@@ -12,7 +12,7 @@ import attrs
 
 from spmi.console import log
 from spmi.errors import DamagedError, InputError
-from spmi.files import is_temporary
+from spmi.files import is_temporary, sha256_of
 from spmi.mch import header
 from spmi.mch.framing import ContextFile, Flavor
 from spmi.mch.header import ContextInfo
@@ -78,6 +78,14 @@ class Collection:
                 if next(found, None) != start:
                     raise self._damaged(number)
 
+    def checked_sha256(self) -> str:
+        sha256 = sha256_of(self.path)
+        if self.manifest and self.manifest.sha256 != sha256:
+            raise DamagedError(
+                f"{self.path} does not have its manifest's SHA-256", "Copy or collect it again."
+            )
+        return sha256
+
     def describe(self, numbers: Sequence[int] | None = None) -> Iterator[ContextInfo]:
         """What the contexts say of themselves. Upstream's give only their options away."""
         numbers = self.numbers if numbers is None else numbers
@@ -142,6 +150,12 @@ def _scanned_bounds(file: ContextFile) -> array[int]:
             raise DamagedError(damage.describe(), SALVAGE)
         log.warning("%s", damage.describe())
     return bounds
+
+
+def default_name(name: str, kind: str, partition: int | None, platform: Sequence[str]) -> str:
+    """Upstream's. The platform is the system, the architecture and the configuration."""
+    middle = [] if partition is None else [str(partition)]
+    return ".".join([name, kind, *middle, *platform, "mch"])
 
 
 def find_collections(paths: Sequence[Path]) -> list[Path]:

@@ -23,6 +23,8 @@ try:
 except ImportError:  # the same sum, several times slower
     from zlib import crc32
 
+EngineName = Literal["builtin", "core_root"]
+
 MAX_CONTEXT_BYTES = 256 << 20
 FRAME_BYTES = 8
 EMPTY_SENTINEL = b"ZEROLENGTH"  # Helix drops empty files, so upstream writes this in their place
@@ -32,6 +34,7 @@ _PACKET = struct.Struct("<BI")
 _STAMP = struct.Struct("<4sI")
 _LOANS_PACKET = 3
 _RELEASE_EVERY = 32 << 20
+_EXAMINED_PER_BYTE = 16
 
 # The compile results of every generation of upstream's tools. Id 131 is left out: it was an input
 # for a time, and keeping a packet is always safe.
@@ -43,7 +46,7 @@ class Damage:
     file: str
     offset: int
     bytes: int
-    kind: Literal["empty", "torn", "garbage", "truncated", "sentinel"]
+    kind: Literal["empty", "torn", "garbage", "truncated", "cut", "altered", "sentinel"]
 
     @property
     def is_normal(self) -> bool:
@@ -56,6 +59,8 @@ class Damage:
             "torn": f"the last context is cut short ({self.bytes:,} bytes)",
             "garbage": f"{self.bytes:,} damaged bytes",
             "truncated": f"the file has lost its last {self.bytes:,} bytes",
+            "cut": "the collection is cut short here",
+            "altered": "the file does not have its manifest's SHA-256",
             "sentinel": "a work item wrote ZEROLENGTH here, as it recorded nothing",
         }
         return f"{self.file}, offset {self.offset}: {what[self.kind]}"
@@ -65,7 +70,7 @@ class Damage:
 class Flavor:
     """Which engine wrote a context. Contexts of two flavors never share a file."""
 
-    engine: Literal["builtin", "core_root"]
+    engine: EngineName
     guid: str | None = None  # upstream's files do not say
 
     def describe(self) -> str:
@@ -82,6 +87,8 @@ class ContextFile:
         self.damage: list[Damage] = []
         self.flavor: Flavor | None = None
         self._stamp: bytes | None = None
+        self._examined = 0  # bytes of all that looked like a context from outside
+        self._next_release = _RELEASE_EVERY
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
             raise InputError(f"{path} {problem}", "Name an .mch or .mc file.")
@@ -101,7 +108,7 @@ class ContextFile:
 
     def scan(self) -> Iterator[tuple[int, int]]:
         """The start and end of each whole context. All else is added to `damage`."""
-        start = released = 0
+        start = 0
         if self.size == 0:
             self.damage.append(Damage(str(self.path), 0, 0, "empty"))
         while start < self.size:
@@ -109,8 +116,6 @@ class ContextFile:
             if end:
                 yield start, end
             start = end or self._skip_damage(start)
-            if start - released > _RELEASE_EVERY:
-                released = self._release(released, start)
 
     def whole_until(self, start: int) -> int:
         """The end of the context at `start`, or 0 if no whole one starts there."""
@@ -121,6 +126,9 @@ class ContextFile:
         end: int = start + length + FRAME_BYTES
         if mark != b"mc" or not 0 < length <= MAX_CONTEXT_BYTES or data[end - 2 : end] != b"42":
             return 0
+        self._examined += length
+        if self._examined > self._next_release:
+            self._release()
         if first_packet == 0:
             if end - start < header.FIXED_SIZE:
                 return 0
@@ -172,7 +180,9 @@ class ContextFile:
     def _skip_damage(self, start: int) -> int:
         resume = self.data.find(b"mc", start + 1)
         while resume >= 0 and not self.whole_until(resume):
-            resume = self.data.find(b"mc", resume + 1)
+            # Decoys that overlap would take quadratic time. No accident makes so many.
+            hopeless = self._examined > _EXAMINED_PER_BYTE * self.size
+            resume = -1 if hopeless else self.data.find(b"mc", resume + 1)
         end = self.size if resume < 0 else resume
         kind = self._kind_of_tail(start) if resume < 0 else "garbage"
         self.damage.append(Damage(str(self.path), start, end - start, kind))
@@ -180,7 +190,7 @@ class ContextFile:
 
     def _kind_of_tail(self, start: int) -> Literal["torn", "garbage", "sentinel"]:
         front = self.data[start : start + 16]
-        if start == 0 and self.size < 15 and front.strip() == EMPTY_SENTINEL:
+        if start == 0 and is_sentinel(self.path):
             return "sentinel"
         if not b"mc".startswith(front[:2]):
             return "garbage"
@@ -188,12 +198,15 @@ class ContextFile:
         cut_short = start + length + FRAME_BYTES > self.size and length <= MAX_CONTEXT_BYTES
         return "torn" if cut_short else "garbage"
 
-    def _release(self, start: int, end: int) -> int:
-        """Unmap the pages behind us, so that memory use stays flat on a large file."""
-        end -= end % mmap.PAGESIZE
+    def _release(self) -> None:
+        """Unmap the pages that were read, so that memory use stays flat on a large file."""
+        self._next_release = self._examined + _RELEASE_EVERY
         if self._map is not None and sys.platform != "win32":
-            self._map.madvise(mmap.MADV_DONTNEED, start, end - start)
-        return end
+            self._map.madvise(mmap.MADV_DONTNEED)
+
+
+def is_sentinel(path: Path) -> bool:
+    return path.stat().st_size < 15 and path.read_bytes().strip() == EMPTY_SENTINEL
 
 
 def packets(context: bytes) -> Iterator[tuple[int, int, int]]:

@@ -12,7 +12,7 @@ from typing import Literal
 import attrs
 
 from spmi import __version__, records
-from spmi.mch.framing import Damage
+from spmi.mch.framing import Damage, EngineName
 
 FORMAT_VERSION = 1
 
@@ -54,7 +54,7 @@ class PayloadOutcome:
 class DroppedContext:
     name: str | None
     reason: str
-    repro: str  # the name of its .mc file
+    repro: str | None  # the name of its .mc file, if it is among those that were saved
 
 
 @attrs.frozen(kw_only=True)
@@ -65,8 +65,17 @@ class RecordingJit:
 
 @attrs.frozen(kw_only=True)
 class Part:
-    plan: str
+    plan: str  # with no plan, a digest of how the payloads were divided
     index: int
+    count: int
+    max_dropped_percent: float | None = None  # a plan's limit for the whole
+
+    @property
+    def is_judged_by_the_merge(self) -> bool:
+        return self.max_dropped_percent is not None
+
+    def describe(self) -> str:
+        return f"partition {self.index} of the {self.count} of {self.plan}"
 
 
 @attrs.frozen(kw_only=True)
@@ -80,7 +89,7 @@ class Provenance:
     jit_options: Mapping[str, str] = attrs.Factory(dict)  # the user's, beside the type's
     payload_sources: Sequence[str] = ()
     payloads: Sequence[PayloadOutcome] = ()
-    part: Part | None = None  # for the result of one partition of a plan
+    part: Part | None = None  # for the result of one partition
     missing: Sequence[str] = ()
     max_failed_percent: float | None = None
     damaged: Sequence[Damage] = ()
@@ -90,7 +99,7 @@ class Provenance:
 @attrs.frozen(kw_only=True)
 class Manifest(Provenance):
     spmi_version: str = __version__
-    engine: Literal["builtin", "core_root"]
+    engine: EngineName
     recorded: int
     contexts: int
     duplicates: int
@@ -114,4 +123,4 @@ def read_manifest(collection: Path) -> Manifest | None:
     if not path.is_file():
         return None
     hint = "Restore it, or remove it to use the collection without one."
-    return records.from_json(Manifest, path.read_bytes(), FORMAT_VERSION, str(path), hint)
+    return records.from_json(Manifest, records.read(path), FORMAT_VERSION, str(path), hint)

@@ -12,6 +12,7 @@ from spmi.console import progress
 from spmi.errors import VersionError
 from spmi.mch import header
 from spmi.mch.framing import ContextFile, Damage, Flavor, thin
+from spmi.mch.index import index_path
 from spmi.mch.writer import CollectionWriter
 
 
@@ -31,7 +32,12 @@ def merge(files: Sequence[Path], output: CollectionWriter) -> Merged:
         for path in files:
             with ContextFile(path) as file:
                 _merge_file(file, seen, output, merged, advance)
-            merged.damaged += file.damage
+            # Only a process that exits leaves a torn tail, and no such file has an index.
+            finished = index_path(path).exists()
+            merged.damaged += [
+                attrs.evolve(damage, kind="cut") if finished and damage.is_normal else damage
+                for damage in file.damage
+            ]
             if merged.flavor is None:
                 merged.flavor, first = file.flavor, path
             elif file.flavor not in (None, merged.flavor):

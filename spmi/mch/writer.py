@@ -8,10 +8,10 @@ from array import array
 from pathlib import Path
 from typing import Self
 
-from spmi.files import StagedFile
+from spmi.files import StagedFile, write_file
 from spmi.mch import header
 from spmi.mch.collection import Collection
-from spmi.mch.framing import Flavor
+from spmi.mch.framing import EMPTY_SENTINEL, Flavor
 from spmi.mch.index import NO_HASH, IndexWriter, index_path
 from spmi.mch.manifest import Manifest, manifest_path
 
@@ -69,3 +69,15 @@ class CollectionWriter:
             for file in order:
                 if index or file is not self._index_file:
                     file.commit()
+
+
+def write_sentinel(path: Path, manifest: Manifest | None = None) -> None:
+    """In place of a collection with no contexts, as Helix would not bring an empty file back."""
+    with StagedFile(path) as data:
+        data.write(EMPTY_SENTINEL)
+        data.close()
+        for companion in (manifest_path(path), index_path(path)):
+            companion.unlink(missing_ok=True)
+        data.commit()
+    if manifest:
+        write_file(manifest_path(path), manifest.to_json())

@@ -65,7 +65,7 @@ class Expected:
             top["stacks"] = [_group(group) for group in top["stacks"]]
             if not (top["stacks"] or top.get("note")):
                 raise ValueError("`stacks` is empty, and no `note` says why")
-        except (ValueError, re.error, RecursionError) as error:
+        except (ValueError, re.error, RecursionError, OverflowError) as error:
             raise InputError(
                 f"{path} is not a valid expectation: {error}", "Correct the file."
             ) from None
@@ -95,22 +95,22 @@ class Expected:
     def _check_group(
         self, group: Table, profile: Profile, file: Path
     ) -> Iterator[tuple[bool, str]]:
-        names, kind = [name for name, _ in profile.types], group["profile-type"]
+        names = [name for name, _ in profile.types]
+        kind = group["profile-type"]
         if kind not in names:
             raise InputError(f"{file} has no sample type {kind!r}", f"It has {', '.join(names)}.")
         samples = [
             (";".join(s.names()), s, values[names.index(kind)])
             for s, values in profile.samples.items()
         ]
-        total, together = sum(value for *_, value in samples), 0
+        total = sum(value for *_, value in samples)
+        together = 0
         scale = (
             profile.duration / 1e9 if self.top.get("scale_by_duration") and profile.duration else 1
         )
         for item in group["stack-content"]:
-            pattern, margin = (
-                item["regular_expression"],
-                item.get("error_margin", group.get("error-margin", 0)),
-            )
+            pattern = item["regular_expression"]
+            margin = item.get("error_margin", group.get("error-margin", 0))
             found = sum(
                 value
                 for text, stack, value in samples
@@ -159,10 +159,8 @@ def _table(value: object, kind: str, *required: str) -> Table:
     """Unknown keys are comments, unless they look like a misspelling, which would skip a check."""
     if not isinstance(value, dict):
         raise ValueError(f"a {kind} must be an object")
-    table, keys = (
-        {key.lower(): item for key, item in value.items() if item is not None},
-        _KEYS[kind],
-    )
+    table = {key.lower(): item for key, item in value.items() if item is not None}
+    keys = _KEYS[kind]
     for key, item in table.items():
         if key not in keys and (close := suggest(key, keys)):
             raise ValueError(f"unknown key {key!r}. {close}".strip())

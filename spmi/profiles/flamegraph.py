@@ -52,12 +52,10 @@ def svg(stacks: Folded, title: str) -> str:
     height = _TITLE + _ROW * (1 + max((depth for depth, *_ in boxes), default=0)) + _MARGIN
     shapes = []
     for depth, start, value, name in boxes:
-        x, y, width, name = (
-            _MARGIN + start * scale,
-            height - _MARGIN - _ROW * (depth + 1),
-            value * scale,
-            printable(name),
-        )
+        x = _MARGIN + start * scale
+        y = height - _MARGIN - _ROW * (depth + 1)
+        width = value * scale
+        name = printable(name)
         room = int((width - 6) / _CHARACTER)
         label = name if len(name) <= room else "…" + name[1 - room :] if room > 2 else ""
         shade = zlib.crc32(name.encode())

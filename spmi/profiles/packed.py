@@ -43,7 +43,8 @@ def read_packed(path: Path) -> bytes:
 def _unzstd(file: io.BufferedReader) -> bytes:
     import zstandard
 
-    expander, data = zstandard.ZstdDecompressor().decompressobj(), bytearray()
+    expander = zstandard.ZstdDecompressor().decompressobj()
+    data = bytearray()
     while not expander.eof and len(data) <= MAX_BYTES:
         if not (piece := file.read(256)):  # so little that it cannot expand far past the limit
             raise EOFError("the frame has no end")

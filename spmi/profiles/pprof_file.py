@@ -13,6 +13,7 @@ from spmi.profiles.packed import gzipped, read_packed
 from spmi.profiles.pprof import Function, Label, Line, Location, Mapping, Profile, Stack
 
 Item = TypeVar("Item")
+MAX_FRAMES = 50_000_000
 
 
 def _varint(data: bytes, at: int) -> tuple[int, int]:
@@ -113,6 +114,7 @@ def _decode(top: _Message) -> Profile:
         default_type=text[top[14]],
         doc_url=text[top[15]],
     )
+    frames = 0
     for sample in map(_Message, top.parts(2)):
         labels = tuple(
             Label(text[m[1]], text[m[2]], _signed(m[3]), text[m[4]]) for m in sample.messages(3)
@@ -120,7 +122,11 @@ def _decode(top: _Message) -> Profile:
         values = list(map(_signed, sample.numbers(2)))
         if len(values) != len(profile.types):
             raise ValueError("a sample has the wrong number of values")
-        profile.add(Stack(tuple(locations[number] for number in sample.numbers(1)), labels), values)
+        stack = tuple(locations[number] for number in sample.numbers(1))
+        frames += sum(len(location.lines) or 1 for location in stack)
+        if frames > MAX_FRAMES:
+            raise ValueError(f"its stacks expand to more than {MAX_FRAMES:,} frames")
+        profile.add(Stack(stack, labels), values)
     return profile
 
 

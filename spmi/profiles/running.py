@@ -125,7 +125,8 @@ class Session:
 
 @contextlib.contextmanager
 def session(job: Job, name: str) -> Iterator[Session]:
-    runtime, parent = job.finder.runtime(with_sdk=True), job.finder.cache.root / "work"
+    runtime = job.finder.runtime(with_sdk=True)
+    parent = job.finder.cache.root / "work"
     environment, strays = without_strays(os.environ)
     if strays:
         log.warning(

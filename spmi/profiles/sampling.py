@@ -103,10 +103,8 @@ def _perf(session: Session, payload: Payload) -> Iterator[Profile]:
 
 def write_forms(profile: Profile, path: Path, title: str) -> dict[str, str]:
     """`path` as pprof, and beside it folded stacks and a flame graph."""
-    stacks, stem = (
-        profile.folded(0),
-        path.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".pprof"),
-    )
+    stacks = profile.folded(0)
+    stem = path.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".pprof")
     paths = {
         "pprof": path,
         "folded": path.with_name(f"{stem}.folded"),

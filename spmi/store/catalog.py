@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Literal
 
 import attrs
 
 from spmi import records
+from spmi.console import log
 from spmi.errors import DamagedError
+from spmi.mch.framing import EngineName
 from spmi.store.interface import CONNECTIONS, Blob, Store
 from spmi.store.packing import Packing
 from spmi.threads import map_ahead
@@ -23,7 +24,6 @@ ROOT = "spmi/"
 
 SUFFIXES = (".mch", ".mch.mct", ".mch.json")
 
-EngineName = Literal["builtin", "core_root"]
 ENGINES: tuple[EngineName, ...] = ("builtin", "core_root")
 _GUID = re.compile(
     r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|unknown-jit-ee-version", re.IGNORECASE
@@ -116,6 +116,15 @@ class History:
         blobs = {suffix: blob for suffix, blob in found.items() if blob}
         pinned = pin_path(number) in self.own
         return attrs.evolve(self._bare(), version=number, record=record, blobs=blobs, pinned=pinned)
+
+    def readable_versions(self) -> list[Published]:
+        readable = []
+        for number in self.versions:
+            try:
+                readable.append(self.version(number))
+            except DamagedError as error:
+                log.warning("%s", error.message)
+        return readable
 
     def current(self) -> Published | None:
         if not self.versions:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from spmi.console import some
 from spmi.errors import InputError, suggest
-from spmi.store.catalog import EngineName, History, Published, Shelf, guids, histories
+from spmi.mch.framing import EngineName
+from spmi.store.catalog import History, Published, Shelf, guids, histories
 from spmi.store.interface import Store
 
 

@@ -54,7 +54,8 @@ def _zip(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
         nonlocal size, crc
         history = b""
         for chunk in chunks:
-            size, crc = size + len(chunk), zlib_ng.crc32(chunk, crc)
+            size = size + len(chunk)
+            crc = zlib_ng.crc32(chunk, crc)
             yield history, chunk
             history = chunk[-_DEFLATE_WINDOW:]
 
@@ -62,7 +63,9 @@ def _zip(chunks: Iterable[bytes], name: str) -> Iterator[bytes]:
         compressor = zlib_ng.compressobj(_DEFLATE_LEVEL, wbits=-15, zdict=block[0])
         return compressor.compress(block[1]) + compressor.flush(zlib_ng.Z_SYNC_FLUSH)
 
-    encoded, unknown, last_block = name.encode(), 0xFFFFFFFF, b"\x03\x00"
+    encoded = name.encode()
+    unknown = 0xFFFFFFFF
+    last_block = b"\x03\x00"
     # Needs zip 4.5; the sizes follow the data; UTF-8; deflate; 1980-01-01.
     common = struct.pack("<HHHHH", 45, 0x0808, 8, 0, 0x21)
     names = struct.pack("<IIHH", unknown, unknown, len(encoded), 20)

@@ -13,7 +13,6 @@ import attrs
 from spmi import records
 from spmi.console import log, percent, progress, some
 from spmi.errors import DamagedError, InputError, SpmiError
-from spmi.files import sha256_of
 from spmi.mch.collection import SALVAGE, Collection
 from spmi.mch.index import index_path, read_offsets, write_index
 from spmi.mch.manifest import manifest_path
@@ -49,11 +48,7 @@ class Candidate:
         collection.verify()
         if collection.bounds[-1] != path.stat().st_size:
             raise DamagedError(f"{path} is cut short", SALVAGE)
-        sha256 = sha256_of(path)
-        if collection.manifest and collection.manifest.sha256 != sha256:
-            raise DamagedError(
-                f"{path} does not have its manifest's SHA-256", "Copy or collect it again."
-            )
+        sha256 = collection.checked_sha256()
         if not gates.allow_partial:
             _refuse_partial(collection)
         return cls(collection, sha256)
@@ -61,10 +56,16 @@ class Candidate:
 
 def _refuse_partial(collection: Collection) -> None:
     manifest = collection.manifest
+    if manifest and (part := manifest.part):
+        raise GateError(
+            f"{collection.path} is only {part.describe()}",
+            "Merge the partitions first, or pass --allow_partial to publish it as it is.",
+        )
     if manifest is None or not manifest.partial:
         return
     expected = {payload.name for payload in manifest.payloads} | set(manifest.missing)
-    share, limit = percent(len(manifest.missing), len(expected)), manifest.max_failed_percent or 0
+    share = percent(len(manifest.missing), len(expected))
+    limit = manifest.max_failed_percent or 0
     if share > limit:
         problem = f"{share:.3g}% of its payloads are missing ({some(manifest.missing)})"
         problem += f", and its limit is {limit:g}%"
@@ -123,7 +124,8 @@ def _refuse_shrinking(
         return
     collection = candidate.collection
     if current.record:
-        new, old = len(collection), current.record.contexts
+        new = len(collection)
+        old = current.record.contexts
     else:
         blob = current.blobs[".mch"]
         new = (packed_size or blob.size) if blob.name.endswith(".zip") else collection.bounds[-1]
@@ -148,7 +150,9 @@ def _upload(history: History, candidate: Candidate, scratch: Path) -> dict[str, 
         collection.name, sum(path.stat().st_size for path in paths.values()), "B"
     ) as advance:
         for suffix, path in paths.items():
-            plain, packed, blob = _Measured(advance), _Measured(), f"{batch}{suffix}.{packing}"
+            plain = _Measured(advance)
+            packed = _Measured()
+            blob = f"{batch}{suffix}.{packing}"
             with path.open("rb") as file:
                 chunks = pack(plain.of(chunks_of(file)), packing, history.name + suffix)
                 history.store.write(f"{history.folder}data/{blob}", packed.of(chunks))
@@ -203,7 +207,8 @@ def _record(collection: Collection, files: Mapping[str, PackedFile]) -> bytes:
 
 def _is_mirrored(history: History) -> bool:
     latest = history.versions[-1]
-    blobs, since = history.version(latest).blobs, history.own[catalog.record_path(latest)].modified
+    blobs = history.version(latest).blobs
+    since = history.own[catalog.record_path(latest)].modified
     return all(
         (copy := history.upstream.get(suffix))
         and copy.size == blobs[suffix].size
@@ -216,7 +221,8 @@ def _mirror(history: History) -> None:
     """Copy the latest version to where superpmi.py reads. It finds its own index, or none."""
     if _is_mirrored(history):
         return
-    store, latest = history.store, history.version(history.versions[-1])
+    store = history.store
+    latest = history.version(history.versions[-1])
     path = f"{store.upstream_prefixes[0]}{history.shelf.path}{history.name}"
     log.info("Copying %s to where superpmi.py looks", latest.label)
     store.delete(f"{path}.mch.mct.zip")

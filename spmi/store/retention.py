@@ -18,7 +18,7 @@ def pin(history: History, number: int, *, pinned: bool) -> None:
 
 def prune(history: History, keep: int, *, dry_run: bool) -> tuple[list[int], int]:
     """Remove all but the newest `keep` and the pinned. Returns their numbers, and their size."""
-    versions = [history.version(number) for number in history.versions]
+    versions = history.readable_versions()
     doomed = [version for version in versions[:-keep] if not version.pinned]
     recorded = {blob.name for version in versions for blob in version.blobs.values()}
     abandoned = [
@@ -27,7 +27,13 @@ def prune(history: History, keep: int, *, dry_run: bool) -> tuple[list[int], int
         if path.startswith("data/") and blob.name not in recorded
         if blob.modified < time.time() - _UPLOAD_SECONDS
     ]
-    numbers = [version.version for version in doomed if version.version]
+    # A damaged record goes too, once it is older than all that are kept.
+    kept = [version.version or 0 for version in versions[-keep:]]
+    numbers = [
+        number
+        for number in history.versions
+        if number < min(kept, default=0) and pin_path(number) not in history.own
+    ]
     # Records go first, so that no version is ever listed without its data.
     blobs = [history.own[record_path(number)] for number in numbers]
     blobs += [blob for version in doomed for blob in version.blobs.values()] + abandoned

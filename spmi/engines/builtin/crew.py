@@ -36,7 +36,8 @@ def replay_sides(
 
     def run(numbered: tuple[int, Sequence[int]]) -> list[list[Outcome]]:
         turn, batch = numbered
-        team, step = idle.get(), -1 if turn % 2 else 1
+        team = idle.get()
+        step = -1 if turn % 2 else 1
         try:
             return [worker.replay(batch) for worker in team[::step]][::step]
         finally:

@@ -111,7 +111,7 @@ class BuiltinEngine(Engine):
         totals = [0, 0]
         for pair in self.replay_pair(collection, numbers, base, diff):
             for side, outcome in enumerate(pair):
-                totals[side] += _measured(outcome).cost
+                totals[side] += outcome.measured().cost
         return totals[0], totals[1]
 
 
@@ -121,14 +121,5 @@ def _count(collection: Collection, numbers: Sequence[int], how: Replay) -> int:
         with contextlib.closing(Worker(collection, slow, callgrind.launcher)) as worker:
             for at in range(0, len(numbers), 1024):
                 for outcome in worker.replay(numbers[at : at + 1024]):
-                    _measured(outcome)
+                    outcome.measured()
         return callgrind.instructions_in(how.jit.path)
-
-
-def _measured(outcome: Outcome) -> Outcome:
-    if outcome.status != "succeeded":
-        raise SpmiError(
-            f"context {outcome.number} compiled at first, but not when measured: {outcome.detail}",
-            "The JIT is not deterministic, or needs a longer -timeout.",
-        )
-    return outcome

@@ -16,7 +16,7 @@ from collections.abc import Iterator, Sequence
 from typing import IO
 
 from spmi.engines.builtin.binaries import replayer
-from spmi.engines.interface import Outcome, Replay, Status
+from spmi.engines.interface import DAMAGED, Outcome, Replay, Status
 from spmi.errors import SpmiError
 from spmi.mch.collection import SALVAGE, Collection
 from spmi.mch.header import TIERS
@@ -82,13 +82,13 @@ class Worker:
             "listings": int(how.listings),
             "loans": self._loans.fileno() if how.repros else -1,
         }
-        options = {"JitDisasm": "*", "JitDisasmDiffable": "1"} if how.listings else {}
+        options = how.options
+        if how.listings:
+            options = {"JitDisasmDiffable": "1", **options, "JitDisasm": "*"}
         program = replayer(str(how.jit.guid))
         arguments = [*self._launcher, program, "replay", how.jit.path, self._collection.path]
         arguments += [f"{name}={value}" for name, value in settings.items()]
-        arguments += [
-            f"option={name}={value}" for name, value in {**options, **how.options}.items()
-        ]
+        arguments += [f"option={name}={value}" for name, value in options.items()]
         with self._lock:
             if self._cancelled:
                 raise SpmiError("the replay was cancelled")
@@ -140,9 +140,10 @@ class Worker:
                 return
             detail = records[detail_at:listing_at].decode(errors="replace")
             if status == _DAMAGED:
-                detail = f"the context is damaged: {detail}. {SALVAGE}"
+                detail = f"{DAMAGED}: {detail}. {SALVAGE}"
             listing = records[listing_at:at].decode(errors="replace")
             known_tier = TIERS[tier] if status != _DAMAGED and tier < len(TIERS) else None
+            # The record's middle fields are the Outcome's, from `identical` to `cost`.
             described = (number, _STATUSES[status], detail, known_tier)
             yield Outcome._make((*described, *facts, listing, b"", None))
 

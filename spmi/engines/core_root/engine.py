@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import shutil
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -27,6 +28,7 @@ from spmi.mch.header import ContextInfo
 from spmi.threads import map_ahead
 
 _LARGEST_BATCH = 4000  # each run of superpmi reads the whole index first
+_FULL_DISK_BYTES = 1 << 20
 _LONGEST_LOG_PATH = 200  # beyond this, the shim has no room for its file's name
 
 
@@ -100,7 +102,10 @@ class CoreRootEngine(Engine):
         }
 
     def finish_recording(self, directory: Path, stderr: Path) -> Recorded:
-        return Recorded(files=sorted(directory.glob("*.mc")))
+        # Upstream's shim is silent about a failed write.
+        full = shutil.disk_usage(directory).free < _FULL_DISK_BYTES
+        failure = f"the disk of {directory} is full" if full else None
+        return Recorded(files=sorted(directory.glob("*.mc")), failure=failure)
 
     def open(self, collection: Collection) -> Collection:
         if collection.flavor.engine != self.name:
@@ -173,8 +178,12 @@ class CoreRootEngine(Engine):
                 run, range(0, len(numbers), size), how.workers, cancel=executor.cancel
             )
             with contextlib.closing(batches):
-                for rows in batches:
-                    yield from rows
+                try:
+                    for rows in batches:
+                        yield from rows
+                except SpmiError as error:
+                    error.message = f"cannot replay {collection.path}: {error.message}"
+                    raise
 
     @contextlib.contextmanager
     def _superpmi(
@@ -207,31 +216,27 @@ class CoreRootEngine(Engine):
     def cost(
         self, collection: Collection, numbers: Sequence[int], base: Replay, diff: Replay
     ) -> tuple[int, int]:
-        if base.meter == "pin":
-            costs = [(a.cost, b.cost) for a, b in self.replay_pair(collection, numbers, base, diff)]
-            return sum(cost for cost, _ in costs), sum(cost for _, cost in costs)
         totals = [0, 0]
-        for turn, at in enumerate(range(0, len(numbers), _LARGEST_BATCH)):
-            for side in (1, 0) if turn % 2 else (0, 1):
-                totals[side] += self._process_cost(
-                    collection, numbers[at : at + _LARGEST_BATCH], (base, diff)[side]
-                )
+        if base.meter == "pin":
+            for pair in self.replay_pair(collection, numbers, base, diff):
+                for side, outcome in enumerate(pair):
+                    totals[side] += outcome.measured().cost
+            return totals[0], totals[1]
+        with self._superpmi(collection, ()) as (superpmi, _):
+            for turn, at in enumerate(range(0, len(numbers), _LARGEST_BATCH)):
+                batch = numbers[at : at + _LARGEST_BATCH]
+                for side in (1, 0) if turn % 2 else (0, 1):
+                    totals[side] += _process_cost(superpmi, batch, (base, diff)[side])
         return totals[0], totals[1]
 
-    def _process_cost(self, collection: Collection, numbers: Sequence[int], how: Replay) -> int:
-        with valgrind.Callgrind() as callgrind:
-            counting = how.meter == "valgrind"
-            with self._superpmi(collection, callgrind.launcher if counting else ()) as (
-                superpmi,
-                _,
-            ):
-                if any(row[0].status != "succeeded" for row in superpmi.replay(numbers, [how])):
-                    raise SpmiError(
-                        "some contexts compiled at first, but not when measured",
-                        "Allow a longer -timeout.",
-                    )
-            return (
-                callgrind.instructions_in(how.jit.path)
-                if counting
-                else round(superpmi.cpu_seconds * 1e9)
-            )
+
+def _process_cost(superpmi: Superpmi, numbers: Sequence[int], how: Replay) -> int:
+    counting = how.meter == "valgrind"
+    with valgrind.Callgrind() as callgrind:
+        superpmi.launcher = callgrind.launcher if counting else ()
+        superpmi.cpu_seconds = 0
+        for (outcome,) in superpmi.replay(numbers, [how]):
+            outcome.measured()
+        if counting:
+            return callgrind.instructions_in(how.jit.path)
+    return round(superpmi.cpu_seconds * 1e9)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from spmi.engines.interface import Outcome, Status
+from spmi.engines.interface import ASSERTED, Outcome, Status
 
 _STATUSES: Mapping[str, Status] = {"Success": "succeeded", "Miss": "missed", "Error": "failed"}
 _NOT_METRICS = {"result", "instructions", "size", "context", "context size", "method full name"}
@@ -23,7 +23,7 @@ def explanations(printed: str) -> dict[tuple[int, Status], str]:
     found: dict[tuple[int, Status], str] = {}
     for number, file, line, text in _ASSERT.findall(printed):
         name = re.split(r"[\\/]", file)[-1]
-        found.setdefault((int(number), "failed"), f"the JIT asserted at {name}:{line}: {text}")
+        found.setdefault((int(number), "failed"), f"{ASSERTED} at {name}:{line}: {text}")
     for number, text in _MISS.findall(printed):
         call = _MISSED_MAP.search(text.partition("assertion")[2] or text)
         found.setdefault((int(number), "missed"), call[1] if call else "an unnamed call")

@@ -5,7 +5,6 @@ Its own parallel mode is not used: that loses a whole child's work to one crash,
 
 from __future__ import annotations
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -23,6 +22,7 @@ from spmi.processes import ToolOutput, run_tool
 Row = tuple[Outcome, ...]  # one context, on one side or on two
 
 _SECONDS_PER_CONTEXT = 0.05
+_HOPELESS_CRASHES = 20
 _RAN = (0, 1, 2, 3)  # clean, errors, diffs, misses
 _UNUSABLE = (255, 2**32 - 1)
 _NO_JIT = (254, 2**32 - 2)
@@ -52,26 +52,41 @@ class Superpmi:
     launcher: Sequence[str] = ()
     has_details: bool = True
     cpu_seconds: float = 0.0
+    _has_worked: set[int] = attrs.Factory(set)  # with one side, with two
+    _crashes: int = 0
+    _verdict: str = ""
 
     def replay(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
+        if self._verdict:  # else each context would cost two processes
+            untried = (Outcome(n, "failed", self._verdict, identical=None) for n in numbers)
+            return [(outcome,) * len(sides) for outcome in untried]
         try:
-            return self._attempt(numbers, sides)
+            rows = self._attempt(numbers, sides)
         except _CrashError as crash:
             if len(numbers) > 1:
                 half = len(numbers) // 2
                 return self.replay(numbers[:half], sides) + self.replay(numbers[half:], sides)
-            failed = Outcome(numbers[0], "failed", str(crash), identical=None)
-            if len(sides) == 1:
-                return [(failed,)]
-            alone = tuple(self.replay(numbers, [how])[0][0] for how in sides)
-            return [alone if any(o.status == "failed" for o in alone) else (failed, failed)]
+            return [self._blame(numbers[0], sides, str(crash))]
+        self._has_worked.add(len(sides))
+        return rows
+
+    def _blame(self, number: int, sides: Sequence[Replay], crash: str) -> Row:
+        self._crashes += len(sides) not in self._has_worked
+        if self._crashes >= _HOPELESS_CRASHES:
+            self._verdict = f"{crash}, in every context until spmi stopped trying"
+        failed = Outcome(number, "failed", crash, identical=None)
+        if len(sides) == 1:
+            return (failed,)
+        alone = tuple(self.replay([number], [how])[0][0] for how in sides)
+        return alone if any(outcome.status == "failed" for outcome in alone) else (failed, failed)
 
     def listing(self, number: int, how: Replay) -> Row:
         """A JIT does not mark where one context's output ends, so each gets a process."""
-        file = self.bench.new_input().with_suffix(".dasm")
-        printing = {**_LISTING, **how.implied, "JitStdOutFile": str(file)}
-        ((outcome,),) = self.replay([number], [attrs.evolve(how, implied=printing)])
-        text = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
+        with self.bench.passing_input() as data:
+            file = data.with_suffix(".dasm")
+            printing = {**_LISTING, **how.implied, "JitStdOutFile": str(file)}
+            ((outcome,),) = self.replay([number], [attrs.evolve(how, implied=printing)])
+            text = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
         return (outcome._replace(listing=text),)
 
     def _attempt(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
@@ -82,77 +97,62 @@ class Superpmi:
             self.has_details = False
         if len(sides) == 1:
             return self._with_lists(numbers, sides[0])
-        (base, diff), changed = (
-            (self._with_lists(numbers, how) for how in sides),
-            self._differing(numbers, sides),
-        )
+        base, diff = [self._with_lists(numbers, how) for how in sides]
+        changed = self._differing(numbers, sides)
         return [
             (a, b._replace(code_digest=int(b.number in changed)))
             for (a,), (b,) in zip(base, diff, strict=True)
         ]
 
     def _with_details(self, numbers: Sequence[int], sides: Sequence[Replay]) -> list[Row]:
-        data = self.bench.new_input()
-        details = data.with_suffix(".csv")
-        done = self._run(data, numbers, sides, "-details", details)
-        try:
-            why = results.explanations(done.stdout)
-            rows = {row[0].number: row for row in results.from_details(details, why, len(sides))}
-            found = [rows[number] for number in numbers]
-        except (OSError, KeyError, ValueError):
-            raise _unaccounted(done, "wrote no whole -details file") from None
+        with self.bench.passing_input() as data:
+            details = data.with_suffix(".csv")
+            done = self._run(data, numbers, sides, "-details", details)
+            try:
+                why = results.explanations(done.stdout)
+                rows = results.from_details(details, why, len(sides))
+                by_number = {row[0].number: row for row in rows}
+                found = [by_number[number] for number in numbers]
+            except (OSError, KeyError, ValueError):
+                raise _unaccounted(done, "wrote no whole -details file") from None
         return _checked(found, done)
 
     def _with_lists(self, numbers: Sequence[int], how: Replay) -> list[Row]:
-        data = self.bench.new_input()
-        done = self._run(data, numbers, [how], "-emitMethodStats", "na")
-        why, listed = (
-            results.explanations(done.stdout),
-            results.numbers_in(data.with_suffix(".failed.mcl")),
-        )
-        try:
-            sizes = results.code_sizes(data.with_suffix(".mch.stats"))
-        except (OSError, KeyError, ValueError):
-            raise _unaccounted(done, "wrote no method statistics") from None
+        with self.bench.passing_input() as data:
+            done = self._run(data, numbers, [how], "-emitMethodStats", "na")
+            listed = results.numbers_in(data.with_suffix(".failed.mcl"))
+            try:
+                sizes = results.code_sizes(data.with_suffix(".mch.stats"))
+            except (OSError, KeyError, ValueError):
+                raise _unaccounted(done, "wrote no method statistics") from None
+        why = results.explanations(done.stdout)
         rows: list[Row] = []
         for number in numbers:
             status: Status = "missed" if (number, "missed") in why else "failed"
             status = "succeeded" if number in sizes and number not in listed else status
-            rows.append(
-                (results.outcome(number, status, why)._replace(code_bytes=sizes.get(number, 0)),)
-            )
+            outcome = results.outcome(number, status, why)
+            rows.append((outcome._replace(code_bytes=sizes.get(number, 0)),))
         return _checked(rows, done)
 
     def _differing(self, numbers: Sequence[int], sides: Sequence[Replay]) -> set[int]:
-        data = self.bench.new_input()
-        self._run(data, numbers, sides, "-diffMCList", data.with_suffix(".diffs.mcl"))
-        return results.numbers_in(data.with_suffix(".diffs.mcl"))
+        with self.bench.passing_input() as data:
+            self._run(data, numbers, sides, "-diffMCList", data.with_suffix(".diffs.mcl"))
+            return results.numbers_in(data.with_suffix(".diffs.mcl"))
 
     def _run(
         self, data: Path, numbers: Sequence[int], sides: Sequence[Replay], *extra: str | Path
     ) -> ToolOutput:
         chosen = data.with_suffix(".mcl")
         chosen.write_bytes(b"".join(b"%d\r\n" % number for number in sorted(numbers)))
-        command: list[str | Path] = [
-            *self.launcher,
-            self.core_root.tool("superpmi"),
-            "-v",
-            "ewmin",
-            *self.flags,
-        ]
-        command += [
-            "-c",
-            chosen,
-            "-f",
-            data.with_suffix(".failed.mcl"),
-            *extra,
-            *["-a"] * (len(sides) - 1),
-        ]
+        command: list[str | Path] = [*self.launcher, self.core_root.tool("superpmi")]
+        command += ["-v", "ewmin", *self.flags]
+        command += ["-c", chosen, "-f", data.with_suffix(".failed.mcl"), *extra]
+        command += ["-a"] * (len(sides) - 1)
         for flag, how in zip(("-jitoption", "-jit2option"), sides, strict=False):
             for name, value in {**how.implied, **how.options}.items():
                 command += [flag, "force", f"{name}={value}"]  # else a recorded value would win
         done = run_tool(
-            [*command, *self._jits(sides, data), data],
+            [*command, *self._jits(sides), data],
             "replay",
             environment=self.core_root.tool_environment(),
             directory=self.core_root.root,
@@ -165,19 +165,19 @@ class Superpmi:
         _raise_unless_it_ran(done, len(numbers))
         return done
 
-    def _jits(self, sides: Sequence[Replay], data: Path) -> list[Path]:
+    def _jits(self, sides: Sequence[Replay]) -> list[Path]:
         """A JIT that is named twice is loaded once, and both sides then get the same options."""
         paths = [how.jit.path for how in sides]
         suffix = Path(library_name("")).suffix or library_name("")
         for index, path in enumerate(paths):
             if path.suffix != suffix or (index and path.samefile(paths[0])):
-                paths[index] = data.with_suffix(f".jit{index}{suffix}")
-                shutil.copy(path, paths[index])
+                paths[index] = self.bench.copy_of(path, f"-side{index}{suffix}")
         return paths
 
 
 def _raise_unless_it_ran(done: ToolOutput, expected: int) -> None:
-    code, printed = done.ending.code, done.stderr.strip()[-1000:]
+    code = done.ending.code
+    printed = done.stderr.strip()[-1000:]
     if done.ending.end == "unstarted":
         raise SpmiError(f"superpmi {done.ending.describe()}", "`spmi doctor` checks the tools.")
     if code in _UNUSABLE and "-details" in printed:

@@ -7,6 +7,7 @@ import itertools
 import os
 import shutil
 import tempfile
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -21,10 +22,12 @@ class Workbench:
     So each run gets a link of its own to the data, and to an index that is known to fit.
     """
 
-    def __init__(self, collection: Collection, folder: Path) -> None:
-        self.collection = collection
+    def __init__(self, collection: Collection, folder: Path, *, keep: bool) -> None:
+        self._keep = keep
         self.folder = folder
         self._serial = itertools.count()
+        self._lock = threading.Lock()
+        self._copies: dict[tuple[Path, str], Path] = {}
         write_index(folder / "index.mct", collection.bounds[:-1])
         _link(collection.path.absolute(), folder / "data.mch")
 
@@ -34,12 +37,30 @@ class Workbench:
         _link(self.folder / "index.mct", path.with_suffix(".mch.mct"))
         return path
 
+    @contextlib.contextmanager
+    def passing_input(self) -> Iterator[Path]:
+        """A new input, which goes afterwards with all that was written beside it."""
+        path = self.new_input()
+        try:
+            yield path
+        finally:
+            for file in () if self._keep else list(self.folder.glob(f"{path.stem}.*")):
+                with contextlib.suppress(OSError):
+                    file.unlink()
+
+    def copy_of(self, jit: Path, name: str) -> Path:
+        with self._lock:
+            if (jit, name) not in self._copies:
+                copy = self.folder / f"jit{len(self._copies)}{name}"
+                self._copies[jit, name] = Path(shutil.copy(jit, copy))
+            return self._copies[jit, name]
+
 
 @contextlib.contextmanager
 def workbench(collection: Collection, *, keep: bool = False) -> Iterator[Workbench]:
     folder = Path(tempfile.mkdtemp(prefix="spmi-"))
     try:
-        yield Workbench(collection, folder)
+        yield Workbench(collection, folder, keep=keep)
     finally:
         if keep:
             log.info("The tools' files are kept in %s", folder)

@@ -49,7 +49,6 @@ class Struct(NamedTuple):
 
 class Table(NamedTuple):
     guid: str
-    runtime: str
     type_aliases: list[str]
     interfaces: dict[str, list[Call]]
     structs: dict[str, Struct]
@@ -76,8 +75,8 @@ def load_table(path: Path) -> Table:
         for name, entry in data["structs"].items()
     }
     constants = {**data["constants"], "flag_bit": data["flags"]["seen"] | data["flags"]["unseen"]}
-    guid, runtime, aliases = (data["interface"][key] for key in ("guid", "runtime", "type_aliases"))
-    return Table(guid, runtime, aliases, interfaces, structs, constants)
+    guid, aliases = data["interface"]["guid"], data["interface"]["type_aliases"]
+    return Table(guid, aliases, interfaces, structs, constants)
 
 
 def _call(entry: dict[str, Any]) -> Call:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import shutil
@@ -29,6 +30,7 @@ class Compiling:
     jit: Path
     settings: Mapping[str, str]
     folder: Path  # for response files and outputs
+    _serial: Iterator[int] = attrs.Factory(itertools.count)
 
     def payload(self, name: str, program: Path, lines: Sequence[str], weight: float) -> Payload:
         folder = self.new_folder()
@@ -58,7 +60,7 @@ class Compiling:
         )
 
     def new_folder(self) -> Path:
-        folder = self.folder / str(len(list(self.folder.iterdir())))
+        folder = self.folder / str(next(self._serial))
         folder.mkdir()
         return folder
 

@@ -1,0 +1,26 @@
+"""`metricdiff`: the sums of what the JIT reports of itself, on both sides."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import attrs
+
+from spmi.diff import describe
+from spmi.diff.compare import Arm, compare
+from spmi.diff.report import Report
+from spmi.engines.interface import Engine
+
+
+def metricdiff(engine: Engine, pairs: Sequence[tuple[Arm, Arm]], command: str) -> Report:
+    base, diff = (describe.side(arm.how) for arm in pairs[0])
+    names = describe.unique_names([arm.collection for arm, _ in pairs])
+    collections = [
+        describe.collection_report(name, compare(engine, *pair))
+        for name, pair in zip(names, pairs, strict=True)
+    ]
+    report = Report(
+        kind="metricdiff", base=base, diff=diff, command=command, collections=collections
+    )
+    moved = [name for name, metric in report.metrics.items() if metric.base != metric.diff]
+    return attrs.evolve(report, shown_metrics=moved)
