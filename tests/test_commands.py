@@ -34,10 +34,10 @@ cache
 plan -collection_type run -output_dir plan -- dotnet {app} plain
 run-partition plan -partition_index 0
 helix generate -collection_type run -output_dir job -queue ubuntu.2204.amd64 -- dotnet {app} plain
-pgo collect -output a.jit.gz -- dotnet {shapes}
+pgo collect -output a.jit.gz -- dotnet {shapes} square 200000
 pgo merge a.jit.gz -output b.jit.gz
-pgo run -profile b.jit.gz -- dotnet {shapes}
-profile record -- dotnet {shapes}
+pgo run -profile b.jit.gz -- dotnet {shapes} square 200000
+profile record -- dotnet {shapes} spin 50
 profile merge -output all.pprof {pprof}
 profile check empty --expect_none
 bench -- dotnet {app} plain

@@ -3,7 +3,7 @@
 #include "answers.cpp"
 #include "collection_file.h"
 #include "context.cpp"
-#include "hashing.cpp"
+#include "crc32.cpp"
 #include "replay/pool.cpp"
 #include "replay/recorded_answers.cpp"
 

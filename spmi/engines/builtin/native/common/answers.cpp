@@ -11,8 +11,7 @@ void EntryIndex::reset(size_t expected_entries) {
     used_ = 0;
 }
 
-EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key) {
-    u32 hash = quick_hash(key);
+EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key, u32 hash) {
     size_t mask = slots_.size() - 1;
     for (size_t at = hash & mask;; at = (at + 1) & mask) {
         Slot& slot = slots_[at];
@@ -35,7 +34,7 @@ void EntryIndex::assign(Slot& slot, size_t offset) {
 }
 
 void EntryIndex::grow() {
-    std::vector<Slot> larger(2 * slots_.size());
+    std::vector<Slot> larger(4 * slots_.size());
     size_t mask = larger.size() - 1;
     for (const Slot& slot : slots_) {
         if (slot.empty()) {

@@ -58,8 +58,13 @@ public:
 
     void reset(size_t expected_entries);
 
-    // The slot that holds `key`, or else the empty one that `assign` may put it in.
-    Slot& find(Bytes log, Bytes key);
+    // The slot that holds `key`, or else the empty one that `assign` may put it in. A key
+    // must come with the same hash every time.
+    Slot& find(Bytes log, Bytes key) { return find(log, key, quick_hash(key)); }
+    Slot& find(Bytes log, Bytes key, u32 hash);
+
+    // Fetches the slot of a later `find` meanwhile, as the JIT has evicted it.
+    void announce(u32 hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
 
     // Points `slot` at the entry at `offset`. No slot reference survives this.
     void assign(Slot& slot, size_t offset);

@@ -26,7 +26,7 @@ public:
     void truncate(size_t size = 0) { size_ = size; }
 
     // Appends `count` undefined bytes, and returns their address.
-    char* extend(size_t count) {
+    [[gnu::always_inline]] char* extend(size_t count) {
         if (count > capacity_ - size_) {
             grow(count);
         }
@@ -35,7 +35,9 @@ public:
         return end;
     }
 
-    template <class T> void put(const T& value) { store(extend(sizeof value), value); }
+    template <class T> [[gnu::always_inline]] void put(const T& value) {
+        store(extend(sizeof value), value);
+    }
 
     void append(Bytes bytes) {
         if (!bytes.empty()) {

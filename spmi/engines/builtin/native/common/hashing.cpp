@@ -1,7 +1,5 @@
 #include "hashing.h"
 
-#include <array>
-
 namespace spmi {
 namespace {
 
@@ -26,26 +24,6 @@ u64 avalanche(u64 value) {
     return value ^ value >> 33;
 }
 
-// Row n gives the effect of a byte that n more bytes follow, so a step takes a byte a row.
-constexpr size_t kCrcStep = 16;
-using CrcTable = std::array<std::array<u32, 256>, kCrcStep>;
-
-constexpr CrcTable make_crc_table() {
-    CrcTable table{};
-    for (u32 byte = 0; byte < 256; byte++) {
-        u32 crc = byte;
-        for (size_t row = 0; row < kCrcStep; row++) {
-            for (int bit = 0; bit < 8; bit++) {
-                crc = (crc & 1) != 0 ? crc >> 1 ^ 0xedb88320 : crc >> 1;
-            }
-            table[row][byte] = crc;
-        }
-    }
-    return table;
-}
-
-constexpr CrcTable kCrcTable = make_crc_table();
-
 } // namespace
 
 Hash128 stable_hash(Bytes bytes) {
@@ -68,27 +46,6 @@ Hash128 stable_hash(Bytes bytes) {
     high = avalanche(high);
     low += high;
     return {low, high + low};
-}
-
-u32 crc32(Bytes bytes) {
-    u32 crc = ~0u;
-    for (; bytes.size() >= kCrcStep; bytes.remove_prefix(kCrcStep)) {
-        u64 first = load<u64>(bytes.data()) ^ crc;
-        u64 second = load<u64>(bytes.data() + 8);
-        crc = 0;
-#pragma GCC unroll 8
-        for (size_t at = 0; at < 8; at++) {
-            crc ^= kCrcTable[7 - at][static_cast<u8>(second >> 8 * at)];
-        }
-#pragma GCC unroll 8
-        for (size_t at = 0; at < 8; at++) {
-            crc ^= kCrcTable[15 - at][static_cast<u8>(first >> 8 * at)];
-        }
-    }
-    for (char byte : bytes) {
-        crc = kCrcTable[0][static_cast<u8>(crc ^ byte)] ^ crc >> 8;
-    }
-    return ~crc;
 }
 
 } // namespace spmi

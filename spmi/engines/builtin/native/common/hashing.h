@@ -15,11 +15,12 @@ Hash128 stable_hash(Bytes bytes);
 // The CRC-32 of zlib, so that Python can check it with its standard library.
 u32 crc32(Bytes bytes);
 
+constexpr u64 kOddMultiplier = 0x9e3779b97f4a7c15;
+
 // For tables in memory only.
 inline u32 quick_hash(Bytes bytes) {
-    constexpr u64 kOdd = 0x9e3779b97f4a7c15;
     auto mix = [](u64 state, u64 word) {
-        state = (state ^ word) * kOdd;
+        state = (state ^ word) * kOddMultiplier;
         return state ^ (state >> 32);
     };
     u64 state = bytes.size();

@@ -1,7 +1,7 @@
 // How arguments become keys and outputs become answers. The generated calls are built from these.
 #pragma once
 
-#include "bytes.h"
+#include "hashing.h"
 #include "vtable.h"
 
 #include <algorithm>
@@ -19,19 +19,29 @@ class KeyWriter {
 public:
     explicit KeyWriter(Buffer& out) : out_(out) {}
 
-    template <class T> void value(T scalar) { out_.put(scalar); }
+    template <class T> [[gnu::always_inline]] void value(T scalar) {
+        out_.put(scalar);
+        mix((u64)scalar);
+    }
 
     void value(const char* text) { content(text, text ? std::strlen(text) + 1 : 0); }
 
     void content(const void* data, size_t size) {
-        out_.put_counted(bytes_at(data, data ? size : 0));
+        if (data == nullptr || size == 0) {
+            return value(u8{0});
+        }
+        out_.put_counted(bytes_at(data, size));
+        mix(quick_hash(bytes_at(data, size)));
     }
+
+    // Equal for equal keys. It comes from the fields, as reading back what was just written stalls.
+    u32 hash() const { return static_cast<u32>(state_ >> 32); }
 
     // A null pointer can change what a call means.
     template <class... Pointers> void presence(Pointers... pointers) {
         unsigned bits = 0;
         ((bits = bits << 1 | (pointers != nullptr)), ...);
-        out_.put(static_cast<u8>(bits));
+        value(static_cast<u8>(bits));
     }
 
     void keys(const u8* bytes, size_t count) { content(bytes, count); }
@@ -49,16 +59,19 @@ public:
     }
 
 private:
+    void mix(u64 word) { state_ = (state_ ^ state_ >> 32 ^ word) * kOddMultiplier; }
+
     Buffer& out_;
+    u64 state_ = 0;
 };
 
-// Replaces `key` with the key of `call`: its slot, then its inputs.
-template <class Call> Bytes build_key(Call& call, Buffer& key) {
+// Replaces `key` with the key of `call`: its slot, then its inputs. Returns a hash of it.
+template <class Call> [[gnu::flatten]] u32 build_key(Call& call, Buffer& key) {
     key.truncate();
-    key.put(Call::kSlot);
     KeyWriter writer(key);
+    writer.value(Call::kSlot);
     call.key(writer);
-    return key.view();
+    return writer.hash();
 }
 
 template <class T> constexpr size_t kWords = sizeof(T) / 8;

@@ -10,7 +10,7 @@ size_t gc_slots(void* runtime, u64 cls) {
 }
 
 bool AnswerLog::add(Bytes answer, bool threw) {
-    auto& slot = index_.find(bytes(), key_.view());
+    auto& slot = index_.find(bytes(), key_.view(), hash_);
     Entry entry{key_.view(), answer, slot.state++, threw};
     bool is_new = slot.empty();
     if (is_new || !slot.entry(bytes()).answers_like(entry)) {

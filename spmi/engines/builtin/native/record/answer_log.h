@@ -15,7 +15,7 @@ public:
 
     // A query of the JIT's. True if its key is new.
     template <class Call> bool record(Call& call) {
-        build_key(call, key_);
+        index_.announce(hash_ = build_key(call, key_));
         call.clear();
         ThrowGuard guard{this};
         call.forward(runtime_);
@@ -25,10 +25,10 @@ public:
 
     // A query of the recorder's own. It never replaces an answer that the JIT got.
     template <class Call> Call learn(Call call) {
-        build_key(call, key_);
+        index_.announce(hash_ = build_key(call, key_));
         call.clear();
         call.forward(runtime_);
-        if (auto& slot = index_.find(bytes(), key_.view()); slot.empty()) {
+        if (auto& slot = index_.find(bytes(), key_.view(), hash_); slot.empty()) {
             append(slot, {key_.view(), serialize(call)});
         }
         return call;
@@ -77,10 +77,11 @@ private:
     void append(EntryIndex::Slot& slot, const Entry& entry);
 
     void* runtime_;
-    Buffer log_{16384};
+    Buffer log_{32768};
     Buffer key_;
+    u32 hash_ = 0;
     Buffer answer_{1024};
-    EntryIndex index_{256}; // a slot's state counts the asks of its key
+    EntryIndex index_{512}; // a slot's state counts the asks of its key
 };
 
 } // namespace spmi

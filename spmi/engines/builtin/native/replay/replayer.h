@@ -84,7 +84,8 @@ private:
     }
 
     template <class Call> bool look_up(Call& call) {
-        Bytes key = build_key(call, key_);
+        build_key(call, key_);
+        Bytes key = key_.view();
         call.clear();
         auto found = find(key);
         if (!found) {

@@ -1,0 +1,118 @@
+"""Measures spmi's speed as ratios. docs/performance.md has the method and the figures."""
+
+from __future__ import annotations
+
+import argparse
+import functools
+import itertools
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+from measuring import SPMI, print_row, ratio, run
+from tools import Spmi, Tools, Upstream
+
+from spmi.store.packing import chunks_of, pack
+
+_FIFTH_BYTES = 80e6
+
+
+def record(tools: Tools, rounds: int) -> str:
+    """Recording Roslyn / no shim"""
+    return ratio(
+        lambda: tools.compile(recorded=True), lambda: tools.compile(recorded=False), rounds
+    )
+
+
+def merge(tools: Tools, rounds: int) -> str:
+    """Merging 400 MB, a fifth distinct / md5sum"""
+    collection = tools.collection
+    size = next((end for end in collection.bounds if end >= _FIFTH_BYTES), None)
+    if size is None:
+        return "too few contexts"
+    folder = Path(tempfile.mkdtemp(dir=tools.folder))
+    files = [folder / f"part{number}.mch" for number in range(5)]
+    with collection.path.open("rb") as source:
+        fifth = source.read(size)
+    for file in files:
+        file.write_bytes(fifth)
+    run("sync")
+    outputs = (folder / f"all{number}.mch" for number in itertools.count())
+    return ratio(
+        lambda: tools.merge(folder / "part*.mch", next(outputs)),
+        lambda: run("md5sum", *files),
+        rounds,
+    )
+
+
+def share(tools: Tools, rounds: int) -> str:
+    """Share of replay time inside the JIT"""
+    if not shutil.which("perf"):
+        return "needs perf"
+    data = tools.folder / "perf.data"
+    run("perf", "record", "-N", "-e", "cpu-clock", "-F", 2000, "-o", data, *tools.replay_command(1))
+    places = Counter(run("perf", "script", "-i", data, "-F", "ip,dso").splitlines())
+    inside = sum(count for place, count in places.items() if "libclrjit" in place)
+    return f"{inside / places.total():.1%}"
+
+
+def workers(tools: Tools, rounds: int) -> str:
+    """Replay on one worker / on two"""
+    one, two = (functools.partial(run, *tools.replay_command(count)) for count in (1, 2))
+    return ratio(one, two, rounds)
+
+
+def stored(tools: Tools, rounds: int) -> str:
+    """Stored bytes for an optimized context"""
+    with tools.collection.path.open("rb") as file:
+        size = sum(map(len, pack(chunks_of(file), tools.packing, "roslyn.mch")))
+    return f"{size / len(tools.collection):,.0f}"
+
+
+def asmdiffs(tools: Tools, rounds: int) -> str:
+    """asmdiffs with reports / two replays"""
+    if not isinstance(tools, Spmi):
+        return ""
+    option, path = "JitOptRepeat=*", tools.collection.path
+    words = ["-diff_jit_option", option, "--parallelism", 2, "-output_dir", tools.folder / "diff"]
+
+    def replays() -> None:
+        run(*tools.replay_command(2))
+        run(*tools.replay_command(2), "-jitoption", option)
+
+    return ratio(lambda: run(SPMI, "asmdiffs", "-mch_files", path, *words), replays, rounds)
+
+
+def start(tools: Tools, rounds: int) -> str:
+    """spmi --help / import click"""
+    if not isinstance(tools, Spmi):
+        return ""
+    click = functools.partial(run, sys.executable, "-c", "import click")
+    return ratio(lambda: run(SPMI, "--help"), click, 5 * rounds)
+
+
+ROWS = {row.__name__: row for row in (record, merge, share, workers, stored, asmdiffs, start)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--core_root", type=Path, help="measure its tools too")
+    parser.add_argument("--csc", type=Path, help="a csc.dll that the Core_Root can run")
+    parser.add_argument("--source", type=Path, help="a C# file that this csc.dll can compile")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(prefix="spmi-speed-") as name:
+        all_tools: list[Tools] = [Spmi(Path(name))]
+        if arguments.core_root:
+            paths = (arguments.core_root, arguments.csc, arguments.source)
+            all_tools.append(Upstream(Path(name), *(path and path.resolve() for path in paths)))
+        print_row("", [tools.name for tools in all_tools])
+        for row in map(ROWS.get, arguments.only):
+            print_row(row.__doc__, [row(tools, arguments.rounds) for tools in all_tools])
+
+
+if __name__ == "__main__":
+    main()
