@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import statistics
 import subprocess
 import sys
@@ -9,8 +10,15 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import spmi
+
 Work = Callable[[], object]
 SPMI = Path(sys.executable).with_name("spmi")
+
+
+def compile_bytecode() -> None:
+    """As pip does, but not for an editable install."""
+    compileall.compile_dir(Path(spmi.__file__).parent, quiet=1)
 
 
 def run(*words: object, env: Mapping[str, str] | None = None, cwd: Path | None = None) -> str:

@@ -11,7 +11,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from measuring import SPMI, print_row, ratio, run
+from measuring import SPMI, compile_bytecode, print_row, ratio, run
 from tools import Spmi, Tools, Upstream
 
 from spmi.store.packing import chunks_of, pack
@@ -104,6 +104,7 @@ def main() -> None:
     parser.add_argument("--csc", type=Path, help="a csc.dll that the Core_Root can run")
     parser.add_argument("--source", type=Path, help="a C# file that this csc.dll can compile")
     arguments = parser.parse_args()
+    compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-speed-") as name:
         all_tools: list[Tools] = [Spmi(Path(name))]
         if arguments.core_root:

@@ -41,8 +41,8 @@ def test_results_are_the_commands(workload, capsys):
     assert collection.contexts == spmi_json("info", collection.path)["contexts"]
     assert list(map(attrs.asdict, collection.find())) == methods(collection.path)
     assert spmi.replay(collection, methods=["Main"]).identical == len(collection.find("Main"))
-    result = spmi.asmdiffs(collection, base_jit_options={"JitMinOpts": "1"}, output_dir="d")
-    printed = spmi_json("asmdiffs", "-mch_files", collection.path, "-base_jit_option=JitMinOpts=1")
+    result = spmi.asmdiffs(collection, base_jit_options={"JitNoInline": "1"}, output_dir="d")
+    printed = spmi_json("asmdiffs", "-mch_files", collection.path, "-base_jit_option=JitNoInline=1")
     assert (result.verdict, result.diffs) == (printed["verdict"], printed["diffs"])
     assert result.reports["html"].parent == Path("d").absolute()
     assert capsys.readouterr().out == ""

@@ -97,7 +97,7 @@ def download_job(disk, request):
 def reports_job(disk, request):
     words = ["asmdiffs", "-mch_files", request.getfixturevalue("small"), "-output_dir", disk]
     words += ["-diff_jit_option", "JitOptRepeat=*", "-method", "Workload:*", "--produce_repro"]
-    words += ["-base_jit_option", "JitMinOpts=1", "-top", 1]
+    words += ["-base_jit_option", "JitNoInline=1", "-top", 1]
 
     def look():
         assert all(json.loads(path.read_text()) for path in finished(disk, "*.json"))

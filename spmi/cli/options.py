@@ -16,7 +16,7 @@ from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, Replay
 from spmi.engines.options import idle_options, parse_options
 from spmi.errors import InputError, UsageError
 from spmi.mch.collection import Collection, find_collections
-from spmi.mch.selection import name_matcher, parse_numbers
+from spmi.mch.selection import find_methods, parse_numbers
 from spmi.processes import cpu_count
 from spmi.store.choosing import matching, resolve
 
@@ -98,8 +98,7 @@ class Selection:
             return numbers
         if collection.flavor.engine != "builtin" and not collection.describer:
             raise needs_core_root(f"finding a method in {collection.path}")
-        matches = name_matcher(self.method)
-        return [info.number for info in collection.describe(numbers) if matches(info.name or "")]
+        return find_methods(collection, numbers, self.method)
 
 
 method_option = click.option(

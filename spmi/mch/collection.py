@@ -33,6 +33,7 @@ class Collection:
     bounds: array[int] = attrs.field(repr=False)  # each context's offset, then the last one's end
     manifest: Manifest | None = None
     describer: Callable[[Sequence[int]], Iterator[ContextInfo]] | None = None  # an engine's
+    is_indexed: bool = False
 
     @classmethod
     def open(cls, path: Path) -> Collection:
@@ -43,9 +44,10 @@ class Collection:
                     f"{path} has {file.size:,} bytes, and its manifest says {manifest.size:,}",
                     f"Copy or collect it again. {SALVAGE}",
                 )
-            bounds = _indexed_bounds(file, manifest) or _scanned_bounds(file)
+            indexed = _indexed_bounds(file, manifest)
+            bounds = indexed or _scanned_bounds(file)
             assert file.flavor is not None
-            return cls(path, file.flavor, bounds, manifest)
+            return cls(path, file.flavor, bounds, manifest, is_indexed=bool(indexed))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

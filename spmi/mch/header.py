@@ -22,6 +22,7 @@ VERSION_AND_GUID = slice(19, 37)
 DEDUP_KEY = slice(45, 61)
 _LAYOUT = struct.Struct("<21x16sQ16s16sBiBQIIIQIII")
 FIXED_SIZE = _LAYOUT.size
+_NAME_SIZE = slice(FIXED_SIZE - 12, FIXED_SIZE - 8)
 
 TIERS = ("FullOpts", "MinOpts", "Tier0", "InstrumentedTier0", "Tier1", "InstrumentedTier1", "OSR")
 UNOPTIMIZED_TIERS = frozenset({"MinOpts", "Tier0", "InstrumentedTier0"})
@@ -73,6 +74,10 @@ def parse(front: bytes, number: int) -> ContextInfo:
         method,
         osr_offset,
     )
+
+
+def name_bytes(front: bytes) -> bytes:
+    return front[FIXED_SIZE : FIXED_SIZE + int.from_bytes(front[_NAME_SIZE], "little")]
 
 
 def version_and_guid(field: bytes) -> tuple[int, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import struct
 import sys
 from array import array
@@ -10,9 +11,9 @@ from pathlib import Path
 
 from spmi.files import StagedFile
 
-_TAG = b"INDX"
-_ENTRY = struct.Struct("<qi33s3x")
-_WORDS_PER_ENTRY = _ENTRY.size // 8
+_MARK = b"INDX"
+# The last field is the digits' NUL, and a tag in upstream's padding.
+_ENTRY = struct.Struct("<qi32sI")
 NO_HASH = bytes(16)
 
 
@@ -24,15 +25,15 @@ class IndexWriter:
     def __init__(self, file: StagedFile) -> None:
         self._file = file
         self.count = 0
-        file.write(_TAG + bytes(4))
+        file.write(_MARK + bytes(4))
 
-    def add(self, offset: int, key: bytes) -> None:
+    def add(self, offset: int, key: bytes, tag: int = 0) -> None:
         self.count += 1
-        self._file.write(_ENTRY.pack(offset, self.count, key.hex().upper().encode()))
+        self._file.write(_ENTRY.pack(offset, self.count, key.hex().upper().encode(), tag << 8))
 
     def finish(self) -> None:
-        self._file.write(_TAG)
-        self._file.seek(len(_TAG))
+        self._file.write(_MARK)
+        self._file.seek(len(_MARK))
         self._file.write(self.count.to_bytes(4, "little"))
         self._file.close()
 
@@ -48,7 +49,20 @@ def write_index(path: Path, offsets: Iterable[int]) -> None:
 
 def read_offsets(path: Path) -> array[int] | None:
     """The offsets in an index, or None if there is no well-formed one."""
-    offsets = array("q")
+    return _read_column(path, "q", 0)
+
+
+def numbers_with_tags(path: Path, tags: Iterable[int]) -> set[int] | None:
+    column, wanted = _read_column(path, "I", -1), {tag << 8 for tag in tags}
+    if column is None:
+        return None
+    return set(itertools.compress(itertools.count(1), map(wanted.__contains__, column)))
+
+
+def _read_column(path: Path, code: str, position: int) -> array[int] | None:
+    """One word of each entry, where words have the array type `code`."""
+    column = array(code)
+    words = _ENTRY.size // column.itemsize
     try:
         file = path.open("rb")
     except OSError:
@@ -56,14 +70,14 @@ def read_offsets(path: Path) -> array[int] | None:
     with file:
         front = file.read(8)
         remaining = int.from_bytes(front[4:], "little") * _ENTRY.size
-        if front[:4] != _TAG or path.stat().st_size != remaining + 12:
+        if front[:4] != _MARK or path.stat().st_size != remaining + 12:
             return None
         while remaining:
             block = file.read(min(remaining, 16384 * _ENTRY.size))
-            offsets += array("q", block)[::_WORDS_PER_ENTRY]
+            column += array(code, block)[position % words :: words]
             remaining -= len(block)
-        if file.read() != _TAG:
+        if file.read() != _MARK:
             return None
     if sys.byteorder == "big":
-        offsets.byteswap()
-    return offsets
+        column.byteswap()
+    return column

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from spmi.errors import InputError, UsageError
+from spmi.mch import tags
 from spmi.mch.collection import Collection
+from spmi.mch.index import index_path, numbers_with_tags
 from spmi.userfiles import read_text
 
 _RANGE = re.compile(r"([0-9]{1,18})(?:-([0-9]{1,18}))?")
@@ -39,6 +41,22 @@ def parse_numbers(text: str, collection: Collection) -> list[int]:
     return numbers
 
 
+def find_methods(collection: Collection, numbers: Sequence[int], globs: Sequence[str]) -> list[int]:
+    """Those of `numbers` whose name matches."""
+    matches = name_matcher(globs)
+
+    def among(some: Sequence[int]) -> list[int]:
+        return [info.number for info in collection.describe(some) if matches(info.name or "")]
+
+    wanted = set(map(tags.of_glob, globs))
+    if collection.is_indexed and collection.flavor.engine == "builtin" and tags.NONE not in wanted:
+        possible = numbers_with_tags(index_path(collection.path), {tags.NONE, *wanted}) or set()
+        # An index has no checksum, so it never gets to say that a method is absent.
+        if found := among(list(filter(possible.__contains__, numbers))):
+            return found
+    return among(numbers)
+
+
 def name_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """Matches names such as `Space.Class`1[int]:Method(int)`, in any letter case.
 
@@ -55,5 +73,5 @@ def name_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
         return f"{pieces[0]}{middle}.*{pieces[-1]}"
 
     either = "|".join(map(translate, globs))
-    pattern = re.compile(rf"(?:[^:]*:)?(?:{either})(?:[(\[].*)?", re.IGNORECASE | re.DOTALL)
+    pattern = re.compile(rf"(?:[^:]*:)?(?:{either})(?:\[[^:]*|\(.*)?", re.IGNORECASE | re.DOTALL)
     return lambda name: pattern.fullmatch(name) is not None

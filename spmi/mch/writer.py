@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from spmi.files import StagedFile, write_file
-from spmi.mch import header
+from spmi.mch import header, tags
 from spmi.mch.collection import Collection
 from spmi.mch.framing import EMPTY_SENTINEL, Flavor
 from spmi.mch.index import NO_HASH, IndexWriter, index_path
@@ -42,8 +42,11 @@ class CollectionWriter:
         return self._sha256.hexdigest()
 
     def add(self, context: bytes) -> None:
-        is_builtin = context[6] == 0
-        self._index.add(self.size, context[header.DEDUP_KEY] if is_builtin else NO_HASH)
+        if context[6] == 0:
+            tag = tags.of_name(header.name_bytes(context))
+            self._index.add(self.size, context[header.DEDUP_KEY], tag)
+        else:
+            self._index.add(self.size, NO_HASH)
         self._data.write(context)
         self._sha256.update(context)
         self.size += len(context)

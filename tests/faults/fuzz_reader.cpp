@@ -148,7 +148,11 @@ void fuzz_log(const Context& seed) {
     RecordedAnswers answers;
     answers.load(view(block));
     for (const Entry& entry : entries_of(view(block))) {
-        sink = crc32(answers.next(entry.key).value().entry.answer);
+        // One is left out now and then, as by another JIT.
+        if (below(50) != 0) {
+            Found found = answers.next(entry.key, quick_hash(entry.key));
+            sink = found ? crc32(found.answer()) : (std::abort(), 0);
+        }
     }
 }
 

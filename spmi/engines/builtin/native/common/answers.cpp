@@ -33,7 +33,7 @@ void EntryIndex::assign(Slot& slot, size_t offset) {
     }
 }
 
-void EntryIndex::grow() {
+[[gnu::noinline]] void EntryIndex::grow() {
     std::vector<Slot> larger(4 * slots_.size());
     size_t mask = larger.size() - 1;
     for (const Slot& slot : slots_) {

@@ -92,6 +92,9 @@ public:
     template <class T> T get() { return load<T>(take(sizeof(T)).data()); }
 
     u64 get_varint() {
+        if (!done() && static_cast<u8>(rest_[0]) < 0x80) {
+            return get<u8>();
+        }
         u64 value = 0;
         for (unsigned shift = 0; shift < 64; shift += 7) {
             u8 byte = get<u8>();

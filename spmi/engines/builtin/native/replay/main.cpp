@@ -64,6 +64,7 @@ void serve(const Settings& settings) {
         for (u64 offset = 0; offsets >> offset;) {
             worker.replay(offset);
         }
+        alarm(0); // each context has set its own
     }
 }
 

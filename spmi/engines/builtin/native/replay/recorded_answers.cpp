@@ -1,40 +1,78 @@
 #include "recorded_answers.h"
 
+#include <algorithm>
+
 namespace spmi {
 
-void RecordedAnswers::load(Bytes log) {
-    constexpr size_t kTypicalEntryBytes = 32;
+[[gnu::flatten]] void RecordedAnswers::load(Bytes log) {
     log_ = log;
-    index_.reset(log.size() / kTypicalEntryBytes);
+    expected_ = 0;
+    has_all_ = false;
     changes_.clear();
-    for (Reader in(log); !in.done();) {
-        size_t offset = log.size() - in.rest().size();
-        Entry entry = Entry::read(in);
-        auto& slot = index_.find(log, entry.key);
-        if (slot.empty()) {
-            index_.assign(slot, offset);
-        } else {
-            slot.state = kVaries;
-            changes_.push_back({entry, slot.end_mark});
+    size_t count = 0;
+    for (Reader in(log); !in.done(); count++) {
+        if (Entry entry = Entry::read(in); entry.first_ask > 0) {
+            changes_.push_back(entry);
         }
     }
+    asked_.reset(count);
 }
 
-std::optional<RecordedAnswers::Found> RecordedAnswers::next(Bytes key) {
-    auto& slot = index_.find(log_, key);
+[[gnu::flatten]] Found RecordedAnswers::next(Bytes key, u32 hash) {
+    auto& slot = asked_.find(log_, key, hash);
     if (slot.empty()) {
-        return std::nullopt;
+        return first_ask(key, slot);
     }
-    Found found{slot.entry(log_), (slot.state & kVaries) != 0};
-    if (found.varies) {
-        u32 ask = slot.state++ & ~kVaries;
-        for (const Change& change : changes_) {
-            if (change.first_entry == slot.end_mark && change.entry.first_ask <= ask) {
-                found.entry = change.entry;
+    return slot.state == 0 ? Found::of(slot.entry(log_)) : varying(key, slot);
+}
+
+Found RecordedAnswers::first_ask(Bytes key, EntryIndex::Slot& slot) {
+    Entry entry;
+    size_t offset = expected_;
+    Reader in(log_.substr(offset));
+    // Changes are not first asks, so they are stepped over.
+    while (!in.done() && (entry = Entry::read(in)).first_ask > 0) {
+        offset = log_.size() - in.rest().size();
+    }
+    if (entry.first_ask == 0 && entry.key.data() != nullptr && entry.key == key) {
+        expected_ = log_.size() - in.rest().size();
+    } else if (EntryIndex::Slot found = search(key); !found.empty()) {
+        offset = found.end_mark - 1;
+        entry = found.entry(log_);
+    } else {
+        return {};
+    }
+    bool varies = std::any_of(changes_.begin(), changes_.end(),
+                              [&](const Entry& change) { return change.key == key; });
+    slot.state = varies ? kVaries + 1 : 0;
+    asked_.assign(slot, offset);
+    return Found::of(entry, varies);
+}
+
+[[gnu::noinline]] Found RecordedAnswers::varying(Bytes key, EntryIndex::Slot& slot) {
+    Entry entry = slot.entry(log_);
+    u32 ask = slot.state++ & ~kVaries;
+    for (const Entry& change : changes_) {
+        if (change.first_ask <= ask && change.key == key) {
+            entry = change;
+        }
+    }
+    return Found::of(entry, true);
+}
+
+[[gnu::noinline]] EntryIndex::Slot RecordedAnswers::search(Bytes key) {
+    constexpr size_t kTypicalEntryBytes = 40;
+    if (!has_all_) {
+        has_all_ = true;
+        all_.reset(log_.size() / kTypicalEntryBytes);
+        for (Reader in(log_); !in.done();) {
+            size_t offset = log_.size() - in.rest().size();
+            if (auto& slot = all_.find(log_, Entry::read(in).key); slot.empty()) {
+                all_.assign(slot, offset);
             }
         }
     }
-    return found;
+    return all_.find(log_, key);
 }
 
 } // namespace spmi

@@ -62,19 +62,15 @@ Replayed Replayer::compile(void* jit) {
     return replayed_;
 }
 
-std::optional<RecordedAnswers::Found> Replayer::find(Bytes key) {
-    auto found = answers_.next(key);
-    if (found || pool_ == nullptr) {
-        return found;
-    }
-    found = carried_.next(key);
+Found Replayer::borrow(u32 hash) {
+    Found found = carried_.next(key_.view(), hash);
     if (!found) {
         Meter::Span stopped(meter_, false); // the first miss builds the pool
-        auto entry = pool_->find(context_.header.process, key);
+        auto entry = pool_->find(context_.header.process, key_.view());
         if (!entry) {
-            return std::nullopt;
+            return {};
         }
-        found = {*entry, false};
+        found = Found::of(*entry);
         if (loans_.is_open()) {
             Buffer loan;
             entry->write(loan);

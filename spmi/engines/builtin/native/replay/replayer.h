@@ -57,8 +57,9 @@ private:
         } else if constexpr (Call::kKind == Kind::output) {
             outputs_.log(call);
         } else if constexpr (kPrints<Call>) {
-            auto found = find(build_print_key(Call::kSlot, printed_handle(call), key_));
-            print_to_fit(call, found ? found->entry.answer : (miss(Call::kName), Bytes()));
+            Found found =
+                find(quick_hash(build_print_key(Call::kSlot, printed_handle(call), key_)));
+            print_to_fit(call, found ? found.answer() : (miss(Call::kName), Bytes()));
         } else {
             static_assert(Call::kKind == Kind::notify, "a special call needs its own overload");
         }
@@ -84,24 +85,29 @@ private:
     }
 
     template <class Call> bool look_up(Call& call) {
-        build_key(call, key_);
-        Bytes key = key_.view();
+        u32 hash = build_key(call, key_);
         call.clear();
-        auto found = find(key);
+        Found found = find(hash);
         if (!found) {
             return false;
         }
-        if (found->entry.threw) {
+        if (found.threw) {
             throw RuntimeException{};
         }
-        AnswerReader reader(found->entry.answer);
+        AnswerReader reader(found.answer());
         call.answer(reader);
         if constexpr (Call::kYieldsAddress) {
-            if (found->varies && call.address() != nullptr) {
-                outputs_.name_address(call.address()->addr, stable_hash(key).low);
+            if (found.varies && call.address() != nullptr) {
+                outputs_.name_address(call.address()->addr, stable_hash(key_.view()).low);
             }
         }
         return true;
+    }
+
+    // The answer for `key_`.
+    Found find(u32 hash) {
+        Found found = answers_.next(key_.view(), hash);
+        return found || pool_ == nullptr ? found : borrow(hash);
     }
 
     template <class Call> bool invent(Call& call) {
@@ -117,7 +123,7 @@ private:
     bool invent(jit_info::getRelocTypeHint& call);
     bool invent(jit_info::getFieldType& call);
     void invent_address(CONST_LOOKUP* lookup, bool indirect);
-    std::optional<RecordedAnswers::Found> find(Bytes key);
+    Found borrow(u32 hash);
     [[noreturn]] void miss(const char* call);
     u64 allocate(size_t size);
     u64 code_address() const;

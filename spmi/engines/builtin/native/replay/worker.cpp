@@ -53,7 +53,6 @@ void Worker::replay(u64 offset) {
         record.status = Status::damaged;
         detail_ = damage.reason;
     }
-    alarm(0);
     take_listing();
     record.cost = meter_.take();
     record.detail_size = static_cast<u32>(detail_.size());

@@ -1,0 +1,143 @@
+"""How time and memory grow with a collection. docs/performance.md has the method and figures."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import itertools
+import json
+import os
+import re
+import shutil
+import struct
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from measuring import SPMI, compile_bytecode, print_row, run
+
+from spmi.mch import header
+from spmi.mch.collection import Collection
+
+_FILES = 10
+_OPTIMIZED_EVERY = 10
+_KEYS = (37, header.DEDUP_KEY.start, header.DEDUP_KEY.stop)  # process, dedup key and method key
+
+
+class Cost(NamedTuple):
+    seconds: float
+    peak: int  # of the anonymous and shared memory of any one process
+    read: int  # bytes that came from the disk
+
+
+def seeds(folder: Path) -> list[bytes]:
+    """Real contexts, mostly unoptimized, so that millions replay in minutes."""
+    path = folder / "seed.mch"
+    run(SPMI, "collect", "-collection_type", "run_pgo", "-output_mch_path", path)
+    collection = Collection.open(path)
+    return list(
+        collection.read(
+            [
+                info.number
+                for info in collection.describe()
+                if info.tier in header.UNOPTIMIZED_TIERS or info.number % _OPTIMIZED_EVERY == 0
+            ]
+        )
+    )
+
+
+def copies(contexts: Sequence[bytes]) -> Iterator[bytearray]:
+    """Each round is another process with other methods."""
+    for turn in itertools.count():
+        for context in contexts:
+            copy = bytearray(context)
+            for at in _KEYS:
+                struct.pack_into("<I", copy, at, turn)
+            checksum = zlib.crc32(copy[header.CHECKSUMMED_AT :])
+            struct.pack_into("<I", copy, header.CHECKSUMMED_AT - 4, checksum)
+            yield copy
+
+
+def own_memory(pid: int) -> int:
+    """The largest in a process tree. Mapped files are the page cache's, and do not count."""
+    largest = 0
+    with contextlib.suppress(OSError):
+        status = Path(f"/proc/{pid}/status").read_text()
+        largest = 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
+        for children in Path(f"/proc/{pid}/task").glob("*/children"):
+            largest = max([largest, *map(own_memory, map(int, children.read_text().split()))])
+    return largest
+
+
+def measure(*words: object) -> tuple[Cost, dict[str, object]]:
+    started, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        arguments = [SPMI, *map(str, words), "--json", "-log_level", "error"]
+        process = subprocess.Popen(arguments, stdout=output)
+        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+            peak = max(peak, own_memory(process.pid))
+            time.sleep(0.05)
+        process.returncode = os.waitstatus_to_exitcode(ended[1])
+        if process.returncode:
+            sys.exit(f"spmi {words[0]} failed")
+        cost = Cost(time.perf_counter() - started, peak, ended[2].ru_inblock * 512)
+        output.seek(0)
+        return cost, json.load(output)
+
+
+def evict(path: Path) -> None:
+    with path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def at_size(count: int, contexts: Sequence[bytes], folder: Path) -> dict[str, Cost]:
+    (folder / "parts").mkdir(parents=True)
+    stream = copies(contexts)
+    for number in range(_FILES):
+        with (folder / "parts" / f"{number}.mc").open("wb") as file:
+            file.writelines(itertools.islice(stream, count // _FILES))
+    os.sync()
+    path = folder / "all.mch"
+    costs = {}
+    costs["merge-mch"], _ = measure(
+        "merge-mch", "-pattern", folder / "parts", "-output_mch_path", path
+    )
+    shutil.rmtree(folder / "parts")
+    costs["info"], facts = measure("info", path)
+    costs["upload"], _ = measure("upload", "-mch_files", path, "-store", folder / "store")
+    option = ["-diff_jit_option", "JitScalableProfiling=0", "-output_dir", folder / "diff"]
+    costs["asmdiffs"], diffs = measure("asmdiffs", "-mch_files", path, *option)
+    for file in folder.glob("all.mch*"):
+        evict(file)
+    costs["disasm -method"], _ = measure("disasm", path, "-method", "Harness:Run")
+    size = path.stat().st_size
+    print(
+        f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {diffs['diffs']:,} diffs; disasm "
+        f"read {costs['disasm -method'].read / size:.1%} of that from the disk",
+        flush=True,
+    )
+    shutil.rmtree(folder)
+    return costs
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--contexts", type=int, default=2_500_000, help="and a tenth of them")
+    large = parser.parse_args().contexts
+    compile_bytecode()
+    with tempfile.TemporaryDirectory(prefix="spmi-scale-") as name:
+        contexts = seeds(Path(name))
+        few, many = (at_size(n, contexts, Path(name, str(n))) for n in (large // 10, large))
+    print_row("", ["Time, at 10x the size", "Seconds", "Peak memory"])
+    for command, cost in many.items():
+        growth = cost.seconds / few[command].seconds
+        print_row(command, [f"{growth:.1f}", f"{cost.seconds:.0f}", f"{cost.peak / 1e6:.0f} MB"])
+
+
+if __name__ == "__main__":
+    main()
