@@ -9,6 +9,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import struct
 import subprocess
 import sys
@@ -74,7 +75,12 @@ def own_memory(pid: int) -> int:
     return largest
 
 
-def measure(*words: object) -> tuple[Cost, dict[str, object]]:
+def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
+    """`folder` leaves the page cache first, or only the small size would fit in it."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
         arguments = [SPMI, *map(str, words), "--json", "-log_level", "error"]
@@ -90,35 +96,28 @@ def measure(*words: object) -> tuple[Cost, dict[str, object]]:
         return cost, json.load(output)
 
 
-def evict(path: Path) -> None:
-    with path.open("rb") as file:
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
-
 def at_size(count: int, contexts: Sequence[bytes], folder: Path) -> dict[str, Cost]:
     (folder / "parts").mkdir(parents=True)
     stream = copies(contexts)
     for number in range(_FILES):
         with (folder / "parts" / f"{number}.mc").open("wb") as file:
             file.writelines(itertools.islice(stream, count // _FILES))
-    os.sync()
     path = folder / "all.mch"
-    costs = {}
-    costs["merge-mch"], _ = measure(
-        "merge-mch", "-pattern", folder / "parts", "-output_mch_path", path
-    )
-    shutil.rmtree(folder / "parts")
-    costs["info"], facts = measure("info", path)
-    costs["upload"], _ = measure("upload", "-mch_files", path, "-store", folder / "store")
-    option = ["-diff_jit_option", "JitScalableProfiling=0", "-output_dir", folder / "diff"]
-    costs["asmdiffs"], diffs = measure("asmdiffs", "-mch_files", path, *option)
-    for file in folder.glob("all.mch*"):
-        evict(file)
-    costs["disasm -method"], _ = measure("disasm", path, "-method", "Harness:Run")
+    option = ["-diff_jit_option", "JitScalableProfiling=0"]
+    costs, facts = {}, {}
+    for words in (
+        ["merge-mch", "-pattern", folder / "parts", "-output_mch_path", path],
+        ["info", path],
+        ["upload", "-mch_files", path, "-store", folder / "store"],
+        ["asmdiffs", "-mch_files", path, *option, "-output_dir", folder / "diff"],
+        ["disasm", path, "-method", "Harness:Run"],
+    ):
+        costs[words[0]], printed = measure(folder, *words)
+        facts = printed | facts
     size = path.stat().st_size
     print(
-        f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {diffs['diffs']:,} diffs; disasm "
-        f"read {costs['disasm -method'].read / size:.1%} of that from the disk",
+        f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {facts['diffs']:,} diffs; disasm "
+        f"read {costs['disasm'].read / size:.1%} of that from the disk",
         flush=True,
     )
     shutil.rmtree(folder)
@@ -132,10 +131,13 @@ def main() -> None:
     compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-scale-") as name:
         contexts = seeds(Path(name))
-        few, many = (at_size(n, contexts, Path(name, str(n))) for n in (large // 10, large))
+        # Short runs feel the machine's moods most, so they come before and after the long one.
+        sizes = [large // 10] * 2 + [large] + [large // 10] * 2
+        few = [at_size(size, contexts, Path(name, "work")) for size in sizes]
+        many = few.pop(2)
     print_row("", ["Time, at 10x the size", "Seconds", "Peak memory"])
     for command, cost in many.items():
-        growth = cost.seconds / few[command].seconds
+        growth = cost.seconds / statistics.mean(costs[command].seconds for costs in few)
         print_row(command, [f"{growth:.1f}", f"{cost.seconds:.0f}", f"{cost.peak / 1e6:.0f} MB"])
 
 

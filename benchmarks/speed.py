@@ -48,14 +48,15 @@ def merge(tools: Tools, rounds: int) -> str:
 
 
 def share(tools: Tools, rounds: int) -> str:
-    """Share of replay time inside the JIT"""
+    """Replay time inside the JIT (of the worker's)"""
     if not shutil.which("perf"):
         return "needs perf"
     data = tools.folder / "perf.data"
     run("perf", "record", "-N", "-e", "cpu-clock", "-F", 2000, "-o", data, *tools.replay_command(1))
-    places = Counter(run("perf", "script", "-i", data, "-F", "ip,dso").splitlines())
-    inside = sum(count for place, count in places.items() if "libclrjit" in place)
-    return f"{inside / places.total():.1%}"
+    samples = run("perf", "script", "-i", data, "-F", "pid,ip,dso").splitlines()
+    processes = Counter(sample.split()[0] for sample in samples)
+    inside = sum("libclrjit" in sample for sample in samples)
+    return f"{inside / len(samples):.1%} ({inside / max(processes.values()):.1%})"
 
 
 def workers(tools: Tools, rounds: int) -> str:

@@ -88,7 +88,7 @@ class ContextFile:
         self.flavor: Flavor | None = None
         self._stamp: bytes | None = None
         self._examined = 0  # bytes of all that looked like a context from outside
-        self._next_release = _RELEASE_EVERY
+        self._released = 0  # the offset up to which pages were unmapped
         if not path.is_file():
             problem = "is not a file" if path.exists() else "does not exist"
             raise InputError(f"{path} {problem}", "Name an .mch or .mc file.")
@@ -127,8 +127,8 @@ class ContextFile:
         if mark != b"mc" or not 0 < length <= MAX_CONTEXT_BYTES or data[end - 2 : end] != b"42":
             return 0
         self._examined += length
-        if self._examined > self._next_release:
-            self._release()
+        if start - self._released > _RELEASE_EVERY:
+            self._release(start)
         if first_packet == 0:
             if end - start < header.FIXED_SIZE:
                 return 0
@@ -198,11 +198,11 @@ class ContextFile:
         cut_short = start + length + FRAME_BYTES > self.size and length <= MAX_CONTEXT_BYTES
         return "torn" if cut_short else "garbage"
 
-    def _release(self) -> None:
-        """Unmap the pages that were read, so that memory use stays flat on a large file."""
-        self._next_release = self._examined + _RELEASE_EVERY
+    def _release(self, end: int) -> None:
+        """Unmap the pages behind us, so that memory use stays flat on a large file."""
+        start, self._released = self._released, end - end % mmap.PAGESIZE
         if self._map is not None and sys.platform != "win32":
-            self._map.madvise(mmap.MADV_DONTNEED)
+            self._map.madvise(mmap.MADV_DONTNEED, start, self._released - start)
 
 
 def is_sentinel(path: Path) -> bool:
