@@ -8,8 +8,6 @@ import itertools
 import json
 import os
 import re
-import shutil
-import statistics
 import struct
 import subprocess
 import sys
@@ -25,7 +23,7 @@ from measuring import SPMI, compile_bytecode, print_row, run
 from spmi.mch import header
 from spmi.mch.collection import Collection
 
-_FILES = 10
+_PARTS = 10
 _OPTIMIZED_EVERY = 10
 _KEYS = (37, header.DEDUP_KEY.start, header.DEDUP_KEY.stop)  # process, dedup key and method key
 
@@ -76,7 +74,7 @@ def own_memory(pid: int) -> int:
 
 
 def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
-    """`folder` leaves the page cache first, or only the small size would fit in it."""
+    """`folder` leaves the page cache first, so that every run starts alike."""
     os.sync()
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
@@ -96,49 +94,55 @@ def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
         return cost, json.load(output)
 
 
-def at_size(count: int, contexts: Sequence[bytes], folder: Path) -> dict[str, Cost]:
-    (folder / "parts").mkdir(parents=True)
-    stream = copies(contexts)
-    for number in range(_FILES):
-        with (folder / "parts" / f"{number}.mc").open("wb") as file:
-            file.writelines(itertools.islice(stream, count // _FILES))
+def commands(inputs: Path, folder: Path) -> list[list[object]]:
     path = folder / "all.mch"
     option = ["-diff_jit_option", "JitScalableProfiling=0"]
-    costs, facts = {}, {}
-    for words in (
-        ["merge-mch", "-pattern", folder / "parts", "-output_mch_path", path],
+    return [
+        ["merge-mch", "-pattern", inputs, "-output_mch_path", path],
         ["info", path],
         ["upload", "-mch_files", path, "-store", folder / "store"],
         ["asmdiffs", "-mch_files", path, *option, "-output_dir", folder / "diff"],
         ["disasm", path, "-method", "Harness:Run"],
-    ):
-        costs[words[0]], printed = measure(folder, *words)
-        facts = printed | facts
-    size = path.stat().st_size
-    print(
-        f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {facts['diffs']:,} diffs; disasm "
-        f"read {costs['disasm'].read / size:.1%} of that from the disk",
-        flush=True,
-    )
-    shutil.rmtree(folder)
-    return costs
+    ]
+
+
+def write_parts(count: int, folder: Path) -> list[Path]:
+    stream = copies(seeds(folder))
+    parts = [folder / "parts" / f"{number}.mc" for number in range(_PARTS)]
+    parts[0].parent.mkdir()
+    for part in parts:
+        with part.open("wb") as file:
+            file.writelines(itertools.islice(stream, count // _PARTS))
+    return parts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--contexts", type=int, default=2_500_000, help="and a tenth of them")
-    large = parser.parse_args().contexts
+    parser.add_argument("--contexts", type=int, default=2_500_000)
+    parser.add_argument("--skip", nargs="+", default=[], choices=["info", "upload", "asmdiffs"])
+    arguments = parser.parse_args()
     compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-scale-") as name:
-        contexts = seeds(Path(name))
-        # Short runs feel the machine's moods most, so they come before and after the long one.
-        sizes = [large // 10] * 2 + [large] + [large // 10] * 2
-        few = [at_size(size, contexts, Path(name, "work")) for size in sizes]
-        many = few.pop(2)
-    print_row("", ["Time, at 10x the size", "Seconds", "Peak memory"])
-    for command, cost in many.items():
-        growth = cost.seconds / statistics.mean(costs[command].seconds for costs in few)
-        print_row(command, [f"{growth:.1f}", f"{cost.seconds:.0f}", f"{cost.peak / 1e6:.0f} MB"])
+        folder = Path(name)
+        parts = write_parts(arguments.contexts, folder)
+        size = sum(part.stat().st_size for part in parts)
+        # The whole has its turn in the middle of the parts, so that a drift falls on both.
+        jobs = [commands(part, folder / part.stem) for part in parts]
+        jobs.insert(_PARTS // 2, commands(folder / "parts", folder / "whole"))
+        print_row("", ["Whole / its 10 parts", "Seconds", "Peak memory", "Read / size"])
+        facts: dict[str, object] = {}
+        for turns in zip(*jobs, strict=True):
+            if turns[0][0] in arguments.skip:
+                continue
+            results = [measure(folder, *words) for words in turns]
+            whole, printed = results.pop(_PARTS // 2)
+            facts = printed | facts
+            growth = whole.seconds / sum(cost.seconds for cost, _ in results)
+            cells = [f"{growth:.2f}", f"{whole.seconds:.0f}", f"{whole.peak / 1e6:.0f} MB"]
+            print_row(str(turns[0][0]), [*cells, f"{whole.read / size:.2f}"])
+    print(
+        f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {facts.get('diffs', 0):,} diffs"
+    )
 
 
 if __name__ == "__main__":

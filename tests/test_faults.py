@@ -30,7 +30,6 @@ class Job:
 
 def contexts_in(path):
     collection = Collection.open(path)
-    collection.verify()
     collection.checked_sha256()
     return len(collection)
 

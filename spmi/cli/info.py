@@ -20,15 +20,13 @@ from spmi.mch.header import Trait
 def command(file: Path) -> Result:
     """Check every context of the collection FILE, and summarize them."""
     collection = Collection.open(file)
-    collection.verify()
+    census = Census.take(collection.check_and_describe(collection.numbers))
     manifest = collection.manifest
     if manifest and manifest.engine == "core_root":  # its contexts have no checksums
         collection.checked_sha256()
     if engine := toolchain().core_root_engine():
         methods = Census.take(engine.open(collection).describe()).methods
         census = attrs.evolve(engine.census(collection), methods=methods)
-    else:
-        census = Census.take(collection.describe())
     facts = {
         "engine": collection.flavor.engine,
         "jit_ee_version": collection.guid,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import itertools
 import operator
 from array import array
@@ -12,7 +13,7 @@ import attrs
 
 from spmi.console import log
 from spmi.errors import DamagedError, InputError
-from spmi.files import is_temporary, sha256_of
+from spmi.files import is_temporary
 from spmi.mch import header
 from spmi.mch.framing import ContextFile, Flavor
 from spmi.mch.header import ContextInfo
@@ -73,15 +74,12 @@ class Collection:
                     raise self._damaged(number)
                 yield file.data[start:end]
 
-    def verify(self) -> None:
-        with ContextFile(self.path) as file:
-            found = (start for start, _ in file.scan())
-            for number, start in enumerate(self.bounds[:-1], 1):
-                if next(found, None) != start:
-                    raise self._damaged(number)
-
     def checked_sha256(self) -> str:
-        sha256 = sha256_of(self.path)
+        """Checks every context too, in one pass, as the file may not fit in the page cache."""
+        digest = hashlib.sha256()
+        for context in self.read(self.numbers):
+            digest.update(context)
+        sha256 = digest.hexdigest()
         if self.manifest and self.manifest.sha256 != sha256:
             raise DamagedError(
                 f"{self.path} does not have its manifest's SHA-256", "Copy or collect it again."
@@ -95,7 +93,13 @@ class Collection:
             return self.describer(numbers)
         if self.flavor.engine == "builtin":
             return self._headers(numbers)
+        return self.check_and_describe(numbers)
+
+    def check_and_describe(self, numbers: Sequence[int]) -> Iterator[ContextInfo]:
+        """This reads the contexts whole, and asks no engine."""
         contexts = zip(numbers, self.read(numbers), strict=True)
+        if self.flavor.engine == "builtin":
+            return (header.parse(data, number) for number, data in contexts)
         return (ContextInfo(number, options=recorded_options(data)) for number, data in contexts)
 
     def _headers(self, numbers: Sequence[int]) -> Iterator[ContextInfo]:

@@ -45,7 +45,6 @@ class Candidate:
         collection = Collection.open(path)
         if path.suffix != ".mch" or not catalog.is_safe_name(collection.name):
             raise InputError(f"{path} cannot be published under that name", "Call it NAME.mch.")
-        collection.verify()
         if collection.bounds[-1] != path.stat().st_size:
             raise DamagedError(f"{path} is cut short", SALVAGE)
         sha256 = collection.checked_sha256()
