@@ -81,7 +81,7 @@ def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     started, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as output:
-        arguments = [SPMI, *map(str, words), "--json", "-log_level", "error"]
+        arguments = [str(SPMI), *map(str, words), "--json", "-log_level", "error"]
         process = subprocess.Popen(arguments, stdout=output)
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak = max(peak, own_memory(process.pid))

@@ -112,8 +112,8 @@ def main() -> None:
             paths = (arguments.core_root, arguments.csc, arguments.source)
             all_tools.append(Upstream(Path(name), *(path and path.resolve() for path in paths)))
         print_row("", [tools.name for tools in all_tools])
-        for row in map(ROWS.get, arguments.only):
-            print_row(row.__doc__, [row(tools, arguments.rounds) for tools in all_tools])
+        for row in (ROWS[name] for name in arguments.only):
+            print_row(str(row.__doc__), [row(tools, arguments.rounds) for tools in all_tools])
 
 
 if __name__ == "__main__":
