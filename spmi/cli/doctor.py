@@ -7,7 +7,7 @@ from spmi.cli.base import Result, spmi_command
 from spmi.cli.options import runtime_options
 from spmi.cli.storing import Place, place_options
 from spmi.cli.toolchain import toolchain
-from spmi.console import count, redact, size, table
+from spmi.console import count, redact, size, some, table
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime, Sdk, executable_name, library_name
 from spmi.engines.builtin import binaries
@@ -122,7 +122,7 @@ def _common(finder: Finder, place: Place) -> Iterator[Check]:
     def stores() -> str:
         found = ((store.location, catalog.guids(store)) for store in place.readable())
         return "; ".join(
-            f"{where} has {count(len(guids), 'JIT-EE version')} {' '.join(guids[:5])}"
+            f"{where} has {count(len(guids), 'JIT-EE version')} ({some(guids) or 'empty'})"
             for where, guids in found
         )
 

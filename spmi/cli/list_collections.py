@@ -42,7 +42,7 @@ def command(
     titles |= {"platform": "Platform", "jit_ee_version": "JIT-EE version"} if everywhere else {}
     cells = (["?" if row[key] is None else row[key] for key in titles] for row in map(_shown, rows))
     empty = "No collections" + (
-        "." if everywhere else f" for {place.shelf().path.rstrip('/')}; --all lists the others."
+        "." if everywhere else f" for {place.shelf().path.rstrip('/')}; --all looks beyond that."
     )
     return Result({"collections": rows}, table([titles.values(), *cells]) if rows else empty)
 

@@ -60,7 +60,7 @@ def _counts(tally: Tally) -> dict[str, object]:
 
 
 def _summary(tally: Tally) -> str:
-    notes = [] if tally.identical is None else [f"{tally.identical:,} identical to their recording"]
+    notes = [] if tally.identical is None else [f"{tally.identical:,} identical to the recording"]
     notes += [f"{tally.approximate:,} approximate"] if tally.approximate else []
     return (
         f"{count(tally.contexts, 'context')}: {tally.succeeded:,} succeeded"

@@ -24,7 +24,7 @@ from spmi.errors import SpmiError, UsageError
 @click.option("-partition_index", "index", type=click.IntRange(min=0), metavar="I", help="From 0.")
 @click.option("--check", is_flag=True, help="Only check that this machine fits the plan.")
 @click.option(
-    "-output_mch_path", "output", type=PATH, metavar="FILE", help="[default: upstream's name]"
+    "-output_mch_path", "output", type=PATH, metavar="FILE", help="[default: named by the plan]"
 )
 @click.option("--overwrite", is_flag=True, help="Replace an existing result.")
 @click.option(

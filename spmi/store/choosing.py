@@ -35,7 +35,8 @@ def matching(names: Sequence[str], text: str) -> list[str]:
     if not chosen:
         parts = {part for name in names for part in (name, *name.split(".")[:2])}
         raise InputError(
-            f"no collection matches {text!r}", f"{suggest(text, parts)}There are {some(names, 20)}."
+            f"no collection matches {text!r}",
+            f"{suggest(text, parts)}The names are: {some(names, 20)}",
         )
     return chosen
 
@@ -66,7 +67,7 @@ def shelved(
         raise InputError(problem, f"For that version it has {', '.join(others)}.")
     if known := sorted({guid for store in stores for guid in guids(store)} - {shelf.guid}):
         raise InputError(problem, "\n  ".join(["It has these versions (-jit_ee_version):", *known]))
-    raise InputError(problem, "It is empty. Name another with -store, or files with -mch_files.")
+    raise InputError(problem, "It is empty. Upload to it, or name another with -store.")
 
 
 def choose(found: Sequence[History], filters: Sequence[str]) -> list[tuple[History, int | None]]:

@@ -38,7 +38,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("dotnet", "dotnet/*"),
         ("basejit", "basejit/*"),
         ("payloads", "payloads/*"),
-        ("interrupted", "work/recordings-*"),
+        ("work", "work/recordings-*"),
         ("logs", "logs/*"),
         ("reports", "reports/*"),
     ):
