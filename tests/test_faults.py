@@ -127,14 +127,14 @@ class Trial:
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
-    def judge(self, process):
+    def judge(self, process, tidy=True):
         """What it printed, or None if it succeeded."""
         stderr = process.communicate(timeout=120)[1]
         wait_until(lambda: not processes_with(f"MARK={self.disk}"))
         assert self.job.look() or process.returncode != 0, stderr
         if process.returncode == 0:
             return None
-        assert process.returncode < 0 or not self.temporaries(), stderr
+        assert not (tidy and process.returncode > 0 and self.temporaries()), stderr
         spmi(*self.job.words)
         assert self.job.look()
         assert not self.temporaries()
@@ -184,4 +184,5 @@ def test_signals_at_random_moments(trial):
         process = trial.start({})
         time.sleep(chance.uniform(0.3, 1) * seconds)
         process.send_signal(number)
-        assert "Traceback" not in (trial.judge(process) or "")
+        # An interruption can land before spmi's handler, or inside a clean-up. The rerun tidies.
+        assert ", in main\n" not in (trial.judge(process, tidy=False) or "")
