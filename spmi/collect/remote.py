@@ -5,6 +5,8 @@ from __future__ import annotations
 import shutil
 from pathlib import Path
 
+import attrs
+
 from spmi.collect import durations, resume
 from spmi.collect.driver import Collected, Request
 from spmi.collect.failures import last_words
@@ -65,6 +67,7 @@ def collect_remotely(request: Request, target: Target, address: str, wait: float
         )
 
         explanations: dict[str, str] = {}
+        part = plan.part(0)  # once, as it hashes the whole plan
         ends = (
             cluster.run(folder, [*common, "--check"], [task for _, task in tasks.values()])
             if tasks
@@ -85,7 +88,7 @@ def collect_remotely(request: Request, target: Target, address: str, wait: float
             )
             explanations |= _keep_logs(plan, index, end, logs / f"partition-{index}")
             if end.code == 0:
-                journal.complete(end.task.destination, plan.part(index))
+                journal.complete(end.task.destination, attrs.evolve(part, index=index))
 
         files = [path / _RESULT for path in results.values() if read_manifest(path / _RESULT)]
         finished = merge_planned(plan, files, target, request.engine, explanations)

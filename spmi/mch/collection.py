@@ -74,6 +74,10 @@ class Collection:
                     raise self._damaged(number)
                 yield file.data[start:end]
 
+    def verify(self) -> None:
+        for _ in self.read(self.numbers):
+            pass
+
     def checked_sha256(self) -> str:
         """Checks every context too, in one pass, as the file may not fit in the page cache."""
         digest = hashlib.sha256()

@@ -122,7 +122,7 @@ def _count_upstreams(published: Published, folder: Path) -> int:
     path = folder / f"{published.name}.mch"
     try:
         collection = Collection.open(path)
-        collection.checked_sha256()
+        collection.verify()
     except (DamagedError, InputError) as error:
         raise _damaged(published, error.message.replace(str(path), path.name)) from None
     if collection.bounds[-1] != path.stat().st_size:
