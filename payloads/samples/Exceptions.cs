@@ -14,7 +14,11 @@ enum Outcome { Done, SmallOverdraft, LargeOverdraft, Overflow, UnknownAccount }
 
 sealed class Ledger(int[] balances)
 {
+#if NET8_0
+    readonly object gate = new();
+#else
     readonly Lock gate = new();
+#endif
 
     public int Attempts { get; private set; }
 

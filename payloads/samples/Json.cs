@@ -21,7 +21,9 @@ static class Json
     static readonly JsonSerializerOptions Options = new(JsonSerializerDefaults.Web)
     {
         WriteIndented = true,
+#if !NET8_0
         NewLine = "\n",
+#endif
         Converters = { new JsonStringEnumConverter<Status>() },
     };
 

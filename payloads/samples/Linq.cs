@@ -45,7 +45,11 @@ static class Linq
         Harness.Equal(Orders.MaxBy(order => order.Total), top.First(), "largest order");
 
         ILookup<int, Order> byCustomer = Orders.ToLookup(order => order.CustomerId);
+#if NET8_0
+        foreach (var (customer, count) in Orders.GroupBy(order => order.CustomerId, (key, all) => (key, all.Count())))
+#else
         foreach (var (customer, count) in Orders.CountBy(order => order.CustomerId))
+#endif
             Harness.Equal(byCustomer[customer].Count(), count, "orders of a customer");
         return top.Aggregate(0L, (hash, order) => hash * 31 + order.Id);
     }

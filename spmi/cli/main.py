@@ -89,11 +89,13 @@ def spmi() -> None:
 
 def main() -> None:
     # A pipeline's cancellation and a closed terminal get the same clean-up as Ctrl-C.
-    for name in ("SIGTERM", "SIGHUP"):
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:
             signal.signal(getattr(signal, name), signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+            if sys.platform == "win32":  # a pipe would get the ANSI code page
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # On Windows, click would turn `-method *` and a workload's own arguments into file names.
     spmi(prog_name="spmi", windows_expand_args=False)

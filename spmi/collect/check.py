@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from spmi.engines.interface import Installation, Jit
 from spmi.mch.census import Census
 from spmi.mch.header import Trait
 from spmi.mch.manifest import CollectionType, Expectations, PayloadOutcome
@@ -14,6 +15,17 @@ _TIERED_UP = 20
 
 class TypeCheckError(SpmiError):
     """A collection does not hold what its type says."""
+
+
+def check_readers(kind: CollectionType, jit: Jit, runtime: Installation) -> None:
+    """Fails before the run where it is certain that its contexts would."""
+    for name in kind.expect.jit_options:
+        if jit.options is not None and name not in jit.options:
+            raise TypeCheckError(
+                f"the type {kind.name} needs the setting {name}, which the JIT of "
+                f"{runtime.describe()} does not read",
+                "Take a type without it, or a newer .NET with -runtime.",
+            )
 
 
 def check_type(kind: CollectionType, census: Census, payloads: Sequence[PayloadOutcome]) -> None:

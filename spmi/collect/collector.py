@@ -8,6 +8,7 @@ from typing import Self
 import attrs
 
 from spmi.collect import durations, resume
+from spmi.collect.check import check_readers
 from spmi.collect.clean import Cleaner
 from spmi.collect.failures import check_beforehand, check_failures
 from spmi.collect.finish import Finished, Inputs, Output, Removed, finish, finish_empty
@@ -44,6 +45,7 @@ class Collector:
             raise UsageError("-collection_type is missing", "`spmi types` lists them.")
         kind = kind or engine.type_of_bare_command(find_type("run"))
         source = request.workload.source(kind, engine, request.collection_name)
+        engine = engine.for_programs(source.needs())
         if (request.has_shadow or request.wide) and not engine.knows_marks:
             raise UsageError(
                 "upstream's shim cannot record with a shadow JIT, or wide",
@@ -67,6 +69,14 @@ class Collector:
     def work_folder(self) -> Path:
         return (self.request.temp_dir or self.cache.root / "work").resolve()
 
+    @property
+    def is_strict(self) -> bool:
+        """Whether a process of another version of .NET fails its payload. A user who names the
+        runtime has said which one to record."""
+        if self.request.is_strict is not None:
+            return self.request.is_strict
+        return not (self.engine.request.runtime or self.engine.request.dotnet)
+
     def runtime(self) -> Installation:
         return self.engine.runtime(with_sdk=self.source.needs_sdk)
 
@@ -75,6 +85,7 @@ class Collector:
         runtime = self.runtime()
         log.info("Using %s", runtime.describe())
         jits = Jits.of(self.engine, self.request)
+        check_readers(self.kind, jits.real, runtime)
         check_settings(runtime, jits.real, self.settings)
         return jits
 
@@ -137,7 +148,7 @@ class Collector:
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
         conditions = resume.digest(resume.stable(environment), self.settings, installation, shadows)
         setup = jits.install(stage.folder)
-        return Recorder(self.engine, launcher, journal, conditions, jits, setup)
+        return Recorder(self.engine, launcher, journal, conditions, jits, setup, self.is_strict)
 
     def _judge(self, runs: Sequence[PayloadRun]) -> None:
         if self.part is None:

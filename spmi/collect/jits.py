@@ -28,7 +28,7 @@ class Jits:
         real = engine.jit(request.jit_path)
         engine.check_recording(real)
         if request.jit_path:
-            engine.check_recording(engine.jit())
+            _check_replacement(real, engine)
         shadow = None
         if request.has_shadow:
             shadow = engine.jit(request.shadow_jit_path) if request.shadow_jit_path else real
@@ -55,6 +55,7 @@ class Jits:
             return Path(shutil.copy(jit.path, folder / f"{role}-{jit.path.name}"))
 
         return RecordingSetup(
+            guid=self.real.guid,
             jit=self.real.path if self.is_named else None,
             shadow=copy(self.shadow, "shadow") if self.shadow else None,
             wide=copy(self.real, "wide") if self.wide else None,
@@ -65,6 +66,17 @@ class Jits:
         if role == "shadow" and self.shadow:
             return ReplaySetup(jit=self.shadow, options=self.shadow_options)
         return ReplaySetup(jit=self.real)
+
+
+def _check_replacement(jit: Jit, engine: Engine) -> None:
+    own = engine.jit()
+    engine.check_recording(own)
+    if own.guid and jit.guid and own.guid != jit.guid:
+        raise VersionError(
+            "-jit_path and the runtime's own JIT have different JIT-EE versions:\n"
+            f"  {jit.guid}  {jit.path}\n  {own.guid}  {own.path}",
+            "Name the runtime that it belongs to with -runtime or -dotnet.",
+        )
 
 
 def _check_shadow(shadow: Jit, options: Mapping[str, str], real: Jit) -> None:

@@ -23,9 +23,9 @@ from spmi.support.files import stays_inside
 from spmi.workloads.payload import Case, Driver, Payload
 from spmi.workloads.service import Service
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "plan.json"
-_LATER = {"since": 2}  # marks a field that version 1 lacks
+_LATER = {"is_later": True}  # marks a field that version 1 lacks
 
 
 @attrs.frozen(kw_only=True)
@@ -100,6 +100,7 @@ class Plan:
     executables: Sequence[str] = ()  # some carriers lose the permission
     cross: CrossTarget = attrs.field(default=CrossTarget(), metadata=_LATER)
     shadows: Shadows = attrs.field(default=Shadows(), metadata=_LATER)
+    is_strict: bool = attrs.field(default=False, metadata=_LATER)  # about other versions of .NET
 
     @property
     def id(self) -> str:

@@ -49,6 +49,7 @@ def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: P
         payloads=planned,
         partitions=balance(seconds, request.partition_count or count or len(planned)),
         executables=bundler.executables,
+        is_strict=collector.is_strict,
         cross=pick(CrossTarget, engine.request),
         shadows=Shadows(
             jit=shadow,

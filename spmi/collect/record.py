@@ -55,6 +55,7 @@ class Recorder:
     conditions: str  # a digest of what else decides the recordings
     jits: Jits
     setup: RecordingSetup
+    is_strict: bool  # a process of another version of .NET fails its payload
 
     def run(
         self, payloads: Mapping[int, Payload], partitions: Sequence[Sequence[int]]
@@ -103,6 +104,8 @@ class Recorder:
         findings = inquiry.findings(recorded.unfinished, end.crash or end.ending)
         recorded = attrs.evolve(recorded, unfinished=())
         outcome = _judge(payload, end, recorded, findings)
+        if self.is_strict and recorded.other_series and outcome.status == "ok":
+            outcome = attrs.evolve(outcome, status="failed", reason=_mixed(recorded), notes=[])
         duplicates = 0
         if payload.cases and outcome.status == "ok":
             recorded, duplicates = _without_duplicates(recorded)
@@ -201,7 +204,17 @@ def _judge(
     )
 
 
+def _mixed(recorded: Recorded) -> str:
+    return (
+        f"ran on several versions of .NET, and a collection holds one: "
+        f"{'; '.join(recorded.unrecorded)}. Record each in a run of its own, and name it with "
+        f"-runtime, such as -runtime {recorded.other_series[0]}"
+    )
+
+
 def _why_nothing(recorded: Recorded) -> str:
+    if recorded.other_series:
+        return f"{'; '.join(recorded.unrecorded)}. Pass -runtime {recorded.other_series[0]}"
     if recorded.unrecorded:
         return "; ".join(recorded.unrecorded)
     if recorded.jits:

@@ -35,6 +35,7 @@ class Recording:
     max_failed_percent: float | None = None
     max_dropped_percent: float = DEFAULT_MAX_DROPPED_PERCENT
     allow_partial: bool = False
+    is_strict: bool | None = None  # what a plan says of Collector.is_strict
     workers: Workers = attrs.Factory(Workers)
     fresh: bool = False
     temp_dir: Path | None = None

@@ -28,8 +28,10 @@ def compile_program(sdk: Sdk, folder: Path, output: str, sources: Sequence[str])
     """`output` and `sources` are relative to `folder`, which `copy_references` has prepared."""
     sdk = sdk.runnable()
     (folder / output).parent.mkdir(exist_ok=True)
+    flags = [*_FLAGS, "@references.rsp", f"-out:{output}"]
+    flags.append(f"-define:NET{sdk.runtime.series.replace('.', '_')}")  # as MSBuild does
     run_tool(
-        [sdk.runtime.host, "exec", sdk.csc, *_FLAGS, "@references.rsp", f"-out:{output}", *sources],
+        [sdk.runtime.host, "exec", sdk.csc, *flags, *sources],
         f"compile {sources[0]}",
         environment=sdk.runtime.environment(without_strays(os.environ)[0]),
         directory=folder,

@@ -1,24 +1,22 @@
 """Chooses the .NET to use: the one that was named, one that is installed, or a fetched one."""
 
+import itertools
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.dotnet.installation import FRAMEWORK, Runtime, Sdk, executable_name, versions_in
+from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, series_of
 from spmi.support.console import log
 from spmi.support.errors import InputError, UnavailableError, UsageError
 from spmi.support.files import build_once
 from spmi.support.locations import Cache
 
-# What spmi fetches unless told otherwise, and is tested with.
-DEFAULT_RUNTIME = "10.0.12"
-DEFAULT_SDK = "10.0.401"
-DEFAULT_SERIES = "10.0"
 _VERSION = re.compile(r"\d+(\.\d+){0,2}(-[\w.]+)?")
 
 
@@ -27,6 +25,7 @@ class Finder:
     cache: Cache
     root: Path | None = None  # -dotnet
     version: str | None = None  # -runtime
+    series: str | None = None  # the one to take where those two leave a choice
 
     def __attrs_post_init__(self) -> None:
         if self.root and self.version:
@@ -34,50 +33,69 @@ class Finder:
         if self.version is not None and not _VERSION.fullmatch(self.version):
             raise UsageError(f"{self.version!r} is not a .NET version", "Write it like 10.0.0.")
 
+    @property
+    def wanted_series(self) -> str:
+        return series_of(self.version or self.series or DEFAULT_SERIES)
+
     def runtime(self, *, with_sdk: bool = False) -> Runtime:
         """`with_sdk` says that an SDK is needed too, so that one download can bring both."""
         if self.root is not None:
-            return _named_runtime(self.cache.claim(self.root))
+            return _named_runtime(self.cache.claim(self.root), self.wanted_series)
         if found := self.installed_runtime():
             return found
-        if self.version is None and with_sdk:
-            return self._fetch_sdk().runtime
-        version = self.version or DEFAULT_RUNTIME
+        version = self._version_to_fetch()
+        release = RELEASES.get(self.wanted_series)
+        if with_sdk and release and release.runtime == version:
+            return self._fetch_sdk(self.wanted_series).runtime
         operator = "==" if version.count(".") > 1 else "="  # the second means any patch
         spec = f"dotnet-runtime{operator}{version}"
         return self.fetch(f"runtime-{version}", f"the .NET runtime {version}", [spec])
 
     def installed_runtime(self) -> Runtime | None:
-        wanted = self.version or DEFAULT_SERIES
-        for root in self._roots():
-            runtime = Runtime.inside(root, wanted)
+        for root in self._roots(self.wanted_series):
+            runtime = Runtime.inside(root, self.version or self.wanted_series)
             # The host rolls forward to the newest patch, so an older one beside it never runs.
             if runtime and runtime == Runtime.inside(root, runtime.series):
                 return runtime
         return None
 
-    def sdk(self, runtime: Runtime | None) -> Sdk:
-        for root in (*([runtime.root] if runtime else []), *self._roots()):
-            candidate = Runtime.inside(root, DEFAULT_SERIES)
-            if sdk := candidate and Sdk.beside(candidate):
-                return sdk
-        return self._fetch_sdk()
+    def can_provide(self, series: str) -> bool:
+        if self.root is not None:
+            return _named_runtime(self.root, series).series == series
+        wanting = Finder(self.cache, series=series)
+        return not self.cache.offline or wanting.installed_runtime() is not None
 
-    def _roots(self) -> Iterator[Path]:
-        if root := os.environ.get("DOTNET_ROOT"):
-            yield Path(root).absolute()
-        if host := shutil.which("dotnet"):
-            yield Path(host).resolve().parent
+    def sdk(self, runtime: Runtime | None, series: str = DEFAULT_SERIES) -> Sdk:
+        """One that compiles for `series`. It is looked for beside `runtime` first."""
+        series = series if series in RELEASES else DEFAULT_SERIES
+        roots = [runtime.root] if runtime else []
+        return _sdk_in([*roots, *self._roots(series)], [series]) or self._fetch_sdk(series)
+
+    def own_sdk(self, oldest: str) -> Sdk | None:
+        """The newest that the user has, if it is not older than that series."""
+        roots = [self.runtime().root] if self.root else list(_own_roots())
+        return _sdk_in(roots, [series for series in RELEASES if float(series) >= float(oldest)])
+
+    def _version_to_fetch(self) -> str:
+        release = RELEASES.get(self.wanted_series)
+        if self.version and (release is None or self.version.count(".") > 1):
+            return self.version
+        return (release or RELEASES[DEFAULT_SERIES]).runtime
+
+    def _roots(self, series: str) -> Iterator[Path]:
+        yield from _own_roots()
         # A runtime that was once fetched by its version does not become the default.
-        names = [f"sdk-{DEFAULT_SDK}", f"runtime-{self.version or DEFAULT_RUNTIME}"]
+        names = [f"sdk-{RELEASES[series].sdk}"] if series in RELEASES else []
+        names += [f"runtime-{self._version_to_fetch()}", f"runtime-{self.version}"]
         for prefix in filter(Path.is_dir, (self.cache.root / "dotnet" / name for name in names)):
             yield _root_in(self.cache.claim(prefix))
 
-    def _fetch_sdk(self) -> Sdk:
-        specs = [f"dotnet-sdk=={DEFAULT_SDK}", f"dotnet-runtime=={DEFAULT_RUNTIME}"]
-        sdk = Sdk.beside(self.fetch(f"sdk-{DEFAULT_SDK}", f"the .NET SDK {DEFAULT_SDK}", specs))
+    def _fetch_sdk(self, series: str) -> Sdk:
+        runtime, version = RELEASES[series]
+        specs = [f"dotnet-sdk=={version}", f"dotnet-runtime=={runtime}"]
+        sdk = Sdk.beside(self.fetch(f"sdk-{version}", f"the .NET SDK {version}", specs))
         if sdk is None:
-            raise _broken(self.cache.root / "dotnet" / f"sdk-{DEFAULT_SDK}")
+            raise _broken(self.cache.root / "dotnet" / f"sdk-{version}")
         return sdk
 
     def fetch(self, name: str, what: str, specs: list[str]) -> Runtime:
@@ -115,6 +133,21 @@ def download(what: str, specs: list[str], prefix: Path) -> None:
         )
 
 
+def _own_roots() -> Iterator[Path]:
+    if root := os.environ.get("DOTNET_ROOT"):
+        yield Path(root).absolute()
+    if host := shutil.which("dotnet"):
+        yield Path(host).resolve().parent
+
+
+def _sdk_in(roots: Sequence[Path], series: Sequence[str]) -> Sdk | None:
+    for root, wanted in itertools.product(roots, series):
+        runtime = Runtime.inside(root, wanted)
+        if sdk := runtime and Sdk.beside(runtime):
+            return sdk
+    return None
+
+
 def _root_in(prefix: Path) -> Path:
     return prefix / "dotnet" if sys.platform == "win32" else prefix / "lib" / "dotnet"
 
@@ -125,7 +158,7 @@ def _broken(prefix: Path) -> UnavailableError:
     )
 
 
-def _named_runtime(named: Path) -> Runtime:
+def _named_runtime(named: Path, series: str) -> Runtime:
     root = named.absolute()
     host = root if root.is_file() else root / executable_name("dotnet")
     if not host.is_file():
@@ -133,8 +166,9 @@ def _named_runtime(named: Path) -> Runtime:
             f"{named} has no `dotnet` host", "-dotnet takes the folder that holds `dotnet`."
         )
     root = host.resolve().parent  # the host looks for its runtimes beside its real path
-    if runtime := Runtime.inside(root, DEFAULT_SERIES) or Runtime.inside(root, ""):
-        return runtime
+    for wanted in (series, *RELEASES, ""):
+        if runtime := Runtime.inside(root, wanted):
+            return runtime
     present = ", ".join(versions_in(root / "shared" / FRAMEWORK)) or "none"
     raise InputError(
         f"{named} holds no .NET runtime (found: {present})",

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.dotnet.installation import version_order
+from spmi.dotnet.installation import FRAMEWORK, version_order
+from spmi.dotnet.releases import series_of
 from spmi.support.errors import InputError
 from spmi.support.userfiles import read_text
 
@@ -36,3 +37,17 @@ def required_frameworks(config: Path) -> list[Framework]:
             f"cannot tell from {config.name} which frameworks it needs: {error}",
             "Build the program again.",
         ) from None
+
+
+def wanted_series(config: Path) -> str | None:
+    """That which the program was built for. None if it wants the newest, or does not say."""
+    try:
+        options = json.loads(read_text(config))["runtimeOptions"]
+        if options.get("rollForward", "").lower() == "latestmajor":
+            return None
+        entries = [*options.get("frameworks", []), *options.get("includedFrameworks", [])]
+        entries += [options["framework"]] if "framework" in options else []
+        entries.sort(key=lambda entry: entry["name"] != FRAMEWORK)
+        return series_of(entries[0]["version"])
+    except (InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None  # .NET's host says best what is wrong with it

@@ -12,8 +12,11 @@ from spmi.dotnet.frameworks import Framework, required_frameworks
 from spmi.dotnet.installation import FRAMEWORK, Runtime, version_order, versions_in
 from spmi.support.console import log
 from spmi.support.errors import InputError
+from spmi.support.files import link_folder
 
 ASPNET = "Microsoft.AspNetCore.App"
+# It runs on every later patch release. conda-forge has the first one of the other series.
+_OLDEST_ASPNET = {"9.0": "9.0.3"}
 
 
 @attrs.frozen
@@ -46,7 +49,7 @@ def aspnet_folder(finder: Finder, runtime: Runtime) -> Path:
 
 
 def _fetched_aspnet(finder: Finder, runtime: Runtime) -> Path:
-    version = f"{runtime.series}.0"  # which runs on every patch release
+    version = _OLDEST_ASPNET.get(runtime.series, f"{runtime.series}.0")
     specs = [f"dotnet-aspnetcore=={version}"]
     fetched = finder.fetch(f"aspnetcore-{version}", f"ASP.NET {version}", specs)
     return fetched.root / "shared" / ASPNET / version
@@ -68,9 +71,9 @@ def _is_older(needed: Framework, runtime: Runtime) -> bool:
 def _linked(runtime: Runtime, frameworks: Iterable[Path], scratch: Path) -> Runtime:
     root = Path(tempfile.mkdtemp(prefix="dotnet-", dir=scratch))
     shutil.copy(runtime.host, root)  # it looks for frameworks beside its real path
-    (root / "host").symlink_to(runtime.root / "host")
+    link_folder(runtime.root / "host", root / "host")
     for folder in frameworks:
         link = root / "shared" / folder.parent.name / folder.name
         link.parent.mkdir(parents=True)
-        link.symlink_to(folder)
+        link_folder(folder, link)
     return attrs.evolve(runtime, root=root)

@@ -153,6 +153,7 @@ def total_costs(pairs: Iterator[tuple[Outcome, Outcome]]) -> tuple[int, int]:
 class RecordingSetup:
     """How to record. A shadow's options are globals of its library, so these two are copies."""
 
+    guid: str | None = None  # that of the processes to record
     jit: Path | None = None  # takes the place of each process's own
     shadow: Path | None = None
     wide: Path | None = None
@@ -175,6 +176,7 @@ class Recorded:
     files: Sequence[Path]
     jits: Sequence[Path] = ()
     unrecorded: Sequence[str] = ()  # processes that ran without the shim, and why
+    other_series: Sequence[str] = ()  # of those among them that another run could record
     failure: str | None = None  # why contexts are missing from the files
     unfinished: Sequence[Unfinished] = ()
 
@@ -221,6 +223,14 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def runtime(self, *, with_sdk: bool = False) -> Installation:
         """`with_sdk` says that an SDK is needed too, so that one download can bring both."""
+
+    def for_programs(self, needs: Mapping[str, str]) -> "Engine":
+        """One that runs them on the series of .NET that they ask for. `needs` has each one's."""
+        return self
+
+    def for_guid(self, guid: str | None) -> "Engine":
+        """One whose own JIT has this JIT-EE version, unless the user has named another."""
+        return self
 
     @abc.abstractmethod
     def sdk(self) -> Sdk: ...
@@ -293,9 +303,10 @@ class Engine(abc.ABC):
         for entry in recorded:
             if Path(entry.path).is_file() and sha256_of(Path(entry.path)) == entry.sha256:
                 return self.jit(Path(entry.path))
-        jit, hashes = self.jit(), [entry.sha256 for entry in recorded]
+        engine = self.for_guid(collection.flavor.guid)
+        jit, hashes = engine.jit(), [entry.sha256 for entry in recorded]
         version = collection.manifest.runtime if collection.manifest else None
-        if hashes and jit.sha256 not in hashes and version and version != self.runtime().version:
+        if hashes and jit.sha256 not in hashes and version and version != engine.runtime().version:
             jit = self.jit(Finder(self.finder.cache, version=version).runtime().jit)
         if hashes and jit.sha256 not in hashes:
             raise SpmiError(

@@ -78,6 +78,8 @@ class EngineRequest:
     no_ir_checks: bool = False
     skip_cleanup: bool = False
     wants_stock_runtime: bool = False  # though neither `dotnet` nor `runtime` names one
+    series: str | None = None  # the .NET to take, such as "8.0", where those two leave a choice
+    sdk_series: str | None = None  # what to build the bundled payloads for, if not for the runtime
 
     @property
     def build(self) -> Build:

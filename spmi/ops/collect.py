@@ -1,5 +1,6 @@
 """`collect`: record a workload, or finish what something else has recorded."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from spmi.collect.finish import Finished, Output, finish
 from spmi.collect.merging import inputs_of_files
 from spmi.collect.remote import collect_remotely
 from spmi.collect.request import Recording
-from spmi.mch.collection import default_name
+from spmi.mch.collection import Collection, default_name
 from spmi.mch.framing import EMPTY_SENTINEL, ContextFile
 from spmi.mch.writer import write_sentinel
 from spmi.ops.merge import Written
@@ -20,7 +21,7 @@ from spmi.ops.result import INLINE, Result
 from spmi.ops.workspace import Workspace
 from spmi.store.publish import Gates
 from spmi.support.console import log
-from spmi.support.errors import InputError, UsageError
+from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.locations import file_name
 
 DEFAULT_WORKER_WAIT = 60.0
@@ -133,7 +134,8 @@ def _finish_leftovers(
         return None
     cleaner = None
     if leftovers.clean:
-        jit = workspace.engine.jit(recording.jit_path)
+        engine = workspace.engine.for_guid(_guid_of(leftovers.files))
+        jit = engine.jit(recording.jit_path)
         logs = log_folder(workspace.cache, recording.log_dir, output.path.stem)
         cleaner = Cleaner(workspace.engine, recording, [jit], logs / "dropped")
     inputs = inputs_of_files(leftovers.files, allow_partial=output.allow_partial, ci=leftovers.ci)
@@ -148,3 +150,10 @@ def _holds_something(path: Path) -> bool:
     with ContextFile(path) as file:
         has_contexts = next(file.scan(), None) is not None
         return has_contexts or not all(damage.is_normal for damage in file.damage)
+
+
+def _guid_of(files: Sequence[Path]) -> str | None:
+    for path in files:
+        with contextlib.suppress(SpmiError):  # the merge accounts for damage
+            return Collection.open(path).flavor.guid
+    return None

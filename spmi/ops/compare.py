@@ -1,12 +1,16 @@
 """`compare`: record a workload on both sides of a change, and diff the code."""
 
+import functools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
+from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
+from spmi.dotnet.installation import version_order
+from spmi.dotnet.releases import DEFAULT_SERIES, series_of
 from spmi.engines.interface import Jit
 from spmi.engines.options import has_no_effect, shapes_profiles
 from spmi.mch.manifest import PayloadOutcome
@@ -47,25 +51,30 @@ class Comparison(Result):
     payloads: Mapping[str, Sequence[PayloadOutcome]]  # by recording
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class _Run:
     """One way to record the workload."""
 
     workspace: Workspace
     recording: Recording
 
-    @property
+    @functools.cached_property
+    def collector(self) -> Collector:
+        return Collector.of(self.workspace.engine, self.recording)
+
+    @functools.cached_property
     def jit(self) -> Jit:
-        return self.workspace.engine.jit(self.recording.jit_path)
+        return self.collector.engine.jit(self.recording.jit_path)
 
     def reads(self, setting: str) -> bool:
-        runtime = self.workspace.engine.runtime()
+        runtime = self.collector.runtime()
         return setting in (self.jit.options or ()) or runtime.knows_setting(setting)
 
 
 def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
     _check(request)
     workspace, sides = workspace.on_stock_runtime(), request.diffs
+    workspace = _building_for_both(workspace, sides)
     base = _run(workspace, request, request.base_dir, sides.base_runtime)
     base = _with_jit(base, sides.base_jit_path, sides.base_jit_options)
     diff = _run(workspace, request, request.diff_dir, sides.diff_runtime)
@@ -159,6 +168,16 @@ def _check_settings(base: _Run, diff: _Run) -> None:
             )
 
 
+def _building_for_both(workspace: Workspace, sides: AsmdiffsRequest) -> Workspace:
+    """Two runtimes are to get the same build of the bundled payloads, so that is for the older."""
+    request = workspace.engine_request
+    if not (sides.base_runtime or sides.diff_runtime):
+        return workspace
+    named = (sides.base_runtime, sides.diff_runtime)
+    both = [series_of(version or request.runtime or DEFAULT_SERIES) for version in named]
+    return workspace.with_engine(attrs.evolve(request, sdk_series=min(both, key=version_order)))
+
+
 def _run(
     workspace: Workspace, request: CompareRequest, directory: Path | None, runtime: str | None
 ) -> _Run:
@@ -241,8 +260,7 @@ def _profile(runs: Sequence[_Run], file: Path) -> Path:
     log.info("== The profile")
     profiles = []
     for run in runs:
-        recording, kind = run.recording, run.recording.named_type()
-        settings = {**(kind.settings if kind else {}), **recording.user_settings}
+        recording, settings = run.recording, run.collector.settings
         workload = recording.workload
         if not workload.names_something:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])

@@ -62,8 +62,8 @@ class HelixJob(Result):
 def generate(workspace: Workspace, request: HelixRequest, command_line: CommandLine) -> HelixJob:
     """The pipelines repeat `command_line`, which the request was read from."""
     _check_for_secrets(request, command_line)
-    engine = workspace.engine
-    collector = Collector.of(engine, request.recording)
+    collector = Collector.of(workspace.engine, request.recording)
+    engine = collector.engine
     if request.release_core_root:
         engine.core_root_for("-release_core_root_directory")
     more_rows = [RowSpec.parse(text.split(",")) for text in request.matrix]

@@ -12,6 +12,7 @@ from spmi.collect.finish import Output
 from spmi.collect.plan import FILE, Plan, read_plan
 from spmi.collect.planning import make_plan
 from spmi.collect.request import Recording
+from spmi.dotnet.releases import series_of
 from spmi.engines.interface import Engine
 from spmi.engines.request import Build, Workers
 from spmi.ops.merge import Written
@@ -89,6 +90,7 @@ def run_partition(workspace: Workspace, request: PartitionRequest) -> Written:
         shadow_jit_path=folder / plan.shadows.jit if plan.shadows.jit else None,
         shadow_jit_options=plan.shadows.options,
         wide=plan.shadows.wide,
+        is_strict=plan.is_strict,
         max_dropped_percent=100,  # the limit holds for the whole
         workers=request.workers,
     )
@@ -119,7 +121,8 @@ def _engine_for(workspace: Workspace, plan: Plan, folder: Path) -> Engine:
         _require("platform", f"{plan.os}-{plan.arch}", f"{Build().os}-{Build().arch}")
     request = workspace.engine_request
     cross = {name: value for name, value in attrs.asdict(plan.cross).items() if value}
-    request = attrs.evolve(request, arch=plan.arch, **cross)
+    series = series_of(plan.runtime) if plan.runtime else None
+    request = attrs.evolve(request, arch=plan.arch, series=series, **cross)
     if not (request.names_a_runtime or request.core_root):
         request = attrs.evolve(request, runtime=plan.runtime)
     engine = workspace.with_engine(request).engine

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
@@ -10,8 +11,9 @@ from spmi.diff.listings import printed
 from spmi.diff.replay import Counts, Failure, Tally, failure, failure_error, repros, save_failures
 from spmi.engines.interface import ReplaySetup
 from spmi.engines.options import idle_options
+from spmi.mch.collection import Collection
 from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
-from spmi.ops.selection import ReplayLimits, Selected, Selection
+from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count, log
 from spmi.support.errors import InputError, SpmiError, UsageError
@@ -26,18 +28,30 @@ class _OneJitRequest:
     limits: ReplayLimits = attrs.Factory(ReplayLimits)
 
 
-def _start(
-    workspace: Workspace, request: _OneJitRequest
-) -> tuple[Selected, ReplaySetup, list[str]]:
-    """The last are the options that will have no effect."""
-    engine = workspace.engine
-    selected = request.selection.in_files(engine)
-    jit = engine.jit(request.jit_path)
-    selected = selected or request.selection.in_store(workspace, jit)
-    for collection, _ in selected:
+class _Share(NamedTuple):
+    """What to replay of one collection, and how."""
+
+    collection: Collection
+    numbers: Sequence[int]
+    setup: ReplaySetup
+
+
+def _start(workspace: Workspace, request: _OneJitRequest) -> tuple[list[_Share], list[str]]:
+    """The second are the options that will have no effect."""
+    engine, selection = workspace.engine, request.selection
+    selected = selection.in_files(engine)
+    if not selected:
+        jit = engine.for_guid(workspace.jit_ee_version).jit(request.jit_path)
+        selected = selection.in_store(workspace, jit)
+    shares = []
+    for collection, numbers in selected:
+        jit = engine.for_guid(collection.flavor.guid).jit(request.jit_path)
         engine.check_replay(collection, jit)
-    setup = request.limits.setup(engine, jit, request.jit_options)
-    return selected, setup, idle_options(jit, request.jit_options)
+        setup = request.limits.setup(engine, jit, request.jit_options)
+        shares.append(_Share(collection, numbers, setup))
+    jits = {share.setup.jit.path: share.setup.jit for share in shares}
+    idle = [name for jit in jits.values() for name in idle_options(jit, request.jit_options)]
+    return shares, list(dict.fromkeys(idle))
 
 
 @attrs.frozen(kw_only=True)
@@ -66,13 +80,14 @@ class Replayed(Result):
 def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
     """Misses and differences are results. A failed compilation is a failure."""
     engine = workspace.engine
-    selected, setup, unread = _start(workspace, request)
-    log.info("Replaying with %s", setup.jit.path)
-    if "JitDisasm" in setup.options:
+    shares, unread = _start(workspace, request)
+    for path in dict.fromkeys(share.setup.jit.path for share in shares):
+        log.info("Replaying with %s", path)
+    if "JitDisasm" in request.jit_options:
         log.warning("replay prints no listings; `spmi disasm` does")
     tally, collections, failures = Tally(), [], []
     folder, saved = None, []
-    for collection, numbers in selected:
+    for collection, numbers, setup in shares:
         counts, failed = tally.replay(engine, collection, numbers, setup)
         collections.append(ReplayedCollection(collection.path, counts))
         failures += failed
@@ -142,11 +157,11 @@ def grep_pattern(text: str) -> re.Pattern[str]:
 
 def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     pattern = None if request.grep is None else grep_pattern(request.grep)
-    selected, setup, _ = _start(workspace, request)
-    options = {"JitDisasmDiffable": str(int(request.diffable)), **setup.options}
-    setup_to_print = attrs.evolve(setup, options=options)
+    shares, _ = _start(workspace, request)
+    options = {"JitDisasmDiffable": str(int(request.diffable)), **request.jit_options}
     listings, failures, missed = [], [], []
-    for collection, numbers in selected:
+    for collection, numbers, setup in shares:
+        setup_to_print = attrs.evolve(setup, options=options)
         outcomes = printed(workspace.engine, collection, numbers, setup_to_print)
         for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
             if outcome.status == "failed":
@@ -182,11 +197,11 @@ class Extracted(Result):
 
 def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
     check_output(request.output, overwrite=request.overwrite)
-    selected, setup, _ = _start(workspace, request)
+    shares, _ = _start(workspace, request)
     with StagedFile(request.output) as file:
-        for collection, numbers in selected:
+        for collection, numbers, setup in shares:
             for context in repros(workspace.engine, collection, numbers, [setup]):
                 file.write(context)
         file.commit()
-    total = sum(len(numbers) for _, numbers in selected)
+    total = sum(len(share.numbers) for share in shares)
     return Extracted(mc=request.output.absolute(), contexts=total)

@@ -13,11 +13,11 @@ from spmi.engines.interface import Engine
 from spmi.engines.request import BaselineRequest
 from spmi.mch.collection import Collection, find_collections
 from spmi.ops.download import download, filtered
-from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.selection import ReplayLimits, Selected, Selection
 from spmi.ops.workspace import Workspace
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, log, some
-from spmi.support.errors import InputError, UsageError
+from spmi.support.errors import InputError, UsageError, VersionError
 
 _VERSION_IN_A_STORE = re.compile(r"[^/\\]+@[0-9]+")
 
@@ -103,6 +103,7 @@ def _one_recording(workspace: Workspace, request: ComparisonRequest) -> Sides:
     engine = workspace.engine
     selected = request.selection.in_files(engine)
     base_path, diff_path = _named_jits(engine, request)
+    engine = engine.for_guid(_common_guid(workspace, selected, diff_path or base_path))
     base_options, diff_options = _options(request)
     base = request.limits.setup(engine, engine.jit(base_path), base_options)
     diff = request.limits.setup(engine, engine.jit(diff_path), diff_options)
@@ -117,6 +118,19 @@ def _one_recording(workspace: Workspace, request: ComparisonRequest) -> Sides:
     if pairs[0].has_one_jit:
         log.warning("both sides have the same JIT and the same options")
     return Sides(engine, request, pairs)
+
+
+def _common_guid(workspace: Workspace, selected: Selected, jit: Path | None) -> str | None:
+    """The JIT-EE version that is meant, where the files or a named JIT tell."""
+    files = {each.flavor.guid: each.path for each, _ in selected if each.flavor.guid}
+    if len(files) > 1:
+        raise VersionError(
+            f"{some(map(str, files.values()))} have different JIT-EE versions",
+            "A report is about one base and one diff. Compare each version's collections apart.",
+        )
+    if files or jit is None:
+        return next(iter(files), workspace.jit_ee_version)
+    return workspace.engine.jit(jit).guid
 
 
 def _two_recordings(workspace: Workspace, request: ComparisonRequest) -> Sides:

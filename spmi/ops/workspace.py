@@ -31,7 +31,8 @@ class Workspace:
 
     @finder.default
     def _finder(self) -> Finder:
-        return Finder(self.cache, self.engine_request.dotnet, self.engine_request.runtime)
+        request = self.engine_request
+        return Finder(self.cache, request.dotnet, request.runtime, request.series)
 
     def __attrs_post_init__(self) -> None:
         if self.jit_ee_version is not None and not is_guid(self.jit_ee_version):

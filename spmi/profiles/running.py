@@ -109,6 +109,7 @@ class Session:
 def session(engine: Engine, job: Job, log_name: str) -> Iterator[Session]:
     """It runs on a stock .NET, whatever the engine."""
     source = named_sources(job)
+    engine = engine.for_programs(source.needs())
     runtime = engine.finder.runtime(with_sdk=True)
     cache = engine.finder.cache
     logs = cache.new_folder("logs", log_name)

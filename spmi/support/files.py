@@ -239,6 +239,14 @@ def link_tree(source: Path, copy: Path) -> None:
     shutil.copytree(source, copy, copy_function=_link_or_copy, dirs_exist_ok=True)
 
 
+def link_folder(source: Path, link: Path) -> None:
+    """On Windows a symbolic link takes a privilege."""
+    if sys.platform == "win32":
+        link_tree(source, link)
+    else:
+        link.symlink_to(source)
+
+
 def _link_or_copy(source: str, destination: str) -> None:
     try:
         os.link(source, destination)

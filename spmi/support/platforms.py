@@ -35,6 +35,10 @@ def host_arch() -> str:
     return names.get(machine, "arm" if machine.startswith("armv") else machine)
 
 
+def host_platform() -> str:
+    return f"{host_os()}-{host_arch()}"
+
+
 def can_run(machine: str, arch: str) -> bool:
     """Whether a machine of one architecture runs programs of another, with no emulator."""
     return arch in (machine, {"x64": "x86", "arm64": "arm"}.get(machine))

@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 
@@ -20,6 +20,12 @@ from spmi.support.errors import SpmiError
 _GUARD = Path(__file__).with_name("guard.py")
 _POLL_SECONDS = 0.02
 STOP_SECONDS = 60.0
+_FIRST_WINDOWS_STATUS = 0x80000000
+
+# For Popen: the process gets none of the signals that the terminal sends to spmi.
+APART: Mapping[str, Any] = {"start_new_session": True}
+if sys.platform == "win32":
+    APART = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
 
 @attrs.frozen(kw_only=True)
@@ -30,7 +36,7 @@ class Command:
     stderr: Path
     directory: Path | None = None
     timeout: float | None = None
-    gentle: bool = False  # it is stopped with SIGTERM, and given `stop_seconds` to exit
+    gentle: bool = False  # it is asked to stop, and given `stop_seconds` to exit
     stop_seconds: float = STOP_SECONDS
     cpus: Sequence[int] = ()  # it is pinned to these, with raised priority where allowed
     stop_when: Callable[[], bool] | None = None  # asked again and again while it runs
@@ -80,7 +86,7 @@ class Process:
             [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", _GUARD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            start_new_session=True,  # so that it outlives a signal to the driver's group
+            **APART,  # so that it outlives a signal to the driver's group
         )
         self._stop_when = command.stop_when
         assert self._guard.stdin is not None
@@ -182,6 +188,8 @@ def quoted(lines: Iterable[str]) -> str:
 
 
 def describe_exit(code: int) -> str:
+    if code >= _FIRST_WINDOWS_STATUS:  # such as that of a crash
+        return f"exited with code 0x{code:08X}"
     if code >= 0:
         return f"exited with code {code}"
     try:

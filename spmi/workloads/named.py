@@ -40,6 +40,9 @@ class _Several(Source):
         payloads = (payload for source in self.sources for payload in source.payloads(stage))
         return [self._as_named(payload) for payload in payloads]
 
+    def needs(self) -> dict[str, str]:
+        return {name: series for each in self.sources for name, series in each.needs().items()}
+
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
         return [built(payload, stage) for payload in chosen]
 

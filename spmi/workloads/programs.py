@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import attrs
 
+from spmi.dotnet.frameworks import wanted_series
+from spmi.dotnet.projects import target_series
 from spmi.support.console import log
 from spmi.support.errors import InputError
 from spmi.workloads.payload import Payload
@@ -29,6 +31,14 @@ def find_program(payload: Payload) -> Program | None:
         if os.path.isfile(path) and os.path.isfile(assembly):
             return Program(position, path, assembly)
     return None
+
+
+def needed_series(payload: Payload) -> str | None:
+    """The series of .NET that it asks for, where that shows before it runs."""
+    if payload.project:
+        return next(iter(target_series(payload.project)), None)
+    program = find_program(payload)
+    return wanted_series(program.assembly.with_suffix(".runtimeconfig.json")) if program else None
 
 
 def started_assemblies(payload: Payload) -> list[Path]:

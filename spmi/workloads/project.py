@@ -7,6 +7,9 @@ from pathlib import Path
 import attrs
 
 from spmi.dotnet.build import PROJECT_FILES, build_lock, build_project
+from spmi.dotnet.installation import Runtime, Sdk
+from spmi.dotnet.projects import pinned_sdk_series, target_series
+from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.settings import without_strays
 from spmi.mch.manifest import COMMAND_SOURCE
 from spmi.support.console import some
@@ -44,10 +47,12 @@ def built(payload: Payload, stage: Stage) -> Payload:
     project = payload.project
     if project is None:
         return payload
-    sdk = stage.engine.sdk().runnable()
+    targets = target_series(project)
+    sdk = _sdk_for(project, targets, stage).runnable()
     environment = sdk.runtime.environment(without_strays(os.environ)[0])
+    framework = _framework(targets, stage)
     with build_lock(stage.cache, project):
-        assembly, is_web = build_project(sdk, project, environment, project.parent)
+        assembly, is_web = build_project(sdk, project, environment, project.parent, framework)
     if not assembly.with_suffix(".runtimeconfig.json").is_file():
         raise InputError(
             f"{project.name} builds a library, which cannot run",
@@ -58,6 +63,25 @@ def built(payload: Payload, stage: Stage) -> Payload:
     if is_web:
         payload = _with_web_content(payload, project.parent, assembly.parent)
     return with_named_files(payload)
+
+
+def _sdk_for(project: Path, targets: Sequence[str], stage: Stage) -> Sdk:
+    """The user's own if that will do. A newer one that is fetched would need NuGet's packages."""
+    finder = stage.engine.finder
+    series = pinned_sdk_series(project) or next(iter(targets), None)
+    if series not in RELEASES:
+        return stage.engine.sdk()
+    if own := finder.own_sdk(series):
+        return own
+    return finder.sdk(None, series) if finder.can_provide(series) else stage.engine.sdk()
+
+
+def _framework(targets: Sequence[str], stage: Stage) -> str | None:
+    """Of several, the newest that the runtime can run."""
+    if len(targets) < 2 or not isinstance(stage.runtime, Runtime):
+        return None
+    runnable = [series for series in targets if float(series) <= float(stage.runtime.series)]
+    return f"net{runnable[0]}" if runnable else None
 
 
 def _with_web_content(payload: Payload, content: Path, output: Path) -> Payload:

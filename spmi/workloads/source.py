@@ -2,6 +2,7 @@
 
 import abc
 import contextlib
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from spmi.engines.interface import Engine, Installation
 from spmi.support.files import scratch_directory
 from spmi.support.locations import Cache, plain_folder
 from spmi.workloads.payload import Payload
+from spmi.workloads.programs import needed_series
 
 
 @attrs.frozen
@@ -33,7 +35,9 @@ class Stage:
 def open_stage(
     engine: Engine, runtime: Installation, settings: Mapping[str, str], parent: Path, logs: Path
 ) -> Iterator[Stage]:
-    if ":" in str(parent.resolve()):  # .NET cannot start a program from there
+    if sys.platform != "win32" and ":" in str(
+        parent.resolve()
+    ):  # .NET cannot start a program from there
         parent = plain_folder()
     with scratch_directory(parent) as folder, contextlib.ExitStack() as cleanup:
         yield Stage(engine, runtime, settings, folder, logs, cleanup)
@@ -51,6 +55,10 @@ class Source(abc.ABC):
     def payloads(self, stage: Stage) -> list[Payload]:
         """All of them, with the names and weights that they are partitioned by."""
 
+    def needs(self) -> dict[str, str]:
+        """The series of .NET that its programs ask for, by name. Some take any."""
+        return {}
+
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
         """`chosen`, ready to run. This is for work that only the chosen ones should cost."""
         return list(chosen)
@@ -64,3 +72,7 @@ class Listed(Source):
 
     def payloads(self, stage: Stage) -> list[Payload]:
         return list(self.members)
+
+    def needs(self) -> dict[str, str]:
+        asked = {payload.name: needed_series(payload) for payload in self.members}
+        return {name: series for name, series in asked.items() if series}

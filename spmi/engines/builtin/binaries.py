@@ -1,48 +1,75 @@
-"""The native parts that the package's build left in bin/."""
+"""The native parts: those that the install left in bin/, and those that are built on first use."""
 
 import contextlib
 import hashlib
 import os
 from pathlib import Path
 
-from spmi.dotnet.finder import DEFAULT_SERIES
-from spmi.engines.builtin.native.build import PRELOAD, REPLAYER, UNAVAILABLE
-from spmi.engines.builtin.native.table import load_tables
+from spmi.engines.builtin.native.parts import PARTS, SOURCES, UNAVAILABLE, USUAL_TABLE
+from spmi.engines.builtin.native.table import TABLES, Version, load_table, versions
+from spmi.support.console import log
 from spmi.support.errors import UnavailableError
-from spmi.support.locations import is_plain, plain_folder
-from spmi.support.platforms import Target, host_arch, host_os
+from spmi.support.files import build_once
+from spmi.support.locations import Cache, is_plain, plain_folder
+from spmi.support.platforms import host_os
 from spmi.support.processes import read_log
 
 FOLDER = Path(__file__).absolute().with_name("bin")
+NAMES = PARTS.get(host_os(), PARTS["linux"])
 
 
-def host_target(guid: str) -> Target:
-    """A JIT that loads here compiles for this machine."""
-    return Target(guid, host_os(), host_arch())
+def version_with(guid: str | None) -> Version | None:
+    return next((version for version in versions() if version.guid == guid), None)
 
 
-def default_target() -> Target:
-    """That of the .NET which spmi fetches. A machine with no table of its own gets Linux's."""
-    targets = {t.target.platform: t.target for t in load_tables() if t.runtime == DEFAULT_SERIES}
-    return targets.get(f"{host_os()}-{host_arch()}", targets["linux-x64"])
+def version_of(series: str) -> Version | None:
+    return next((version for version in versions() if version.runtime == series), None)
 
 
-def supported_targets() -> list[Target]:
-    """Those that there is a shim and a replayer for. Raises if there are none."""
-    targets = sorted(host_target(path.parent.name) for path in FOLDER.glob(f"*/{REPLAYER}"))
-    if targets and (FOLDER / PRELOAD).is_file():
-        return targets
-    note = FOLDER / UNAVAILABLE
-    reason = read_log(note) or "its native parts are not built"
+def usual_version() -> Version:
+    return next(version for version in versions() if version.name == USUAL_TABLE)
+
+
+def check_built() -> None:
+    if (FOLDER / NAMES.loader).is_file():
+        return
+    reason = read_log(FOLDER / UNAVAILABLE) or "its native parts are not built"
     raise UnavailableError(
         f"the built-in engine is unavailable: {reason}",
-        "On linux-x64, install a C++ compiler and then spmi again (pip install --no-cache-dir "
+        "On x64 Linux or Windows, mend that and install spmi again (pip install --no-cache-dir "
         "--force-reinstall). Elsewhere, use the tools of a dotnet/runtime build: -core_root DIR.",
     )
 
 
-def replayer(target: Target) -> Path:
-    return FOLDER / target.guid / REPLAYER
+def folder_of(version: Version, cache: Cache) -> Path:
+    """That with its shim and its replayer."""
+    check_built()
+    if (FOLDER / version.guid).is_dir():
+        return FOLDER / version.guid
+    built = cache.claim(cache.root / "engines" / f"{version.name}-{_sources_digest()}")
+    return build_once(built, lambda staged: _build(version, staged)) / version.guid
+
+
+def _sources_digest() -> str:
+    digest = hashlib.sha256(host_os().encode())
+    sources = [path for suffix in ("cpp", "h", "py") for path in SOURCES.rglob(f"*.{suffix}")]
+    for path in sorted([*sources, *TABLES.glob("*.toml")]):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _build(version: Version, folder: Path) -> None:
+    from spmi.engines.builtin.native.build import build
+    from spmi.engines.builtin.native.compilers import ZIGLANG, BuildError, find_compiler
+
+    log.info("Building the engine for .NET %s, once", version.runtime)
+    try:
+        build(folder, [load_table(version.name)], find_compiler(), with_loader=False)
+    except BuildError as error:
+        raise UnavailableError(
+            f"cannot build the engine for .NET {version.runtime}: {error}",
+            f"Install a C++ compiler, or one from PyPI: pip install '{ZIGLANG}'",
+        ) from None
 
 
 def preloadable_folder() -> Path:

@@ -1,6 +1,8 @@
 """The built-in engine: spmi's own shim and replayer, on a stock .NET."""
 
 import contextlib
+import functools
+import shutil
 import uuid
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -9,10 +11,12 @@ from typing import NoReturn
 
 import attrs
 
-from spmi.dotnet.installation import Runtime, Sdk
+from spmi.dotnet.installation import Runtime, Sdk, library_name
+from spmi.dotnet.releases import RELEASES
 from spmi.engines import valgrind
 from spmi.engines.builtin import binaries, recording
 from spmi.engines.builtin.foreign_jits import foreign_platform
+from spmi.engines.builtin.native.table import Version, versions
 from spmi.engines.builtin.shipping import ship_runtime
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.builtin.worker_pool import replay_sides
@@ -32,11 +36,13 @@ from spmi.engines.interface import (
 from spmi.engines.options import loop_alignment
 from spmi.engines.request import BaselineRequest, CheckedJitRequest
 from spmi.mch.collection import Collection
+from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, UnavailableError, UsageError, VersionError
 from spmi.support.files import sha256_of
-from spmi.support.platforms import host_arch, host_os
+from spmi.support.platforms import host_arch, host_os, host_platform
 from spmi.support.processes import ToolOutput, run_tool
 
+_JIT_FILE = library_name("clrjit")
 _NEED_A_CORE_ROOT = (
     "product_location", "jit_name", "altjit", "break_on_assert", "break_on_error", "no_ir_checks"
 )  # fmt: skip
@@ -55,11 +61,37 @@ class BuiltinEngine(Engine):
             self.core_root_for("another platform")
 
     def runtime(self, *, with_sdk: bool = False) -> Runtime:
-        binaries.supported_targets()  # so that an engine that cannot work costs no download
+        binaries.check_built()  # so that an engine that cannot work costs no download
         return self.finder.runtime(with_sdk=with_sdk)
 
+    def for_programs(self, needs: Mapping[str, str]) -> Engine:
+        """Programs for a version that spmi has no table for are rolled forward."""
+        needs = {name: series for name, series in needs.items() if series in RELEASES}
+        if self.finder.version or self.finder.series or not needs:
+            return self
+        newest = max(needs.values(), key=float)
+        if older := [name for name, series in needs.items() if series != newest]:
+            raise UsageError(
+                f"{some(older)} and the payloads for .NET {newest} ask for different versions of "
+                ".NET, and a collection holds one",
+                f"Collect each version's apart, or run them all on one with -runtime {newest}.",
+            )
+        if not self.finder.can_provide(newest):
+            log.warning(".NET %s is not installed, and is not fetched", newest)
+            return self
+        return self._on(newest)
+
+    def for_guid(self, guid: str | None) -> Engine:
+        version = binaries.version_with(guid)
+        return self._on(version.runtime) if version else self
+
+    def _on(self, series: str) -> Engine:
+        request = attrs.evolve(self.request, series=series)
+        return BuiltinEngine(request, attrs.evolve(self.finder, series=series))
+
     def sdk(self) -> Sdk:
-        return self.finder.sdk(self.finder.runtime(with_sdk=True))
+        runtime = self.finder.runtime(with_sdk=True)
+        return self.finder.sdk(runtime, self.request.sdk_series or runtime.series)
 
     def core_root_for(self, purpose: str) -> NoReturn:
         raise UsageError(
@@ -71,16 +103,20 @@ class BuiltinEngine(Engine):
         return "release"
 
     def default_guid(self) -> str:
-        return binaries.default_target().guid
+        series = self.finder.runtime().series if self.finder.root else self.finder.wanted_series
+        return (binaries.version_of(series) or binaries.usual_version()).guid
 
     def checks(self) -> list[Check]:
         def runtime() -> Runtime:
             found = self.finder.runtime() if self.finder.root else self.finder.installed_runtime()
             if found is None:
-                raise UnavailableError(
-                    "no .NET 10 is installed", "spmi fetches one unless it is offline."
-                )
+                problem = f"no .NET {self.finder.wanted_series} is installed"
+                raise UnavailableError(problem, "spmi fetches one unless it is offline.")
             return found
+
+        def engine() -> str:
+            binaries.check_built()
+            return f"JIT-EE {_supported_guids()}"
 
         def jit() -> str:
             found = self.jit(runtime().jit)
@@ -96,7 +132,7 @@ class BuiltinEngine(Engine):
 
         is_needed = self.finder.cache.offline or self.finder.root is not None
         return [
-            Check("built-in engine", True, lambda: f"JIT-EE {_supported_guids()}"),
+            Check("built-in engine", True, engine),
             Check("runtime", is_needed, lambda: runtime().describe()),
             Check("JIT", is_needed, jit),
             Check("SDK", False, sdk),
@@ -110,42 +146,50 @@ class BuiltinEngine(Engine):
     def jit(self, path: Path | None = None) -> Jit:
         path = (path or self.runtime().jit).absolute()
         if not path.is_file():
-            raise InputError(f"there is no JIT at {path}", "Name the file, such as libclrjit.so.")
+            raise InputError(f"there is no JIT at {path}", f"Name the file, such as {_JIT_FILE}.")
         if platform := foreign_platform(path):
             raise VersionError(
-                f"{path} is a JIT for {platform}, and this machine is {host_os()}-{host_arch()}",
+                f"{path} is a JIT for {platform}, and this machine is {host_platform()}",
                 "Name a JIT for this machine, or use that build's own tools: -core_root DIR.",
             )
-        probe = _probe(path)
-        if not probe.ending.succeeded:
-            cause = probe.stderr.strip() or f"the replayer {probe.ending.describe()}"
-            raise InputError(
-                f"cannot load {path} as a JIT: {cause}", "Name a libclrjit.so built for linux-x64."
-            )
-        guid, *lines = probe.stdout.splitlines()
-        options = {name: kind for kind, _, name in (line.partition(" ") for line in lines)}
-        return Jit(path, sha256_of(path), str(uuid.UUID(bytes_le=bytes.fromhex(guid))), options)
+        sha256 = sha256_of(path)
+        jit = _ask(self._replayer(binaries.usual_version()), path, sha256)
+        version = binaries.version_with(jit.guid)
+        # Any replayer can ask for the GUID, but only a JIT's own can read the names of its options.
+        return _ask(self._replayer(version), path, sha256) if version else jit
 
-    def check_recording(self, jit: Jit) -> None:
-        if binaries.host_target(str(jit.guid)) not in binaries.supported_targets():
+    def _replayer(self, version: Version) -> Path:
+        return binaries.folder_of(version, self.finder.cache) / binaries.NAMES.replayer
+
+    def _version(self, jit: Jit) -> Version:
+        version = binaries.version_with(jit.guid)
+        if version is None:
             raise VersionError(
                 f"{jit.path} has the JIT-EE version {jit.guid}, and the built-in engine supports "
                 + _supported_guids(),
-                "Leave out -dotnet and -runtime to have .NET 10 fetched, or pass -core_root DIR.",
+                "Leave out -dotnet and -runtime to have .NET fetched, or pass -core_root DIR.",
             )
+        return version
+
+    def check_recording(self, jit: Jit) -> None:
+        self._version(jit)
 
     def prepare_recording(
         self, directory: Path, environment: Mapping[str, str], setup: RecordingSetup
     ) -> dict[str, str]:
-        return recording.prepare(directory, environment, setup)
+        version = binaries.version_with(setup.guid) or binaries.usual_version()
+        shim = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.shim
+        return recording.prepare(
+            directory, environment, attrs.evolve(setup, guid=version.guid), shim
+        )
 
     def finish_recording(self, directory: Path, stderr: Path) -> Recorded:
         return recording.finish(directory, stderr, self._guid_of)
 
     def _guid_of(self, path: Path) -> str:
         try:
-            return str(self.jit(path).guid)
-        except SpmiError:
+            return str(_ask(self._replayer(binaries.usual_version()), path, sha256_of(path)).guid)
+        except (SpmiError, OSError):
             return "(unknown)"
 
     def check_replay(self, collection: Collection, jit: Jit) -> None:
@@ -154,18 +198,20 @@ class BuiltinEngine(Engine):
                 f"{collection.path} is in upstream's format, which needs upstream's tools",
                 "Pass -core_root DIR, from the build that recorded it.",
             )
+        target = collection.flavor.target
+        if target and target.platform != host_platform():
+            raise VersionError(
+                f"{collection.path} holds code for {target.platform}, and {jit.path} is a JIT "
+                f"for {host_platform()}",
+                f"Replay it on {target.platform}.",
+            )
         if collection.flavor.guid != jit.guid:
             raise VersionError(
                 "the collection and the JIT have different JIT-EE versions:\n"
-                f"  {collection.flavor.guid}  {collection.path}\n  {jit.guid}  {jit.path}",
-                "Use a JIT of the .NET release that recorded the collection, or collect again.",
-            )
-        target = collection.flavor.target
-        if target and target != binaries.host_target(target.guid):
-            raise VersionError(
-                f"{collection.path} holds code for {target.platform}, and {jit.path} is a JIT "
-                f"for {host_os()}-{host_arch()}",
-                f"Replay it on {target.platform}.",
+                f"  {_named(collection.flavor.guid)}  {collection.path}\n"
+                f"  {_named(jit.guid)}  {jit.path}",
+                "Use a JIT of the .NET release that recorded the collection, or collect again. "
+                "`spmi compare` records and compares two releases.",
             )
         self.check_recording(jit)
 
@@ -173,7 +219,8 @@ class BuiltinEngine(Engine):
         self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Outcome, None, None]:
         self.check_replay(collection, setup.jit)
-        with contextlib.closing(replay_sides(collection, numbers, [setup])) as results:
+        replayer = self._replayer(self._version(setup.jit))
+        with contextlib.closing(replay_sides(replayer, collection, numbers, [setup])) as results:
             for (outcome,) in results:
                 yield outcome
 
@@ -182,11 +229,14 @@ class BuiltinEngine(Engine):
     ) -> Iterator[tuple[Outcome, Outcome]]:
         for setup in (base, diff):
             self.check_replay(collection, setup.jit)
-        with contextlib.closing(replay_sides(collection, numbers, [base, diff])) as results:
+        replayer = self._replayer(self._version(base.jit))
+        results = replay_sides(replayer, collection, numbers, [base, diff])
+        with contextlib.closing(results):
             yield from ((first, second) for first, second in results)
 
     def meters(self, jit: Jit) -> list[str]:
-        has_counters = _probe(jit.path, "counters").ending.succeeded
+        replayer = self._replayer(self._version(jit))
+        has_counters = _probe(replayer, jit.path, "counters").ending.succeeded
         available = {"counters": has_counters, "time": True, "valgrind": valgrind.is_installed()}
         return [meter for meter, is_available in available.items() if is_available]
 
@@ -194,8 +244,9 @@ class BuiltinEngine(Engine):
         self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
     ) -> tuple[int, int]:
         if base.meter == "valgrind":
+            count = functools.partial(_count, self._replayer(self._version(base.jit)))
             with ThreadPoolExecutor(min(2, base.workers)) as pool:
-                counts = [pool.submit(_count, collection, numbers, setup) for setup in (base, diff)]
+                counts = [pool.submit(count, collection, numbers, setup) for setup in (base, diff)]
             return counts[0].result(), counts[1].result()
         return total_costs(self.replay_pair(collection, numbers, base, diff))
 
@@ -208,23 +259,47 @@ class BuiltinEngine(Engine):
         return attrs.evolve(base, implied=implied), attrs.evolve(diff, implied=implied)
 
     def ship(self, shipment: Shipment) -> tuple[str, Path]:
+        parts = binaries.folder_of(self._version(self.jit()), self.finder.cache)
+        shipped = shipment.folder / "lib" / "spmi" / "engines" / "builtin" / "bin" / parts.name
+        shutil.copytree(parts, shipped, dirs_exist_ok=True)  # a work item has no compiler
         return "-dotnet", ship_runtime(self.finder, shipment)
 
 
 def _supported_guids() -> str:
-    return ", ".join(target.guid for target in binaries.supported_targets())
+    return ", ".join(_named(version.guid) for version in versions())
 
 
-def _probe(jit: Path, *questions: str) -> ToolOutput:
-    """Before a JIT's target is known, any replayer can ask it."""
-    program = binaries.replayer(max(binaries.supported_targets()))
-    return run_tool([program, "probe", jit, *questions], "load the JIT", timeout=60, check=False)
+def _named(guid: str | None) -> str:
+    version = binaries.version_with(guid)
+    return f"{guid} (.NET {version.runtime})" if version else str(guid)
 
 
-def _count(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> int:
+def _probe(replayer: Path, jit: Path, *questions: str) -> ToolOutput:
+    return run_tool([replayer, "probe", jit, *questions], "load the JIT", timeout=60, check=False)
+
+
+@functools.cache
+def _ask(replayer: Path, path: Path, sha256: str) -> Jit:
+    probe = _probe(replayer, path)
+    if not probe.ending.succeeded:
+        cause = probe.stderr.strip() or f"the replayer {probe.ending.describe()}"
+        raise InputError(
+            f"cannot load {path} as a JIT: {cause}",
+            f"Name a {_JIT_FILE} built for {host_platform()}.",
+        )
+    guid, *lines = probe.stdout.splitlines()
+    options = {name: kind for kind, _, name in (line.partition(" ") for line in lines)}
+    return Jit(path, sha256, str(uuid.UUID(bytes_le=bytes.fromhex(guid))), options)
+
+
+def _count(
+    replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+) -> int:
     slow = attrs.evolve(setup, timeout=setup.timeout * valgrind.SLOWDOWN)
     with valgrind.Callgrind(within="spmi::Replayer::compile*") as callgrind:
-        with contextlib.closing(Worker(collection, slow, callgrind.launcher)) as worker:
+        with contextlib.closing(
+            Worker([*callgrind.launcher, replayer], collection, slow)
+        ) as worker:
             for at in range(0, len(numbers), 1024):
                 for outcome in worker.replay(numbers[at : at + 1024]):
                     outcome.measured_cost()

@@ -4,12 +4,13 @@ import collections
 import errno
 import os
 import struct
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
 from spmi.engines.builtin import other_users
-from spmi.engines.builtin.binaries import preloadable_folder
-from spmi.engines.builtin.native.build import PRELOAD
+from spmi.engines.builtin.binaries import version_with
+from spmi.engines.builtin.loading import with_loader
 from spmi.engines.interface import Recorded, RecordingSetup, Role, Unfinished
 from spmi.mch.formats.builtin_v1 import with_answers
 from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
@@ -23,18 +24,13 @@ _WIDE_OPTIONS = {"JitExtDefaultPolicyMaxIL": "400", "JitExtDefaultPolicyMaxBB": 
 
 
 def prepare(
-    directory: Path, environment: Mapping[str, str], setup: RecordingSetup
+    directory: Path, environment: Mapping[str, str], setup: RecordingSetup, shim: Path
 ) -> dict[str, str]:
     (directory / "intact").touch()
-    folder = preloadable_folder()
-    preloads = [str(other_users.readable_by_all(folder / PRELOAD)), environment.get("LD_PRELOAD")]
-    # A program that is built with AddressSanitizer otherwise refuses to start behind a preload.
-    sanitizer = ["verify_asan_link_order=0", environment.get("ASAN_OPTIONS")]
+    halves = struct.unpack("<QQ", uuid.UUID(setup.guid).bytes_le)
     settings = {
-        "LD_PRELOAD": ":".join(filter(None, preloads)),
-        "ASAN_OPTIONS": ":".join(filter(None, sanitizer)),
-        "SPMI_RECORDING_PUBLIC_NOTES": other_users.open_notes(directory),
-        "SPMI_SHIM_DIRECTORY": folder,
+        "SPMI_SHIM_PATH": shim,
+        "SPMI_SHIM_GUID": " ".join(f"{half:x}" for half in halves),
         "SPMI_RECORDING_DIRECTORY": directory,
         "SPMI_JIT_PATH": setup.jit,
         "SPMI_SHADOW_PATH": setup.shadow,
@@ -46,7 +42,8 @@ def prepare(
             settings[f"SPMI_{role}_OPTION_{index}"] = f"{name}={value}"
     for index, namespace in enumerate(setup.discarded):
         settings[f"SPMI_RECORDING_DISCARDED_{index}"] = namespace
-    return {**environment, **{name: str(value) for name, value in settings.items() if value}}
+    given = {name: str(value) for name, value in settings.items() if value}
+    return with_loader(environment, directory) | given
 
 
 def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Recorded:
@@ -56,11 +53,15 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
         "(publish it without PublishSingleFile)"
         for program in notes["single-file"]
     ]
-    unrecorded += [
-        f"a process ran unrecorded, as its JIT {jit} has the unsupported JIT-EE version "
-        f"{guid_of(Path(jit))}"
-        for jit in notes["foreign"]
-    ]
+    other_series = []
+    for jit in notes["foreign"]:
+        guid = guid_of(Path(jit))
+        if version := version_with(guid):
+            other_series.append(version.runtime)
+            cause = f"is that of .NET {version.runtime}"
+        else:
+            cause = f"has the unsupported JIT-EE version {guid}"
+        unrecorded.append(f"a process ran unrecorded, as its JIT {jit} {cause}")
     unrecorded += [
         f"{program} ran unrecorded, as its parent took LD_PRELOAD or the SPMI_ variables away"
         for program in notes["cleared"]
@@ -72,6 +73,7 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
         files=sorted(directory.glob("*.mc")),
         jits=[Path(jit) for jit in notes["jit"]],
         unrecorded=unrecorded,
+        other_series=other_series,
         failure=failures[0] if failures else _failed_write(directory, stderr),
         unfinished=list(_take_journals(directory, signals)),
     )

@@ -7,29 +7,30 @@ import contextlib
 import math
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Sequence
-from typing import IO
+from pathlib import Path
+from typing import IO, Any
 
-from spmi.engines.builtin.binaries import host_target, replayer
 from spmi.engines.builtin.results import decode
 from spmi.engines.interface import Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.errors import SpmiError
-from spmi.support.processes import describe_exit
+from spmi.support.processes import APART, describe_exit
 
 _CANNOT_RUN = 70
-_SIGALRM = 14  # `signal` has no such name on Windows, where this module is imported too
+_TIMED_OUT = 71 if sys.platform == "win32" else -14  # on Linux, SIGALRM ends it
 
 
 class Worker:
     def __init__(
-        self, collection: Collection, setup: ReplaySetup, launcher: Sequence[str] = ()
+        self, replayer: Sequence[str | Path], collection: Collection, setup: ReplaySetup
     ) -> None:
         self._collection = collection
         self._setup = setup
-        self._launcher = launcher
+        self._replayer = replayer  # with a program that starts it, if there is one
         self._results = _memory_file()
         self._printed = _memory_file()
         self._loans = _memory_file()
@@ -72,20 +73,19 @@ class Worker:
     def _start(self) -> subprocess.Popen[bytes]:
         setup = self._setup
         settings = {
-            "results": self._results.fileno(),
+            "results": _handle(self._results),
             "timeout": math.ceil(min(setup.timeout, 10**9)),
             "meter": setup.meter,
             "borrow": int(setup.borrow),
             "listings": int(setup.listings),
             "marks": int(setup.marks),
             "meanings": int(setup.meanings),
-            "loans": self._loans.fileno() if setup.repros else -1,
+            "loans": _handle(self._loans) if setup.repros else -1,
         }
         options = {**setup.implied, **setup.options}
         if setup.listings:
             options = {"JitDisasmDiffable": "1", **options, "JitDisasm": "*"}
-        program = replayer(host_target(str(setup.jit.guid)))
-        arguments = [*self._launcher, program, "replay", setup.jit.path, self._collection.path]
+        arguments = [*self._replayer, "replay", setup.jit.path, self._collection.path]
         arguments += [f"{name}={value}" for name, value in settings.items()]
         arguments += [f"option={name}={value}" for name, value in options.items()]
         with self._lock:
@@ -97,8 +97,7 @@ class Worker:
                 stdout=subprocess.PIPE,
                 stderr=self._printed,
                 bufsize=0,
-                pass_fds=[self._results.fileno(), self._loans.fileno()],
-                start_new_session=True,  # Ctrl-C must not look like a crash of the JIT
+                **_passing([_handle(self._results), _handle(self._loans)]),
             )
         if not _exchange(process, b""):
             raise self._cannot_run(self._finish(), _take(self._printed))
@@ -115,7 +114,7 @@ class Worker:
         code = self._finish()
         if code == _CANNOT_RUN:
             raise self._cannot_run(code, printed)
-        if code == -_SIGALRM:
+        if code == _TIMED_OUT:
             return f"the JIT hung, and was stopped after {self._setup.timeout:g} s"
         return f"the JIT crashed: the replayer {describe_exit(code)}{_last_line(printed)}"
 
@@ -131,9 +130,27 @@ def _exchange(process: subprocess.Popen[bytes], request: bytes) -> bool:
     """Send a request and wait for its answer. False if the process died first."""
     assert process.stdin is not None
     assert process.stdout is not None
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(OSError):  # Windows has no error of its own for a broken pipe
         process.stdin.write(request)
     return bool(process.stdout.read(1))
+
+
+def _handle(file: IO[bytes]) -> int:
+    """What the replayer knows it by."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        return msvcrt.get_osfhandle(file.fileno())
+    return file.fileno()
+
+
+def _passing(handles: Sequence[int]) -> dict[str, Any]:
+    if sys.platform == "win32":
+        for handle in handles:
+            os.set_handle_inheritable(handle, True)
+        startup = subprocess.STARTUPINFO(lpAttributeList={"handle_list": handles})
+        return {"startupinfo": startup, **APART}
+    return {"pass_fds": handles, **APART}  # Ctrl-C must not look like a crash of the JIT
 
 
 def _memory_file() -> IO[bytes]:

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import queue
 from collections.abc import Generator, Sequence
+from pathlib import Path
 
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Outcome, ReplaySetup
@@ -16,7 +17,7 @@ _LARGEST_TIMED_BATCH = 16
 
 
 def replay_sides(
-    collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+    replayer: Path, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
 ) -> Generator[tuple[Outcome, ...], None, None]:
     """For each context, its outcome on every side.
 
@@ -27,7 +28,7 @@ def replay_sides(
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
     batches = enumerate(numbers[at : at + size] for at in range(0, len(numbers), size))
-    teams = [[Worker(collection, setup) for setup in sides] for _ in range(width)]
+    teams = [[Worker([replayer], collection, setup) for setup in sides] for _ in range(width)]
     idle: queue.SimpleQueue[list[Worker]] = queue.SimpleQueue()
     for team in teams:
         idle.put(team)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.projects import target_series
 from spmi.dotnet.settings import setting_name, variables
 from spmi.mch.manifest import BENCHMARKS_SOURCE
 from spmi.support.console import count, log
@@ -65,6 +66,10 @@ class Benchmarks(Source):
                 f"Check -benchmark_filter. What it printed is in {stage.logs}.",
             )
         return payloads
+
+    def needs(self) -> dict[str, str]:
+        sources = [each.path for each in self.projects if each.path.suffix.lower() != ".dll"]
+        return {path.stem: series for path in sources for series in target_series(path)[:1]}
 
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
         """This takes one run of the host, and so one build, for all chosen classes of a project."""

@@ -11,15 +11,17 @@ from collections.abc import Iterable, Iterator
 
 from .table import Call, Field, Parameter, Struct, Table
 
-_SCALARS = {"b": "u8", "w": "u16", "u": "u32", "p": "u64", "z": "const char*", "-": "u64"}
+_SCALARS = {"b": "u8", "w": "u16", "u": "u32", "p": "u64", "-": "u64"}
+_SCALARS |= {"z": "const char*", "y": "const char16_t*"}
 _WIDTHS = {"b": 1, "w": 2, "u": 4, "p": 8}
 _BANNER = "// Generated from the interface table by generate.py. Do not edit.\n#pragma once"
 
 
-def interface_header(table: Table) -> str:
+def interface_header(table: Table, platform: str) -> str:
     lines = [_BANNER, '#include "marshal.h"', "namespace spmi {"]
     lines.append(f"inline constexpr Guid kInterfaceGuid = {_guid(table)};")
-    lines.append(f'inline constexpr Bytes kPlatform = "{table.target.platform}";')
+    lines.append(f'inline constexpr Bytes kPlatform = "{platform}";')
+    lines.append(f"inline constexpr u32 kTargetOs = {table.platforms[platform]};")
     aliases = ", ".join(f'"{alias}"' for alias in table.type_aliases)
     lines.append(f"inline constexpr Bytes kTypeAliases[] = {{{aliases}}};")
     for group, values in table.constants.items():
@@ -28,21 +30,16 @@ def interface_header(table: Table) -> str:
         lines.append("}")
     for struct in table.structs.values():
         lines += _struct(struct, table)
-    lines += ["}", '#include "lengths.h"', "namespace spmi {"]
+    lines += ["}", '#include "addresses.h"', '#include "lengths.h"', "namespace spmi {"]
     for interface, calls in table.interfaces.items():
         lines.append(f"namespace {interface} {{")
         for call in calls:
             lines += _call(call)
         lines += [f"using All = CallList<{', '.join(call.name for call in calls)}>;", "}"]
-    return "\n".join([*lines, "}", ""])
-
-
-def known_interfaces_header(tables: list[Table]) -> str:
-    rows = ", ".join(f'{{"{table.guid}", {_guid(table)}}}' for table in tables)
-    return (
-        f"{_BANNER}\nstruct KnownInterface {{ const char* name; unsigned char guid[16]; }};\n"
-        f"inline constexpr KnownInterface kKnownInterfaces[] = {{{rows}}};\n"
-    )
+    lines.append("namespace jit_info {")
+    for call in table.lacking:
+        lines += _lacking_call(call, table.chains.get(call.name, []))
+    return "\n".join([*lines, "}", "}", ""])
 
 
 def _guid(table: Table) -> str:
@@ -139,16 +136,17 @@ def _call(call: Call) -> list[str]:
     lines = [
         f"struct {call.name} {{",
         f"    using Signature = {result}({types});",
+        "    static constexpr bool kIsAnswered = true;",
         f"    static constexpr u8 kSlot = {call.slot};",
         f'    static constexpr const char* kName = "{call.name}";',
         f"    static constexpr Kind kKind = Kind::{call.kind};",
         f"    static constexpr bool kDescribesCode = {_flag(call, 'code')};",
         f"    static constexpr bool kHasDefault = {_flag(call, 'default')};",
         f"    static constexpr bool kYieldsAddress = {_flag(call, 'address')};",
+        f"    static constexpr bool kNamesClass = {_flag(call, 'names_class')};",
         f"    static constexpr bool kEmbeds = {_flag(call, 'embeds')};",
     ]
-    members = call.parameters + ([] if result == "void" else [call.result])
-    lines += [f"    {_declared_type(member)} {member.name}{{}};" for member in members]
+    lines += _members(call)
     lines += [f"    {_SCALARS[p.type]} {p.name}In{{}};" for p in call.parameters if _io_scalar(p)]
     arguments = "".join(f", {parameter.name}" for parameter in call.parameters)
     forward = f"Virtual<Signature>::call(self, kSlot{arguments});"
@@ -161,11 +159,42 @@ def _call(call: Call) -> list[str]:
     if "default" in call.marks:
         lines += _function("void compute()", [f"ret = {call.marks['default']};"])
     if "address" in call.marks:
-        lines += _function("CONST_LOOKUP* address()", [f"return {call.marks['address']};"])
+        lines += _address(call)
+    if "names_class" in call.marks:
+        lines += _function("u64 named_class() const", [f"return {call.marks['names_class']};"])
     if "embeds" in call.marks:
         lines += _function("u64 subject() const", [f"return {call.marks.get('about', 0)};"])
         lines += _function("template <class Visit> void embedded(Visit visit) const", _visits(call))
     return [*lines, "};"]
+
+
+def _members(call: Call) -> list[str]:
+    members = call.parameters + ([] if call.result.type == "v" else [call.result])
+    return [f"    {_declared_type(member)} {member.name}{{}};" for member in members]
+
+
+def _lacking_call(call: Call, chain: list[str]) -> list[str]:
+    """The recorder may ask it. With no chain to take its place, the answer is zero."""
+    lines = [f"struct {call.name} {{", *_members(call)]
+    lines.append(f"    static constexpr bool kIsAnswered = {'true' if chain else 'false'};")
+    statements = []
+    if chain:
+        answer = call.parameters[0].name
+        for link in chain:
+            answer = f"ask(self, {link}{{{answer}}})"
+        statements.append(f"ret = {answer};")
+    return [*lines, *_function("void forward([[maybe_unused]] void* self)", statements), "};"]
+
+
+def _address(call: Call) -> list[str]:
+    (place,) = (each for each in call.parameters if each.name == call.marks["address"])
+    parts = place.name if place.type == "CONST_LOOKUP" else f"ret, {place.name}"
+    return [
+        *_function("u64 address() const", [f"return call_address({parts});"]),
+        *_function(
+            "void set_address(u64 to, bool indirect)", [f"set_call_address({parts}, to, indirect);"]
+        ),
+    ]
 
 
 def _visits(call: Call) -> Iterator[str]:

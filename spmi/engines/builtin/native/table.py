@@ -1,14 +1,15 @@
-"""The JIT-EE interface table, parsed. The table's own `legend` explains its notation."""
+"""The JIT-EE interface tables, parsed. The `legend` in net10.toml explains their notation."""
 
+import functools
 import re
 import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spmi.support.platforms import Target
-
 TABLES = Path(__file__).parent.parent / "tables"
 
+_INTERFACES = ("compiler", "host", "jit_info")
+_NAMING_LINE = re.compile(r'^(runtime|guid) = "(.*?)"', re.MULTILINE)
 _PARAMETER = re.compile(
     r"(?P<name>\w+):(?:(?P<mode>in|head|out|io|inarr|arr|ioarr)\.)?(?P<type>[\w-]+)"
     r"(?:\((?P<length>.*)\))?"
@@ -48,46 +49,102 @@ class Struct(NamedTuple):
 
 
 class Table(NamedTuple):
-    target: Target
+    guid: str
     runtime: str  # the series of .NET that speaks it
+    platforms: dict[str, int]  # each with its number for setTargetOS
     type_aliases: list[str]
     interfaces: dict[str, list[Call]]
+    lacking: list[Call]  # the calls to the runtime that only newer versions have
+    chains: dict[str, list[str]]
+    unseen: list[str]
     structs: dict[str, Struct]
     constants: dict[str, dict[str, int]]
 
-    @property
-    def guid(self) -> str:
-        return self.target.guid
+
+class Version(NamedTuple):
+    name: str  # its table's
+    runtime: str
+    guid: str
+
+
+@functools.cache
+def versions() -> list[Version]:
+    """Every command needs these, and parsing the tables whole would hold it up."""
+    found = []
+    for path in sorted(TABLES.glob("*.toml")):
+        text = path.read_text(encoding="utf-8")
+        about = dict(_NAMING_LINE.findall(text))
+        found.append(Version(path.stem, about["runtime"], about["guid"]))
+    return found
 
 
 def load_tables() -> list[Table]:
-    return [load_table(path) for path in sorted(TABLES.glob("*.toml"))]
+    return [load_table(version.name) for version in versions()]
 
 
-def load_table(path: Path) -> Table:
-    data = tomllib.loads(path.read_text(encoding="utf-8"))
-    interfaces = {
-        name: [_call(entry) for entry in data[name]["slots"]]
-        for name in ("compiler", "host", "jit_info")
-    }
-    for name, calls in interfaces.items():
-        if [call.slot for call in calls] != list(range(len(calls))):
-            raise ValueError(f"{path.name}: the slots of [{name}] must count up from 0")
-    if len(interfaces["jit_info"]) != data["interface"]["jit_info_slots"]:
-        raise ValueError(f"{path.name}: [jit_info] does not have jit_info_slots entries")
-    structs = {
-        name: Struct(name, entry["size"], [_field(*field) for field in entry["fields"]])
-        for name, entry in data["structs"].items()
-    }
-    constants = {**data["constants"], "flag_bit": data["flags"]["seen"] | data["flags"]["unseen"]}
+@functools.cache
+def load_table(name: str) -> Table:
+    data = _read(name)
     about = data["interface"]
-    target = Target(about["guid"], about["os"], about["arch"])
-    return Table(target, about["runtime"], about["type_aliases"], interfaces, structs, constants)
+    interfaces = {
+        interface: [_call(entry, slot) for slot, entry in enumerate(data[interface]["slots"])]
+        for interface in _INTERFACES
+    }
+    if len(interfaces["jit_info"]) != about["jit_info_slots"]:
+        raise ValueError(f"{name}: [jit_info] does not have jit_info_slots entries")
+    return Table(
+        guid=about["guid"],
+        runtime=about["runtime"],
+        platforms=about["platforms"],
+        type_aliases=about["type_aliases"],
+        interfaces=interfaces,
+        lacking=[_call(entry, 0) for entry in data["jit_info"].get("lacking", [])],
+        chains=data["jit_info"].get("chains", {}),
+        unseen=about["unseen"],
+        structs={
+            struct: Struct(struct, entry["size"], [_field(*field) for field in entry["fields"]])
+            for struct, entry in data["structs"].items()
+        },
+        constants={**data["constants"], "flag_bit": data["flags"]},
+    )
 
 
-def _call(entry: dict[str, Any]) -> Call:
+def _read(name: str) -> dict[str, Any]:
+    """With all that it takes from the table that it is like."""
+    own = tomllib.loads((TABLES / f"{name}.toml").read_text(encoding="utf-8"))
+    if "like" not in own:
+        for interface in _INTERFACES:
+            slots = [entry["slot"] for entry in own[interface]["slots"]]
+            if slots != list(range(len(slots))):
+                raise ValueError(f"{name}: the slots of [{interface}] must count up from 0")
+        return own
+    data = _read(own.pop("like"))
+    for section, entries in own.items():
+        if section in _INTERFACES:
+            _change_calls(data[section], entries)
+        else:
+            data[section] |= entries
+    return data
+
+
+def _change_calls(interface: dict[str, Any], changes: dict[str, Any]) -> None:
+    slots = interface["slots"]
+
+    def slot_of(name: str) -> int:
+        return [entry["name"] for entry in slots].index(name)
+
+    for name in changes.get("lacks", []):
+        interface.setdefault("lacking", []).append(slots.pop(slot_of(name)))
+    for entry in changes.get("adds", []):
+        slots.insert(slot_of(entry["after"]) + 1, entry)
+    for entry in changes.get("changes", []):
+        slots[slot_of(entry["name"])] |= entry
+    interface.setdefault("chains", {}).update(changes.get("chains", {}))
+
+
+def _call(entry: dict[str, Any], slot: int) -> Call:
     return Call(
-        slot=entry["slot"],
+        slot=slot,
         name=entry["name"],
         kind=entry.get("kind", "special"),
         result=_parameter("ret:" + entry["ret"]),

@@ -1,38 +1,36 @@
-// An open file descriptor, closed on destruction.
+// An open file, closed on destruction.
 #pragma once
 
-#include "types.h"
+#include "system/files.h"
 
 #include <cerrno>
-#include <fcntl.h>
-#include <unistd.h>
 
 namespace spmi {
 
 class File {
 public:
-    explicit File(int descriptor) : descriptor_(descriptor) {}
-    File(const char* path, int flags) : File(::open(path, flags | O_CLOEXEC, 0666)) {}
+    explicit File(os::Handle handle) : handle_(handle) {}
+    File(const char* path, os::Access access) : File(os::open(path, access)) {}
     File(const File&) = delete;
     File& operator=(const File&) = delete;
 
     ~File() {
         if (is_open()) {
-            ::close(descriptor_);
+            os::close(handle_);
         }
     }
 
-    bool is_open() const { return descriptor_ >= 0; }
-    int descriptor() const { return descriptor_; }
+    bool is_open() const { return handle_ != os::kNoHandle; }
+    os::Handle handle() const { return handle_; }
 
-    // Gives the descriptor up without closing it.
-    void release() { descriptor_ = -1; }
+    // Gives the handle up without closing it.
+    void release() { handle_ = os::kNoHandle; }
 
     // False if the file does not have `size` bytes at `offset`.
     bool read_at(u64 offset, void* to, size_t size) const {
         for (size_t done = 0; done < size;) {
-            ssize_t count = ::pread(descriptor_, static_cast<char*>(to) + done, size - done,
-                                    static_cast<off_t>(offset + done));
+            char* rest = static_cast<char*>(to) + done;
+            i64 count = os::read_at(handle_, offset + done, rest, size - done);
             if (count > 0) {
                 done += count;
             } else if (count == 0 || errno != EINTR) {
@@ -45,7 +43,7 @@ public:
     // False, with errno set, if not everything was written.
     bool write(Bytes bytes) const {
         while (!bytes.empty()) {
-            ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+            i64 count = os::write(handle_, bytes);
             if (count >= 0) {
                 bytes.remove_prefix(count);
             } else if (errno != EINTR) {
@@ -56,7 +54,7 @@ public:
     }
 
 private:
-    int descriptor_;
+    os::Handle handle_;
 };
 
 } // namespace spmi

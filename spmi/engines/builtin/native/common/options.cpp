@@ -37,17 +37,17 @@ void OptionsInEffect::notice(const host::getIntConfigValue& call) {
     if (call.ret != call.fallback) {
         char digits[16];
         std::snprintf(digits, sizeof digits, "%X", call.ret);
-        add(call.name, digits);
+        add(from_host(call.name), digits);
     }
 }
 
 void OptionsInEffect::notice(const host::getStringConfigValue& call) {
     if (call.ret != nullptr) {
-        add(call.name, call.ret);
+        add(from_host(call.name), from_host(call.ret));
     }
 }
 
-void OptionsInEffect::add(const char* name, const char* value) {
+void OptionsInEffect::add(const std::string& name, const std::string& value) {
     if (!is_output_option(name)) {
         options_[name] = value;
     }
@@ -77,8 +77,8 @@ OptionServer::OptionServer(Bytes recorded, const Options& forced)
     }
 }
 
-const char* OptionServer::lookup(const char* name) const {
-    auto option = values_.find(Bytes(name));
+const char* OptionServer::lookup(const HostChar* name) const {
+    auto option = values_.find(from_host(name));
     return option == values_.end() || option->second.empty() ? nullptr : option->second.c_str();
 }
 
@@ -89,13 +89,17 @@ void OptionServer::handle(host::getIntConfigValue& call) {
 }
 
 void OptionServer::handle(host::getStringConfigValue& call) {
-    const char* text = lookup(call.name);
-    call.ret = text ? strdup(text) : nullptr;
+    if (const char* text = lookup(call.name)) {
+        auto value = for_host(text);
+        HostChar* copy = new HostChar[value.size() + 1]{};
+        value.copy(copy, value.size());
+        call.ret = copy;
+    }
     in_effect_.notice(call);
 }
 
 void OptionServer::handle(host::freeStringConfigValue& call) {
-    std::free(pointer_to<void>(call.value));
+    delete[] pointer_to<HostChar>(call.value);
 }
 
 } // namespace spmi

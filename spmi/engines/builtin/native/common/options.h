@@ -1,7 +1,7 @@
 // JIT options: how they are stored, and how a JIT that has no runtime is given them.
 #pragma once
 
-#include "interface.h"
+#include "host_text.h"
 
 #include <map>
 #include <string>
@@ -23,7 +23,7 @@ public:
     std::string stored_form() const;
 
 private:
-    void add(const char* name, const char* value);
+    void add(const std::string& name, const std::string& value);
 
     Options options_;
 };
@@ -45,7 +45,7 @@ public:
     const OptionsInEffect& in_effect() const { return in_effect_; }
 
 private:
-    const char* lookup(const char* name) const;
+    const char* lookup(const HostChar* name) const;
 
     Options values_;
     OptionsInEffect in_effect_;

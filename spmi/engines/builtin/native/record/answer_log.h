@@ -3,7 +3,7 @@
 
 #include "journal.h"
 #include "names.h"
-#include "printing.h"
+#include "questions.h"
 #include "remarks.h"
 
 #include <optional>
@@ -29,16 +29,18 @@ public:
 
     // A query of a JIT's.
     template <class Call> Novelty record(Call& call) {
+        settle();
         index_.announce(hash_ = build_key(call, key_));
         call.clear();
-        ThrowGuard guard{this};
+        is_awaiting_answer_ = true;
         call.forward(runtime_);
-        guard.log = nullptr;
+        is_awaiting_answer_ = false;
         return add(serialize(call), false);
     }
 
     // A query of the recorder's own. It never replaces an answer that the JIT got.
     template <class Call> Call learn(Call call) {
+        settle();
         index_.announce(hash_ = build_key(call, key_));
         call.clear();
         call.forward(runtime_);
@@ -50,6 +52,7 @@ public:
 
     // The whole text of a print call, valid until the log next grows.
     template <class Call> Bytes text(u64 handle) {
+        settle();
         Bytes key = build_print_key(Call::kSlot, handle, key_);
         auto& slot = index_.find(bytes(), key);
         if (!slot.empty()) {
@@ -61,7 +64,7 @@ public:
             answer_.truncate();
             call.bufferSize = required;
             call.buffer = reinterpret_cast<u8*>(answer_.extend(required));
-            call.forward(runtime_);
+            print(runtime_, call);
         }
         answer_.truncate(call.ret);
         append(slot, {key, answer_.view()});
@@ -72,6 +75,7 @@ public:
 
     // The first one about these subjects stays.
     template <class... Subjects> void remark(Remark kind, Bytes text, Subjects... subjects) {
+        settle();
         Bytes key = build_remark_key(key_, kind, subjects...);
         if (auto& slot = index_.find(bytes(), key); slot.empty()) {
             append(slot, {key, text});
@@ -80,6 +84,7 @@ public:
 
     // These three serve a shadow. The last two are about the key that `history` looked for.
     template <class Call> std::optional<History> history(Call& call) {
+        settle();
         hash_ = build_key(call, key_);
         return history_of_key();
     }
@@ -89,18 +94,19 @@ public:
     // The entry that a replay would give to this ask, counting from 0.
     Entry entry_for(const History& history, u32 ask) const;
 
-    bool has_thrown() const { return has_thrown_; }
+    bool has_thrown() {
+        settle();
+        return has_thrown_;
+    }
 
 private:
-    // Logs "it threw" while an exception from the runtime passes through.
-    struct ThrowGuard {
-        AnswerLog* log;
-        ~ThrowGuard() {
-            if (log != nullptr) {
-                log->add({}, true);
-            }
+    // A query that never came back has thrown. On Windows no destructor sees that happen.
+    void settle() {
+        if (is_awaiting_answer_) {
+            is_awaiting_answer_ = false;
+            add({}, true);
         }
-    };
+    }
 
     template <class Call> Bytes serialize(Call& call) {
         answer_.truncate();
@@ -122,6 +128,7 @@ private:
     Buffer answer_{1024};
     EntryIndex& index_;                         // a slot's state counts the asks of its key
     std::unordered_map<u32, u32> predecessors_; // of the entries that change an answer, by offset
+    bool is_awaiting_answer_ = false;
     bool has_thrown_ = false;
 };
 

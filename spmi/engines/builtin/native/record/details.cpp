@@ -1,8 +1,8 @@
 #include "details.h"
 
 #include "modules.h"
+#include "system/process.h"
 
-#include <dlfcn.h>
 #include <unordered_set>
 
 namespace spmi {
@@ -30,7 +30,7 @@ void spell_integers(void* runtime, std::vector<u64> pending, std::string& out) {
         pending.pop_back();
         if (!is_plain_class(ask(runtime, asCorInfoType{cls}))) {
             u8 name[256];
-            out += bytes_at(name, ask(runtime, printClassName{cls, name, sizeof name}));
+            out += class_name(runtime, cls, name);
         } else if (ask(runtime, getTypeInstantiationArgument{cls, 0}) && seen.insert(cls).second) {
             u32 count = 0;
             while (u64 argument = ask(runtime, getTypeInstantiationArgument{cls, count++})) {
@@ -117,9 +117,7 @@ void Details::learn_tokens(AnswerLog& log) const {
         }
     }
     for (u64 address : native_functions_) {
-        if (Dl_info found{}; dladdr(pointer_to<void>(address), &found) && found.dli_sname) {
-            remark_hash(log, address, found.dli_sname);
-        }
+        remark_hash(log, address, os::export_name(address));
     }
 }
 
@@ -140,11 +138,8 @@ void Details::learn_method(AnswerLog& log, u64 method) {
     getMethodSig{method, &signature, 0}.forward(runtime);
     std::string spelling;
     spell_signature(Signature::method, signature.pSig, spelling);
-    std::vector<u64> types{ask(runtime, getMethodClass{method})};
-    u32 count = 0;
-    while (u64 argument = ask(runtime, getMethodInstantiationArgument{method, count++})) {
-        types.push_back(argument);
-    }
+    std::vector<u64> types = type_arguments(signature);
+    types.insert(types.begin(), ask(runtime, getMethodClass{method}));
     spell_integers(runtime, std::move(types), spelling);
     remark_hash(log, method, spelling);
 }

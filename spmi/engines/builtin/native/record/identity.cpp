@@ -126,7 +126,7 @@ bool Identity::refer_back(u64 cls) {
 
 void Identity::add_definition(u64 cls, bool is_argument) {
     u8 name[1024];
-    portable_.put_counted(bytes_at(name, ask(runtime_, printClassName{cls, name, sizeof name})));
+    portable_.put_counted(class_name(runtime_, cls, name));
     const char* assembly = ask(runtime_, getClassAssemblyName{cls});
     portable_.put_counted(text_or_empty(assembly));
     std::optional<Guid> version = module_version_of(assembly);
@@ -138,8 +138,9 @@ void Identity::add_definition(u64 cls, bool is_argument) {
 
 void Identity::add_instantiation(u64 method) {
     add_type(ask(runtime_, getMethodClass{method}));
-    u32 count = 0;
-    while (u64 argument = ask(runtime_, getMethodInstantiationArgument{method, count++})) {
+    SIG_INFO signature{};
+    getMethodSig{method, &signature, 0}.forward(runtime_);
+    for (u64 argument : type_arguments(signature)) {
         add_type(argument, true);
     }
 }

@@ -1,41 +1,41 @@
 #include "journal.h"
 
 #include "file.h"
+#include "system/process.h"
 
-#include <sys/mman.h>
-#include <sys/resource.h>
+#include <algorithm>
 
 namespace spmi {
 
 void* MappedFile::resize(size_t capacity) {
-    void* start = path_.empty() ? MAP_FAILED : map_file(capacity);
-    if (start == MAP_FAILED) {
-        start = mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (start == MAP_FAILED) {
-            return nullptr;
-        }
+    if (path_.empty()) {
+        void* start = std::realloc(start_, capacity);
+        start_ = start != nullptr ? start : start_;
+        return start;
+    }
+    void* mapped = map_file(capacity);
+    void* start = mapped != nullptr ? mapped : std::malloc(capacity);
+    if (start == nullptr) {
+        return nullptr;
+    }
+    if (mapped == nullptr) {
         std::copy_n(static_cast<char*>(start_), capacity_, static_cast<char*>(start));
-        ::unlink(path_.c_str());
-        path_.clear();
     }
     if (start_ != nullptr) {
-        munmap(start_, capacity_);
+        os::unmap(start_, capacity_);
+    }
+    if (mapped == nullptr) {
+        os::remove(path_.c_str());
+        path_.clear();
     }
     start_ = start;
     capacity_ = capacity;
     return start;
 }
 
-// The blocks are claimed first, as a store to a page with no block behind it raises SIGBUS.
 void* MappedFile::map_file(size_t capacity) const {
-    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < capacity) {
-        return MAP_FAILED; // going on would raise SIGXFSZ
-    }
-    File file(path_.c_str(), start_ == nullptr ? O_RDWR | O_CREAT | O_EXCL : O_RDWR);
-    if (!file.is_open() || posix_fallocate(file.descriptor(), 0, capacity) != 0) {
-        return MAP_FAILED;
-    }
-    return mmap(nullptr, capacity, PROT_READ | PROT_WRITE, MAP_SHARED, file.descriptor(), 0);
+    File file(path_.c_str(), start_ == nullptr ? os::Access::create : os::Access::update);
+    return file.is_open() ? os::map(file.handle(), capacity) : nullptr;
 }
 
 void Journal::begin(Bytes opening) {
@@ -47,7 +47,8 @@ void Journal::begin(Bytes opening) {
 
 Journal& Journals::take() {
     std::lock_guard<std::mutex> guard(lock_);
-    if (pid_t pid = getpid(); pid != pid_) { // after a fork, the idle ones are still the parent's
+    if (u32 pid = os::process_id();
+        pid != pid_) { // after a fork, the idle ones are still the parent's
         pid_ = pid;
         idle_.clear();
     }

@@ -6,7 +6,6 @@
 
 #include <mutex>
 #include <string>
-#include <sys/types.h>
 #include <vector>
 
 namespace spmi {
@@ -93,7 +92,7 @@ private:
     std::mutex lock_;
     std::vector<Journal*> idle_; // never destroyed, as other threads compile until the exit
     unsigned made_ = 0;
-    pid_t pid_ = 0;
+    u32 pid_ = 0;
 };
 
 } // namespace spmi

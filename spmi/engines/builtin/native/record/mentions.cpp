@@ -118,7 +118,7 @@ void Mentions::learn_field_types(AnswerLog& log) {
         u64 owner = ask(runtime, getFieldClass{field});
         if (log.learn(getTypeInstantiationArgument{owner, 0}).ret == 0) {
             log.learn(getFieldType{field, &type, 0});
-        } else {
+        } else if (getTypeDefinition::kIsAnswered) {
             fields_by_definition.emplace(ask(runtime, getTypeDefinition{owner}), field);
         }
     });

@@ -15,7 +15,11 @@ public:
     explicit Mentions(const METHOD_INFO& root) : literals_(root) {}
 
     // Called once for each new key, with its answer.
-    template <class Call> void notice(const Call&) {}
+    template <class Call> void notice(const Call& call) {
+        if constexpr (Call::kNamesClass) {
+            named_types_.push_back(call.named_class());
+        }
+    }
     void notice(const jit_info::resolveToken& call);
     void notice(const jit_info::getCallInfo& call);
     void notice(const jit_info::getArgClass& call) { classes_.push_back(call.ret); }
@@ -27,22 +31,11 @@ public:
     void notice(const jit_info::resolveVirtualMethod& call);
     void notice(const jit_info::getEHinfo& call);
     void notice(const jit_info::embedMethodHandle& call) { add_callee(call.handle); }
-    void notice(const jit_info::embedClassHandle& call) { named_types_.push_back(call.handle); }
     void notice(const jit_info::embedFieldHandle& call) { named_fields_.push_back(call.handle); }
     void notice(const jit_info::embedGenericHandle& call);
     void notice(const jit_info::getFieldInfo& call);
     void notice(const jit_info::getSharedCCtorHelper& call) { with_statics_.push_back(call.cls); }
     void notice(const jit_info::getRuntimeTypePointer& call);
-    void notice(const jit_info::getStaticBaseAddress& call) { named_types_.push_back(call.cls); }
-    void notice(const jit_info::getIsClassInitedFlagAddress& call) {
-        named_types_.push_back(call.cls);
-    }
-    void notice(const jit_info::getClassStaticDynamicInfo& call) {
-        named_types_.push_back(call.cls);
-    }
-    void notice(const jit_info::getClassThreadStaticDynamicInfo& call) {
-        named_types_.push_back(call.cls);
-    }
     void notice(const jit_info::getArrayInitializationData& call) {
         named_fields_.push_back(call.field);
     }

@@ -1,55 +1,20 @@
 #include "modules.h"
 
 #include "metadata.h"
+#include "system/process.h"
 
 #include <algorithm>
 #include <atomic>
-#include <cstdio>
+#include <cerrno>
 #include <map>
-#include <memory>
 #include <mutex>
 #include <set>
-#include <sys/uio.h>
-#include <unistd.h>
 #include <utility>
 
 namespace spmi {
 namespace {
 
 constexpr u64 kPageBytes = 4096;
-
-struct Mapping {
-    u64 start = 0;
-    u64 end = 0;
-    std::string path;
-
-    bool contains(u64 address) const { return start <= address && address < end; }
-};
-
-template <class Match> Mapping find_mapping(Match match) {
-    std::unique_ptr<FILE, int (*)(FILE*)> maps(std::fopen("/proc/self/maps", "re"), std::fclose);
-    std::vector<char> line(8192);
-    Mapping mapping;
-    while (maps && std::fgets(line.data(), static_cast<int>(line.size()), maps.get())) {
-        char* rest = nullptr;
-        mapping.start = std::strtoull(line.data(), &rest, 16);
-        mapping.end = std::strtoull(rest + 1, &rest, 16);
-        const char* slash = std::strchr(rest, '/');
-        mapping.path = slash ? Bytes(slash, std::strcspn(slash, "\n")) : Bytes();
-        if (match(mapping)) {
-            return mapping;
-        }
-    }
-    return {};
-}
-
-bool is_mapped(Bytes assembly) {
-    std::string file = std::string(assembly) + ".dll";
-    auto is_that_file = [&](const Mapping& mapping) {
-        return Bytes(mapping.path).substr(mapping.path.rfind('/') + 1) == file;
-    };
-    return !find_mapping(is_that_file).path.empty();
-}
 
 struct Module {
     Metadata metadata;
@@ -62,9 +27,7 @@ struct Module {
             return true;
         }
         Guid now{};
-        iovec to{now.data(), now.size()};
-        iovec from{pointer_to<void>(metadata.version_address), now.size()};
-        if (process_vm_readv(getpid(), &to, 1, &from, 1, 0) < 0) {
+        if (!os::try_to_read(metadata.version_address, now.data(), now.size())) {
             return errno != EFAULT;
         }
         return now == metadata.version;
@@ -86,10 +49,10 @@ struct Modules {
     }
 
     const Metadata* discover(u64 address) {
-        Mapping mapping = find_mapping([&](const Mapping& m) { return m.contains(address); });
+        os::Mapping mapping = os::mapping_around(address);
         Bytes memory = bytes_at(pointer_to<char>(mapping.start), mapping.end - mapping.start);
         std::optional<Metadata> metadata;
-        if (!mapping.path.empty()) { // the runtime maps /dev/zero for an image from memory
+        if (mapping.can_hold_an_image) {
             metadata = Metadata::around(memory, address - mapping.start);
         }
         if (!metadata) {
@@ -99,12 +62,14 @@ struct Modules {
         u64 start = address_of(metadata->bytes.data());
         u64 end = start + metadata->bytes.size();
         by_end.erase(by_end.upper_bound(start), by_end.upper_bound(end));
-        bool is_permanent = Bytes(mapping.path).substr(0, framework.size()) == framework;
+        bool is_permanent =
+            !framework.empty() && Bytes(mapping.path).substr(0, framework.size()) == framework;
         return &by_end.emplace(end, Module{*metadata, is_permanent}).first->second.metadata;
     }
 
     bool is_loaded(Bytes assembly) {
-        if (loaded.find(assembly) == loaded.end() && is_mapped(assembly)) {
+        if (loaded.find(assembly) == loaded.end() &&
+            os::has_mapped(std::string(assembly) + ".dll")) {
             loaded.emplace(assembly);
         }
         return loaded.find(assembly) != loaded.end();
@@ -126,8 +91,9 @@ Modules& modules() {
 
 } // namespace
 
-void locate_framework(Bytes file) {
-    modules().framework = file.substr(0, file.rfind('/') + 1);
+void locate_framework(u64 address) {
+    std::string path = os::mapping_around(address).path;
+    modules().framework = path.substr(0, path.find_last_of("/\\") + 1);
 }
 
 void note_new_compilation() {

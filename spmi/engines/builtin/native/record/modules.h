@@ -21,7 +21,7 @@ void spell_signature(Signature kind, u64 address, std::string& out);
 // No module that a compilation uses can be unloaded during it, so each is checked once in each.
 void note_new_compilation();
 
-// Names the runtime's own folder, by a file in it.
-void locate_framework(Bytes file);
+// Names the runtime's own folder, by an address in its library.
+void locate_framework(u64 address);
 
 } // namespace spmi

@@ -2,38 +2,27 @@
 
 #include "context.h"
 #include "notes.h"
+#include "system/process.h"
 
+#include <chrono>
 #include <cinttypes>
-#include <ctime>
-#include <sys/auxv.h>
-#include <sys/resource.h>
 
 namespace spmi {
 
-OutputFile::OutputFile(std::string directory) : directory_(std::move(directory)) {
-    // Hashed, because the kernel's random bytes also seed the stack protector.
-    process_ = stable_hash(bytes_at(pointer_to<u8>(getauxval(AT_RANDOM)), 16)).low;
-    // A write past this limit would end the process with SIGXFSZ.
-    if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0) {
-        room_ = limit.rlim_cur;
-    }
-}
+OutputFile::OutputFile(std::string directory)
+    : directory_(std::move(directory)), process_(stable_hash(os::random_bytes()).low) {}
 
 // Names sort by time, so of two equal contexts the earlier process's wins the merge.
 std::string OutputFile::new_path() const {
-    timespec now{};
-    clock_gettime(CLOCK_REALTIME, &now);
+    u64 now = std::chrono::system_clock::now().time_since_epoch() / std::chrono::nanoseconds(1);
     char name[64];
-    std::snprintf(name, sizeof name, "/%011ld%09ld-%016" PRIx64 ".mc", now.tv_sec, now.tv_nsec,
-                  process_);
+    std::snprintf(name, sizeof name, "/%020" PRIu64 "-%016" PRIx64 ".mc", now, process_);
     return directory_ + name;
 }
 
 // A program may close descriptors that it did not open, and then open files of its own.
 bool OutputFile::is_still_open() const {
-    struct stat now{};
-    return file_ && fstat(file_->descriptor(), &now) == 0 && now.st_dev == opened_.st_dev &&
-           now.st_ino == opened_.st_ino;
+    return file_ && os::identity(file_->handle()) == identity_;
 }
 
 bool OutputFile::open() {
@@ -42,13 +31,12 @@ bool OutputFile::open() {
     } else {
         path_ = new_path();
     }
-    File lowest(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND);
-    if (!lowest.is_open()) {
+    file_.emplace(path_.c_str(), os::Access::create_or_append);
+    if (!file_->is_open()) {
         return false;
     }
-    // A program that has closed its stdout may go on writing to that number.
-    file_.emplace(fcntl(lowest.descriptor(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
-    return file_->is_open() && fstat(file_->descriptor(), &opened_) == 0;
+    identity_ = os::identity(file_->handle());
+    return true;
 }
 
 // Nothing is buffered, as the process can end at any moment.

@@ -6,7 +6,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <sys/stat.h>
 
 namespace spmi {
 
@@ -32,8 +31,8 @@ private:
     std::mutex lock_;
     std::string path_;
     std::optional<File> file_;
-    struct stat opened_{};
-    u64 room_ = ~u64{0};
+    u64 identity_ = 0;
+    u64 room_ = os::largest_file();
     bool failed_ = false;
 };
 

@@ -32,7 +32,7 @@ public:
     // What the JIT is given in place of the runtime's ICorJitInfo.
     u64 jit_info() { return address_of(&jit_info_); }
 
-    bool has_the_runtime_thrown() const { return log_.has_thrown(); }
+    bool has_the_runtime_thrown() { return log_.has_thrown(); }
 
     // Writes the context of the compilation that has just ended.
     void finish(u32 result, u32 code_size, Buffer& out);

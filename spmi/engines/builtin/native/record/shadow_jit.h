@@ -17,7 +17,7 @@ public:
         if (library_.guid() != kInterfaceGuid) {
             throw std::runtime_error("the shadow JIT has another JIT-EE version than this process");
         }
-        compiler::setTargetOS{target_os::UNIX}.forward(library_.compiler());
+        compiler::setTargetOS{kTargetOs}.forward(library_.compiler());
         options_ = server_.in_effect().stored_form();
     }
 

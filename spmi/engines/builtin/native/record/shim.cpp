@@ -4,6 +4,7 @@
 #include "output_file.h"
 #include "recorder.h"
 #include "recording_host.h"
+#include "system/process.h"
 
 #include <stdexcept>
 
@@ -14,7 +15,7 @@ namespace {
 Options options_from(const std::string& prefix) {
     Options options;
     for (int index = 0;; index++) {
-        const char* text = std::getenv((prefix + std::to_string(index)).c_str());
+        const char* text = os::variable((prefix + std::to_string(index)).c_str());
         if (text == nullptr) {
             return options;
         }
@@ -32,11 +33,13 @@ public:
         if (host_) {
             return;
         }
+        locate_framework(load<u64>(host)); // its vtable
         library_.start(host_.emplace(host).interface());
         process_.id = output_.process();
         process_.jit = library_.hash();
         process_.options = host_->take_options();
-        process_.tiering_off = ask(host, host::getIntConfigValue{"TieredCompilation", 1}) == 0;
+        auto tiering = for_host("TieredCompilation");
+        process_.tiering_off = ask(host, host::getIntConfigValue{tiering.c_str(), 1}) == 0;
         process_.discarded = options_from("SPMI_RECORDING_DISCARDED_");
         recording_ = library_.guid() == kInterfaceGuid;
         leave_note(directory_.c_str(), recording_ ? "jit" : "foreign", path_.c_str());
@@ -51,39 +54,54 @@ public:
 
     void handle(compiler::compileMethod& call) {
         note_new_compilation();
-        Journals::Lease lease(journals_);
-        Recorder recorder(call, process_, lease.journal);
-        call.jitInfo = recorder.jit_info();
-        try {
-            call.forward(library_.compiler());
-        } catch (...) {
-            if (recorder.has_the_runtime_thrown()) {
-                save(recorder, lease.journal.finished_context, kRuntimeThrew, 0);
-            } else {
-                lease.abandon(); // the exception is the JIT's own
-            }
-            throw;
-        }
-        save(recorder, lease.journal.finished_context, call.ret,
-             call.ret == compile_result::OK ? *call.codeSize : 0);
+        Compilation compilation{*this, call};
+        Journal& journal = compilation.lease.emplace(journals_).journal;
+        call.jitInfo = compilation.recorder.emplace(call, process_, journal).jit_info();
+        os::watch(compile, end_by_exception, &compilation);
+        save(compilation, call.ret, call.ret == compile_result::OK ? *call.codeSize : 0);
     }
 
 private:
+    struct Compilation {
+        Shim& shim;
+        compiler::compileMethod& call;
+        std::optional<Journals::Lease> lease{};
+        std::optional<Recorder> recorder{};
+    };
+
+    static void compile(void* erased) {
+        auto& compilation = *static_cast<Compilation*>(erased);
+        compilation.call.forward(compilation.shim.library_.compiler());
+    }
+
+    static void end_by_exception(void* erased) {
+        auto& compilation = *static_cast<Compilation*>(erased);
+        if (compilation.recorder->has_the_runtime_thrown()) {
+            compilation.shim.save(compilation, kRuntimeThrew, 0);
+        } else {
+            compilation.lease->abandon(); // the exception is the JIT's own
+        }
+        // On Windows their destructors would not run.
+        compilation.recorder.reset();
+        compilation.lease.reset();
+    }
+
     void start_shadows(void* host) try {
-        if (const char* path = std::getenv("SPMI_SHADOW_PATH")) {
+        if (const char* path = os::variable("SPMI_SHADOW_PATH")) {
             process_.shadow.emplace(path, process_.options, options_from("SPMI_SHADOW_OPTION_"),
                                     host);
         }
-        if (const char* path = std::getenv("SPMI_WIDE_PATH")) {
+        if (const char* path = os::variable("SPMI_WIDE_PATH")) {
             process_.wide.emplace(path, process_.options, options_from("SPMI_WIDE_OPTION_"), host);
         }
     } catch (const std::runtime_error& error) {
         leave_note(directory_.c_str(), "error", error.what());
     }
 
-    void save(Recorder& recorder, Buffer& context, u32 result, u32 code_size) {
+    void save(Compilation& compilation, u32 result, u32 code_size) {
+        Buffer& context = compilation.lease->journal.finished_context;
         try {
-            recorder.finish(result, code_size, context);
+            compilation.recorder->finish(result, code_size, context);
             output_.append(context.view());
         } catch (const std::bad_alloc&) {
             output_.fail(ENOMEM);
@@ -108,11 +126,10 @@ Shim* shim; // never destroyed: other threads still compile while the process ex
 
 #pragma GCC visibility push(default)
 
-// The preload library calls this first, with the JIT that the runtime asked for.
+// The loader calls this first, with the JIT that the runtime asked for.
 extern "C" bool spmi_attach(const char* directory, const char* jit) {
-    const char* replacement = std::getenv("SPMI_JIT_PATH");
+    const char* replacement = spmi::os::variable("SPMI_JIT_PATH");
     try {
-        spmi::locate_framework(jit);
         spmi::shim = new spmi::Shim(directory, replacement ? replacement : jit);
         return true;
     } catch (const std::exception& error) {

@@ -10,7 +10,7 @@ namespace spmi {
 
 class CollectionFile {
 public:
-    explicit CollectionFile(const char* path) : file_(path, O_RDONLY) {}
+    explicit CollectionFile(const char* path) : file_(path, os::Access::read) {}
 
     bool is_open() const { return file_.is_open(); }
 

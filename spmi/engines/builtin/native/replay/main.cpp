@@ -4,20 +4,20 @@
 //       prints the JIT's GUID in hexadecimal, then "KIND NAME" for each option that it reads
 //   spmi-replay replay JIT COLLECTION SETTING=VALUE...
 //       replays the offsets on each line of standard input, and answers the line with a newline
+#include "system/replaying.h"
 #include "worker.h"
 
 #include <cstdio>
 #include <iostream>
 #include <sstream>
 #include <stdexcept>
-#include <sys/resource.h>
 
 namespace spmi {
 namespace {
 
 constexpr int kCannotRun = 70;
 
-void probe(const char* path, const char* meter) {
+void probe(const std::string& path, Bytes meter) {
     Meter available(meter);
     JitLibrary jit(path);
     static ReplayHost& host = *new ReplayHost(jit, {}); // the JIT may use it until exit
@@ -31,14 +31,14 @@ void probe(const char* path, const char* meter) {
     }
 }
 
-Settings parse_settings(char** arguments) {
+Settings parse_settings(const std::vector<std::string>& arguments) {
     Settings settings;
-    settings.jit = *arguments++;
-    settings.collection = *arguments++;
+    settings.jit = arguments[2];
+    settings.collection = arguments[3];
     Options given;
-    for (; *arguments != nullptr; arguments++) {
+    for (size_t index = 4; index < arguments.size(); index++) {
         constexpr Bytes kOption = "option=";
-        Bytes argument = *arguments;
+        Bytes argument = arguments[index];
         if (argument.substr(0, kOption.size()) == kOption) {
             parse_option(argument.substr(kOption.size()), settings.options);
         } else {
@@ -57,32 +57,31 @@ Settings parse_settings(char** arguments) {
 }
 
 void serve(const Settings& settings) {
-    // The JIT prints to standard output, so the answers need a descriptor of their own.
-    File answers(dup(STDOUT_FILENO));
-    dup2(STDERR_FILENO, STDOUT_FILENO);
+    // The JIT prints to standard output, so the answers need a handle of their own.
+    File answers(os::take_stdout());
     Worker worker(settings);
     for (std::string line; answers.write("\n") && std::getline(std::cin, line);) {
         std::istringstream offsets(line);
         for (u64 offset = 0; offsets >> offset;) {
             worker.replay(offset);
         }
-        alarm(0); // each context has set its own
+        os::set_deadline(0); // each context has set its own
     }
 }
 
 } // namespace
 } // namespace spmi
 
-int main(int count, char** arguments) {
+int main(int count, char** given) {
     std::ios::sync_with_stdio(false);
-    rlimit no_core_files{};
-    setrlimit(RLIMIT_CORE, &no_core_files);
+    spmi::os::crash_quietly();
+    std::vector<std::string> arguments = spmi::os::arguments(count, given);
     try {
-        spmi::Bytes mode = count > 2 ? arguments[1] : "";
+        std::string mode = count > 2 ? arguments[1] : "";
         if (mode == "probe") {
             spmi::probe(arguments[2], count > 3 ? arguments[3] : "");
         } else if (mode == "replay" && count > 3) {
-            spmi::serve(spmi::parse_settings(arguments + 2));
+            spmi::serve(spmi::parse_settings(arguments));
         } else {
             throw std::runtime_error("this program is a part of spmi; run `spmi replay`");
         }

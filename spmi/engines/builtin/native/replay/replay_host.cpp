@@ -26,9 +26,9 @@ void ReplayHost::configure(Bytes recorded) {
     in_effect_ = server_->in_effect().stored_form();
 }
 
-void ReplayHost::note_read(const char* name, const char* kind) {
+void ReplayHost::note_read(const HostChar* name, const char* kind) {
     if (starts_ == 1) {
-        read_[name] = kind;
+        read_[from_host(name)] = kind;
     }
 }
 

@@ -36,7 +36,7 @@ public:
 private:
     using Interface = Implementation<ReplayHost, host::All>;
 
-    void note_read(const char* name, const char* kind);
+    void note_read(const HostChar* name, const char* kind);
 
     // The JIT reads its options again only for a host at another address, so two take turns.
     Interface interfaces_[2]{Interface(*this), Interface(*this)};

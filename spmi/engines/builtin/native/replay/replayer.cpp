@@ -1,15 +1,10 @@
 #include "replayer.h"
 
+#include "system/process.h"
+
 namespace spmi {
-namespace {
 
 using namespace jit_info;
-
-void call_back(u64 function, u64 parameter) {
-    pointer_to<void(u64)>(function)(parameter);
-}
-
-} // namespace
 
 Replayer::Replayer(const Context& context, const ReplayAids& aids)
     : jit_info_(*this), context_(context), pool_(aids.pool), meter_(aids.meter), loans_(aids.loans),
@@ -72,13 +67,9 @@ void Replayer::miss(const char* call) {
 }
 
 // Near the code, like the runtime's own cells, and the same for every JIT that asks.
-void Replayer::invent_address(CONST_LOOKUP* lookup, bool indirect) {
-    if (lookup != nullptr) {
-        constexpr u64 kCells = 1 << 21;
-        lookup->accessType = indirect ? access_type::PVALUE : access_type::VALUE;
-        lookup->addr =
-            memory_.spare_address() + stable_hash(key_.view()).low % kCells * sizeof(u64);
-    }
+u64 Replayer::invented_address() const {
+    constexpr u64 kCells = 1 << 21;
+    return memory_.spare_address() + stable_hash(key_.view()).low % kCells * sizeof(u64);
 }
 
 bool Replayer::invent(getRelocTypeHint& call) {
@@ -125,8 +116,8 @@ void Replayer::serve(doAssert& call) {
 // A miss must pass through. Otherwise it would turn into a failed inline, and look like a diff.
 void Replayer::serve(runWithErrorTrap& call) {
     try {
-        call_back(call.function, call.parameter);
-        call.ret = true;
+        call.ret =
+            os::survives(pointer_to<void(void*)>(call.function), pointer_to<void>(call.parameter));
     } catch (const Miss&) {
         throw;
     } catch (const Malformed&) {
@@ -142,7 +133,7 @@ void Replayer::serve(runWithSPMIErrorTrap& call) {
         ~Depth() { value--; }
     } depth{++printing_};
     try {
-        call_back(call.function, call.parameter);
+        pointer_to<void(u64)>(call.function)(call.parameter);
         call.ret = true;
     } catch (const Miss&) {
         call.ret = false;

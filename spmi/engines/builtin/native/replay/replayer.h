@@ -119,8 +119,8 @@ private:
         AnswerReader reader(found.answer());
         call.answer(reader);
         if constexpr (Call::kYieldsAddress) {
-            if (found.varies && call.address() != nullptr) {
-                outputs_.name_address(call.address()->addr, stable_hash(key_.view()).low);
+            if (found.varies && call.address() != 0) {
+                outputs_.name_address(call.address(), stable_hash(key_.view()).low);
             }
         }
         return true;
@@ -136,15 +136,15 @@ private:
         if constexpr (Call::kHasDefault) {
             call.compute();
         } else if constexpr (Call::kYieldsAddress) {
-            invent_address(call.address(),
-                           !std::is_same_v<Call, jit_info::getFunctionFixedEntryPoint>);
+            call.set_address(invented_address(),
+                             !std::is_same_v<Call, jit_info::getFunctionFixedEntryPoint>);
         }
         return Call::kHasDefault || Call::kYieldsAddress;
     }
 
     bool invent(jit_info::getRelocTypeHint& call);
     bool invent(jit_info::getFieldType& call);
-    void invent_address(CONST_LOOKUP* lookup, bool indirect);
+    u64 invented_address() const;
     Found borrow(u32 hash);
     [[noreturn]] void miss(const char* call);
 

@@ -1,8 +1,9 @@
 #include "worker.h"
 
+#include "system/replaying.h"
+
 #include <cstdio>
 #include <stdexcept>
-#include <sys/mman.h>
 
 namespace spmi {
 namespace {
@@ -22,19 +23,15 @@ Worker::Worker(const Settings& settings)
     : settings_(settings), jit_(settings.jit), host_(jit_, settings.options),
       collection_(settings.collection.c_str()), pool_(collection_), meter_(settings.meter),
       results_(settings.results), loans_(settings.loans),
-      printed_(memfd_create("listing", MFD_CLOEXEC)) {
+      printed_(settings.listings ? os::capture_stdout() : os::kNoHandle) {
     if (!collection_.is_open()) {
         throw std::runtime_error("cannot open " + settings.collection);
-    }
-    if (settings.listings) {
-        fcntl(printed_.descriptor(), F_SETFL, O_APPEND);
-        dup2(printed_.descriptor(), STDOUT_FILENO);
     }
     host_.configure({});
     if (jit_.guid() != kInterfaceGuid) {
         throw std::runtime_error("the JIT has another JIT-EE version than this replayer");
     }
-    compiler::setTargetOS{target_os::UNIX}.forward(jit_.compiler());
+    compiler::setTargetOS{kTargetOs}.forward(jit_.compiler());
 }
 
 Worker::~Worker() {
@@ -46,7 +43,7 @@ void Worker::replay(u64 offset) {
     for (std::string& part : parts_) {
         part.clear();
     }
-    alarm(settings_.timeout);
+    os::set_deadline(settings_.timeout);
     pool_.move_to(offset);
     try {
         compile(collection_.read(offset, storage_), record);
@@ -184,14 +181,7 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
 }
 
 void Worker::take_listing() {
-    if (!settings_.listings) {
-        return;
-    }
-    std::fflush(nullptr);
-    std::string& listing = parts_[kListing];
-    listing.resize(lseek(printed_.descriptor(), 0, SEEK_END));
-    if (!printed_.read_at(0, listing.data(), listing.size()) ||
-        ftruncate(printed_.descriptor(), 0) != 0) {
+    if (settings_.listings && !os::take_printed(printed_.handle(), parts_[kListing])) {
         throw std::runtime_error("cannot read what the JIT printed");
     }
 }

@@ -14,8 +14,8 @@ struct Settings {
     std::string collection;
     Options options;
     std::string meter;
-    int results = -1; // a descriptor, like the next
-    int loans = -1;
+    os::Handle results = os::kNoHandle;
+    os::Handle loans = os::kNoHandle;
     unsigned timeout = 0;
     bool borrow = false;
     bool listings = false;

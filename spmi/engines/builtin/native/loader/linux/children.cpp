@@ -4,10 +4,12 @@
 // The exec functions run after vfork too, so they may not allocate, lock or look up a symbol.
 #include "common/notes.h"
 
+#include <climits>
 #include <csignal>
 #include <dlfcn.h>
 #include <spawn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 namespace {
 
@@ -56,7 +58,7 @@ bool has_variable(Strings environment, const char* start, const char* part) {
 void check_start(const char* program, Strings environment) {
     bool will_record = has_variable(environment, "LD_PRELOAD=", "libspmi-preload") &&
                        has_variable(environment, "SPMI_RECORDING_DIRECTORY=", "") &&
-                       has_variable(environment, "SPMI_SHIM_DIRECTORY=", "");
+                       has_variable(environment, "SPMI_SHIM_PATH=", "");
     if (*directory != 0 && !will_record && is_dotnet(program)) {
         leave_note(directory, "cleared", program);
     }
