@@ -18,7 +18,7 @@ from spmi.dotnet.settings import without_strays
 from spmi.support.files import link_tree
 from spmi.support.locations import Cache
 
-pytest_plugins = ["azurite", "benchmark_projects", "core_roots", "packages"]
+pytest_plugins = ["azurite", "benchmark_projects", "core_roots", "packages", "wine"]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=100
@@ -37,12 +37,14 @@ def pytest_addoption(parser):
     parser.addoption(
         "--quick", action="store_true", help="Only tests that need no .NET, tool or server."
     )
+    parser.addoption("--windows", action="store_true", help="Only the tests for Windows.")
 
 
 def pytest_collection_modifyitems(config, items):
     def is_quick(item):
         return not (SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("slow"))
 
+    items[:] = [i for i in items if ("windows" in i.fixturenames) == config.getoption("windows")]
     if config.getoption("quick"):
         items[:] = filter(is_quick, items)
 
@@ -125,7 +127,8 @@ def older_runtime(_environment):
 
 @pytest.fixture(scope="session")
 def foreign_runtime(_environment):
-    return Finder(Cache(CACHE), version="9.0.4").runtime()
+    """One of another JIT-EE version than the usual."""
+    return Finder(Cache(CACHE)).sdk(None, "9.0").runtime
 
 
 @pytest.fixture(scope="session")

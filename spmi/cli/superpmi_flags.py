@@ -1,7 +1,5 @@
 """superpmi.py's older flags, and what they mean in spmi's terms. docs/migrating.md lists them."""
 
-import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +7,7 @@ from typing import TYPE_CHECKING
 import attrs
 
 from spmi.cli.flags import Words, flag, one_of
+from spmi.support.console import split_command
 from spmi.support.errors import UsageError
 from spmi.support.platforms import ARCHITECTURES, SYSTEMS
 
@@ -92,13 +91,8 @@ def _split_command(words: Sequence[str], engine: "Engine") -> list[str]:
         program = str(Path(program).absolute())
     else:
         program = str(engine.find_file(program) or engine.find_file(f"{program}.exe") or program)
-    lexer = shlex.shlex("".join(rest), posix=True)
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    if os.name == "nt":
-        lexer.escape = ""
     try:
-        return [program, *lexer]
+        return [program, *split_command("".join(rest))]
     except ValueError as error:
         raise UsageError(
             f"the argument string is malformed: {error}",

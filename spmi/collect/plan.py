@@ -23,9 +23,9 @@ from spmi.support.files import stays_inside
 from spmi.workloads.payload import Case, Driver, Payload
 from spmi.workloads.service import Service
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 2
 FILE = "plan.json"
-_LATER = {"is_later": True}  # marks a field that version 1 lacks
+_LATER = {"since": 2}  # marks a field that version 1 lacks
 
 
 @attrs.frozen(kw_only=True)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -15,7 +14,7 @@ from spmi.profiles import bench, sampling
 from spmi.profiles.bench import FORMAT_VERSION, Results
 from spmi.profiles.running import Job, Session, session
 from spmi.support import records
-from spmi.support.console import some
+from spmi.support.console import some, split_command
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.files import write_file
 from spmi.workloads.launcher import log_label
@@ -96,7 +95,7 @@ def _flame_graphs(running: Session, folder: Path) -> dict[str, str]:
 
 def _words(text: str) -> list[str]:
     try:
-        return shlex.split(text, posix=os.name != "nt")
+        return split_command(text)
     except ValueError as error:
         raise UsageError(f"a hook is malformed: {error}", "Quote it as for a shell.") from None
 

@@ -31,6 +31,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("download", "mch/*/*/*.part"),
         ("dotnet", "dotnet/*"),
         ("basejit", "basejit/*"),
+        ("engine", "engines/*"),
         ("payloads", "payloads/*"),
         ("work", "work/recordings-*"),
         ("logs", "logs/*"),
@@ -70,8 +71,8 @@ def _item(kind: str, name: str, path: Path, used: float, superseded: bool = Fals
 
 
 def prunable(item: Item, older_than: float, everything: bool) -> bool:
-    # Nothing notes when a runtime or a built payload was last used.
-    stale = item.idle_days >= older_than and item.kind not in ("dotnet", "payloads")
+    # Nothing notes when a runtime, or what spmi has built, was last used.
+    stale = item.idle_days >= older_than and item.kind not in ("dotnet", "engine", "payloads")
     return everything or item.superseded or stale
 
 

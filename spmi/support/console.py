@@ -56,6 +56,16 @@ def some(names: Iterable[str], limit: int = 5) -> str:
     return ", ".join(listed[:limit]) + rest
 
 
+def split_command(text: str) -> list[str]:
+    """As a shell would, but on Windows a backslash is a part of a path. Raises ValueError."""
+    lexer = shlex.shlex(text, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if os.name == "nt":
+        lexer.escape = ""
+    return list(lexer)
+
+
 def command_line(*arguments: object) -> str:
     """A command as the user's shell takes it."""
     words = [str(argument) for argument in arguments]

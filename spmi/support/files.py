@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import sys
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Self
 from spmi.support.console import log
 from spmi.support.errors import InputError
 
+_REPLACING_SECONDS = 10
 _serial = itertools.count()
 _TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
 
@@ -60,7 +62,7 @@ class StagedFile:
 
     def commit(self) -> None:
         self.close()
-        os.replace(self.temporary, self.path)
+        replace(self.temporary, self.path)
         if self._durable:
             _sync_directory(self.path.parent)
 
@@ -70,6 +72,16 @@ class StagedFile:
             yield
         except OSError as error:
             raise OSError(error.errno, error.strerror, str(self.path)) from None
+
+
+def replace(source: Path, target: Path) -> None:
+    """Windows refuses while either is open, as in a virus scanner. So there this waits."""
+    deadline = time.monotonic() + _REPLACING_SECONDS
+    while sys.platform == "win32" and time.monotonic() < deadline:
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.05)
+    return os.replace(source, target)
 
 
 def write_file(path: Path, content: bytes | str, *, durable: bool = True) -> None:
@@ -132,7 +144,7 @@ def new_directory(path: Path) -> Iterator[Path]:
         yield scratch / "new"
         if path.exists():
             path.rmdir()
-        (scratch / "new").rename(path)
+        replace(scratch / "new", path)
 
 
 @contextlib.contextmanager

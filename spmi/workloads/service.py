@@ -1,13 +1,13 @@
 """What makes a payload a server: when it is up, what loads it, and when it is stopped."""
 
 import math
-import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import attrs
 
+from spmi.support.console import split_command
 from spmi.support.errors import UsageError
 from spmi.support.secrets import has_secret
 
@@ -64,7 +64,7 @@ def endpoint(address: str) -> Endpoint:
 def split_load(text: str) -> list[str]:
     """Into words, as a shell would. No shell runs it."""
     try:
-        words = shlex.split(text)
+        words = split_command(text)
     except ValueError as error:
         raise UsageError(
             f"cannot split the load into words: {error}", "Check its quotes."

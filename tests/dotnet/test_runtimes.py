@@ -6,6 +6,9 @@ from pathlib import Path
 import pytest
 from support import manifest, spmi
 
+from spmi.dotnet.finder import Finder
+from spmi.support.locations import Cache
+
 EMPTY_CACHE = ["-spmi_location", "cache", "--offline"]
 
 
@@ -44,9 +47,10 @@ def test_offline_forbids_fetching(flags, env):
     assert not Path("cache/dotnet").exists()
 
 
-def test_an_unsupported_runtime_is_refused(foreign_runtime):
+def test_an_unsupported_runtime_is_refused(tools_cache, sdk):
+    unsupported = Finder(Cache(tools_cache), version="7.0.20").runtime()
     arguments = ["collect", "-collection_type", "run", "-dotnet"]
-    assert "JIT-EE version" in spmi(*arguments, foreign_runtime.root, code=1).stderr
+    assert "JIT-EE version" in spmi(*arguments, unsupported.root, code=1).stderr
     assert "no `dotnet` host" in spmi(*arguments, ".", code=1).stderr
 
 

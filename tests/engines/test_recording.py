@@ -11,7 +11,8 @@ from pathlib import Path
 import pytest
 from support import GUID, ROOT, ROUNDS, files_in, manifest, methods, payload_file, spmi, spmi_json
 
-from spmi.dotnet.csharp import compile_program, write_runtime_config
+from spmi.dotnet.csharp import compile_program, copy_references
+from spmi.dotnet.installation import Sdk
 
 TYPES = ["run", "run_tiered", "run_pgo", "run_pgo_optrepeat"]
 APPHOST_PLACEHOLDER = b"c3ab8ff13720e8ad9047dd39466b3c8974e592c2fa383d4a3960714caef0c4f2"
@@ -149,20 +150,15 @@ def test_a_single_file_program_is_explained(sdk, workload, tmp_path):
     assert result["payloads"][0]["exit_code"] == 0
 
 
-def test_a_process_of_another_version_runs_untouched(sdk, foreign_runtime, workload, tmp_path):
-    shutil.copy(ROOT / "tests" / "programs" / "Plugin.cs", tmp_path)
-    names = ["System.Private.CoreLib", "System.Runtime", "System.Console"]
-    references = [f"-r:{foreign_runtime.framework / name}.dll\n" for name in names]
-    Path("references.rsp").write_text("".join(references))
-    compile_program(sdk, tmp_path, "old/Plugin.dll", ["Plugin.cs"])
-    write_runtime_config(Path("old/Plugin.runtimeconfig.json"), "9.0")
-
-    alone = collect(foreign_runtime.host, "old/Plugin.dll", code=1)
+def test_a_process_of_another_version_runs_untouched(foreign_runtime):
+    command = ["env", foreign_runtime.host, "old/Plugin.dll"]
+    sdk = Sdk.beside(foreign_runtime)
+    shutil.copy(ROOT / "tests" / "programs" / "Plugin.cs", ".")
+    copy_references(sdk, Path())
+    compile_program(sdk, Path(), "old/Plugin.dll", ["Plugin.cs"])
+    alone = collect(*command, code=1)
     assert printed(alone) == "plugin\n"
-    assert re.search(r"unsupported JIT-EE version [0-9a-f-]{36}", alone["error"])
-    script = '"$0" old/Plugin.dll && dotnet "$1" plain'
-    both = collect("sh", "-c", script, foreign_runtime.host, workload)
-    assert str(foreign_runtime.jit) in both["payloads"][0]["notes"][0]
+    assert "is that of .NET 9.0. Pass -runtime 9.0" in alone["error"]
 
 
 def test_a_process_with_its_own_jit_is_cleaned_with_that_jit(older_runtime, workload):

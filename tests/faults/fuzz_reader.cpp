@@ -6,6 +6,7 @@
 #include "crc32.cpp"
 #include "replay/pool.cpp"
 #include "replay/recorded_answers.cpp"
+#include "system/linux/files.cpp"
 
 #include <cstdio>
 #include <memory>
@@ -137,7 +138,7 @@ void fuzz_frame(const Context& seed) {
     }
     File file(memfd_create("fuzz", 0));
     file.write(view(block));
-    CollectionFile collection(("/proc/self/fd/" + std::to_string(file.descriptor())).c_str());
+    CollectionFile collection(("/proc/self/fd/" + std::to_string(file.handle())).c_str());
     Pool(collection).find(seed.header.process, bytes_at(&jit_info::getClassSize::kSlot, 1));
     Context context = Context::parse(view(block));
     sink = crc32(context.name) ^ crc32(context.assembly) ^ crc32(context.options);

@@ -10,8 +10,8 @@ import pytest
 from support import ROOT, ROUNDS
 
 from spmi.collect.plan import read_plan
-from spmi.engines.builtin.native.build import SOURCES
 from spmi.engines.builtin.native.generate import interface_header
+from spmi.engines.builtin.native.parts import SOURCES
 from spmi.engines.builtin.native.table import load_tables
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
@@ -93,7 +93,7 @@ def test_plans():
 def test_the_native_reader_under_sanitizers(bundled):
     collection = bundled("run_pgo")
     (table,) = (each for each in load_tables() if each.guid == Collection.open(collection).guid)
-    Path("interface.h").write_text(interface_header(table))
+    Path("interface.h").write_text(interface_header(table, "linux-x64"))
     flags = ["-std=c++17", "-g1", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing"]
     flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
     flags += [f"-I{folder}" for folder in (".", SOURCES, SOURCES / "common", SOURCES / "replay")]
