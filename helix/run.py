@@ -1,4 +1,4 @@
-"""Runs one partition of the plan beside this script, with nothing installed and no network.
+"""Runs one partition of the work beside this script, with nothing installed and no network.
 
 Usage: run.py PARTITION. Any Python must be able to read this file, to say that it is too old.
 """
@@ -31,6 +31,22 @@ def runnable(root, settings, work):
     return root
 
 
+def recording(root, settings, work, results, index):
+    output = os.path.join(results, settings["outputs"][int(index)])
+    arguments = ["run-partition", os.path.join(root, "plan")]
+    arguments += ["-files", os.environ.get("HELIX_WORKITEM_PAYLOAD") or work]
+    arguments += ["-output_mch_path", output, "--overwrite", "-log_file", output + ".log"]
+    return [*arguments, "-log_archive", output + ".logs.zip"]
+
+
+def replaying(root, settings, results, index):
+    arguments = list(settings["command"])
+    for flag, name in settings["files"]:
+        arguments += [flag, os.path.join(root, name)]
+    log = os.path.join(results, "partition-" + index + ".log")
+    return [*arguments, "-output_dir", results, "-log_file", log]
+
+
 def main():
     with open(os.path.join(HERE, "settings.json")) as file:
         settings = json.load(file)
@@ -44,14 +60,14 @@ def main():
             + "\nShip one with `spmi helix generate -python DIR`."
         )
     index = sys.argv[1]
-    output = os.path.join(
-        os.environ.get("HELIX_WORKITEM_UPLOAD_ROOT") or work, settings["outputs"][int(index)]
-    )
-    arguments = ["run-partition", os.path.join(root, "plan"), "-partition_index", index]
-    arguments += ["-files", os.environ.get("HELIX_WORKITEM_PAYLOAD") or work]
-    arguments += [settings["runtime_flag"], os.path.join(root, settings["runtime"])]
-    arguments += ["-output_mch_path", output, "--overwrite", "-log_file", output + ".log"]
-    arguments += ["-log_archive", output + ".logs.zip"]
+    results = os.environ.get("HELIX_WORKITEM_UPLOAD_ROOT") or work
+    if "command" in settings:
+        arguments = replaying(root, settings, results, index)
+    else:
+        arguments = recording(root, settings, work, results, index)
+    arguments += ["-partition_index", index]
+    if settings["runtime"]:
+        arguments += [settings["runtime_flag"], os.path.join(root, settings["runtime"])]
     arguments += ["-spmi_location", os.path.join(work, "spmi-cache"), "--offline"]
     start = (
         "import sys; sys.path.insert(0, sys.argv.pop(1)); from spmi.cli.main import main; main()"

@@ -9,20 +9,15 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.code_diff import side_by_side, unified
 from spmi.cli.flags import flag, one_of
 from spmi.diff.report import text
-from spmi.diff.report.model import Report
+from spmi.diff.report.model import DEFAULT_TOP, Report
 from spmi.ops.comparison import Compared
-from spmi.ops.diffs import DEFAULT_TOP, AsmdiffsRequest, asmdiffs
+from spmi.ops.diffs import AsmdiffsRequest, asmdiffs
 from spmi.ops.workspace import Workspace
 from spmi.support.console import printable
 
 CODE_REPORT = [
-    flag("--fail_on_diffs", "Exit with 1 unless the outcome is `same`."),
-    flag(
-        "-top N",
-        "Diffs to list for each collection.",
-        kind=click.IntRange(min=0),
-        default=DEFAULT_TOP,
-    ),
+    options.FAIL_ON_DIFFS,
+    options.TOP,
     flag(
         "-show unified|side_by_side",
         "Print how the code of those differs.",
@@ -41,6 +36,7 @@ FLAGS = {
     ],
     "Report": [*CODE_REPORT, *options.REPORT, *superpmi_flags.CHECKED_JIT],
     **options.REPLAYING,
+    **options.SPREADING,
 }
 
 
@@ -63,7 +59,7 @@ def command(workspace: Workspace, request: AsmdiffsRequest, showing: Showing) ->
 
 def describe_compared(compared: Compared, showing: Showing | None = None) -> str:
     lines = [*_code_diffs(compared.report, showing or Showing()), text.render(compared.report)]
-    for form in ("markdown", "html"):
+    for form in ("json",) if compared.report.part else ("markdown", "html"):
         if form in compared.reports:
             lines.append(f"Report: {compared.reports[form]}")
     return "\n".join([*lines, "", click.style(compared.verdict, bold=True)])

@@ -9,7 +9,7 @@ from spmi.cli.merge_mch import describe_written
 from spmi.cli.superpmi_flags import STEPS, StepFlags, TypeFlags
 from spmi.cli.upload import describe_uploaded
 from spmi.collect.request import Recording
-from spmi.ops.collect import DEFAULT_WORKER_WAIT, CollectRequest, Leftovers, collect
+from spmi.ops.collect import CollectRequest, Leftovers, collect
 from spmi.ops.workspace import Workspace
 from spmi.support.commands import SpmiCommand
 
@@ -30,12 +30,7 @@ FLAGS = {
     "Spreading the work": [
         *options.PARTITIONS,
         flag("-partition_index I", "Run only this partition, from 0."),
-        flag("-executor ADDRESS", "Run on the Dask scheduler at this address.", default="local"),
-        flag(
-            "-worker_wait SECONDS",
-            "How long to wait for a Dask worker.",
-            default=DEFAULT_WORKER_WAIT,
-        ),
+        *options.EXECUTOR,
     ],
 }
 

@@ -6,11 +6,21 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
 from spmi.cli.superpmi_flags import TypeFlags
 from spmi.collect.pipeline_rows import CommandLine
+from spmi.ops.diffs import AsmdiffsRequest
 from spmi.ops.helix import HelixRequest, generate
+from spmi.ops.helix_replay import generate_replay, names_a_replay
 from spmi.ops.workspace import Workspace
 
 FLAGS = {
     "What to record": options.WHAT_TO_RECORD,
+    "Or what to replay, or with flags for a side, to diff": [
+        flag("-mch_files PATH...", "Collections, or folders of them."),
+        *options.METHODS,
+        *options.SIDES,
+        options.EXACT,
+        options.TOP,
+        options.FAIL_ON_DIFFS,
+    ],
     "The job": [
         flag("-output_dir DIR", "Its folder.", default="helix-job"),
         flag("-queue QUEUE", "The Helix queue.", default="azurelinux.3.amd64.open"),
@@ -41,13 +51,21 @@ FLAGS = {
 
 
 @spmi_command("generate", "helix generate -collection_type run_pgo -output_dir job", FLAGS)
-def generate_command(workspace: Workspace, request: HelixRequest, types: TypeFlags) -> Shown:
-    """Write a Helix project with its payloads, and Azure Pipelines YAML that runs it."""
-    recording = types.apply(request.recording, workspace.engine_at_hand)
+def generate_command(
+    workspace: Workspace, request: HelixRequest, types: TypeFlags, diffs: AsmdiffsRequest
+) -> Shown:
+    """Write a Helix project with its payloads, and Azure Pipelines YAML that runs it.
+
+    The job records a collection. With -mch_files it replays those instead, or diffs them.
+    """
     command_line = CommandLine(types.words.options, types.words.others())
-    job = generate(workspace, attrs.evolve(request, recording=recording), command_line)
+    if names_a_replay(diffs):
+        job = generate_replay(workspace, request, diffs, command_line)
+    else:
+        recording = types.apply(request.recording, workspace.engine_at_hand)
+        job = generate(workspace, attrs.evolve(request, recording=recording), command_line)
     paths = {key.replace("_", " ").capitalize(): path for key, path in job.facts().items()}
     return job, "\n".join(f"{label}: {path}" for label, path in paths.items() if path)
 
 
-command = click.Group("helix", [generate_command], help="Collect on Helix and in Azure Pipelines.")
+command = click.Group("helix", [generate_command], help="Work on Helix and in Azure Pipelines.")

@@ -38,7 +38,7 @@ GROUPS = {
         "plan": "Write a plan, to spread a collection over machines.",
         "run-partition": "Run one partition of a plan.",
         "merge-mch": "Merge collections and recordings, and salvage damaged ones.",
-        "helix": "Collect on Helix and in Azure Pipelines.",
+        "helix": "Collect, replay or diff on Helix and in Azure Pipelines.",
         "summarize": "Join the reports of several runs.",
     },
     "Profile and time a program": {
@@ -54,6 +54,7 @@ GROUPS = {
     },
 }
 COMMANDS = [name for group in GROUPS.values() for name in group]
+_FOR_WORKERS = ["run-replay"]  # no user types these
 
 
 class _Commands(click.Group):
@@ -62,7 +63,7 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         name = cmd_name.replace("_", "-")
-        if name not in COMMANDS:
+        if name not in [*COMMANDS, *_FOR_WORKERS]:
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"there is no command {redact(cmd_name)!r}. {suggest(name, COMMANDS)}".strip())

@@ -6,10 +6,12 @@ import click
 
 from spmi.cli import superpmi_flags
 from spmi.cli.flags import PATH, argument, flag, one_of
+from spmi.diff.report.model import DEFAULT_TOP
 from spmi.engines.interface import DEFAULT_TIMEOUT
 from spmi.engines.options import parse_options
 from spmi.engines.request import MAX_WORKERS
 from spmi.mch.header import TIERS
+from spmi.ops.spreading import DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
 from spmi.workloads.service import split_load
 
@@ -151,17 +153,32 @@ PARTITIONS = [
     *WORKERS,
 ]
 
+EXECUTOR = [
+    flag("-executor ADDRESS", "Run on the Dask scheduler at this address.", default="local"),
+    flag(
+        "-worker_wait SECONDS", "How long to wait for a Dask worker.", default=DEFAULT_WORKER_WAIT
+    ),
+]
+SPREADING = {
+    "On many machines": [
+        *EXECUTOR,
+        flag("-partition_count N", "Divide the contexts into so many partitions."),
+        flag("-partition_index I", "Run only this one, from 0. `spmi summarize` joins them."),
+    ]
+}
+
 COLLECTIONS = argument("files", "[COLLECTION]...", PATH)
 CONTEXTS = [
     flag("-mch_files PATH...", "Collections, or folders of them.  [default: the store's]"),
     *METHODS,
     flag("-compile -c LIST", "Only these contexts: 5,10-99 or FILE.mcl.", name="contexts"),
 ]
+EXACT = flag("--exact", "Count a miss rather than borrow an answer.")
 REPLAYING = {
     "Running": [
         *WORKERS,
         flag("-timeout SECONDS", "The time limit of one context.", default=DEFAULT_TIMEOUT),
-        flag("--exact", "Count a miss rather than borrow an answer."),
+        EXACT,
         flag("-error_limit N"),
     ],
     "Runtime": ENGINE,
@@ -171,16 +188,23 @@ ONE_JIT = [
     flag("-jit_path FILE", "The JIT.  [default: the runtime's]"),
     jit_option("-jitoption", "jit_options", "Beats the recorded value; K= gives the default."),
 ]
-TWO_JITS = [
+SIDES = [
     jit_option("-diff_jit_option", "diff_jit_options", "An option of the changed side."),
     jit_option("-base_jit_option", "base_jit_options", "An option of the side to compare with."),
-    jit_option("-jitoption", "jit_options", "An option of both."),
     flag("-diff_jit_path FILE", "The changed JIT.  [default: the runtime's]"),
     flag("-base_jit_path FILE", "The JIT to compare with.  [default: the runtime's]"),
     flag("-diff_runtime VERSION", "Instead, that .NET's JIT, fetched if need be."),
     flag("-base_runtime VERSION", "The same for the base."),
+]
+TWO_JITS = [
+    *SIDES,
+    jit_option("-jitoption", "jit_options", "An option of both."),
     *superpmi_flags.BASELINE,
 ]
+FAIL_ON_DIFFS = flag("--fail_on_diffs", "Exit with 1 unless the outcome is `same`.")
+TOP = flag(
+    "-top N", "Diffs to list for each collection.", kind=click.IntRange(min=0), default=DEFAULT_TOP
+)
 MAX_MISSED = flag("-max_missed_percent PERCENT", "Fail above this miss rate.")
 REPORT = [
     flag("-output_dir DIR", "Write the reports here.  [default: a new folder in the cache]"),

@@ -2,7 +2,7 @@ from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
 from spmi.diff.replay import Counts
-from spmi.ops.replay import ReplayRequest, replay
+from spmi.ops.replay import Replayed, ReplayRequest, replay
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count, percent, some
 
@@ -10,9 +10,12 @@ FLAGS = {
     "What to replay": [*options.CONTEXTS, *options.ONE_JIT],
     "Failures": [
         flag("--produce_repro", "Save each failed context as an .mc file."),
-        flag("-output_dir DIR", "Save them here.  [default: in the cache]"),
+        flag(
+            "-output_dir DIR", "Save them, and a partition's report, here.  [default: in the cache]"
+        ),
     ],
     **options.REPLAYING,
+    **options.SPREADING,
 }
 
 
@@ -23,6 +26,10 @@ def command(workspace: Workspace, request: ReplayRequest) -> Shown:
     Misses and differences are results. A failed compilation is exit code 1.
     """
     result = replay(workspace, request)
+    return result, describe_replayed(result)
+
+
+def describe_replayed(result: Replayed) -> str:
     lines = []
     if len(result.collections) > 1:
         lines += [f"{each.mch}: {_summary(each.counts)}" for each in result.collections]
@@ -32,7 +39,9 @@ def command(workspace: Workspace, request: ReplayRequest) -> Shown:
         lines.append(f"Calls with no recorded answer: {some(calls)}")
     if result.repros is not None:
         lines.append(f"Saved {count(len(result.repros), 'repro')} in {result.repro_folder}")
-    return result, "\n".join(lines)
+    if result.report:
+        lines.append(f"Report: {result.report}")
+    return "\n".join(lines)
 
 
 def _summary(counts: Counts) -> str:

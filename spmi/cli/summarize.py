@@ -1,10 +1,14 @@
 from spmi.cli import options
+from spmi.cli.asmdiffs import describe_compared
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
+from spmi.cli.replay import describe_replayed
+from spmi.ops.diffs import ComparedCode
+from spmi.ops.replay import Replayed
 from spmi.ops.summarize import SummarizeRequest, summarize
 from spmi.ops.workspace import Workspace
 
-_KINDS = one_of("asmdiffs", "tpdiff", "metricdiff")
+_KINDS = one_of("asmdiffs", "tpdiff", "metricdiff", "replay")
 FLAGS = {
     "Reports": [
         flag(
@@ -16,6 +20,8 @@ FLAGS = {
         ),
         flag("-summaries FILE...", "JSON reports.", required=True),
         flag("-output_long_summary_path FILE", "[default: in the cache]", name="output"),
+        flag("-output_dir DIR", "Write the reports here.  [default: in the cache]"),
+        options.FAIL_ON_DIFFS,
         *options.CORE_ROOT,
     ]
 }
@@ -23,6 +29,13 @@ FLAGS = {
 
 @spmi_command("summarize", "summarize -summary_type asmdiffs -summaries */diff_summary.json", FLAGS)
 def command(workspace: Workspace, request: SummarizeRequest) -> Shown:
-    """Join the reports of several runs, such as a pipeline's partitions, into one."""
+    """Join the reports of several runs into one.
+
+    Those of all partitions of a replay or a diff give the result of the whole.
+    """
     result = summarize(workspace, request)
+    if isinstance(result, Replayed):
+        return result, describe_replayed(result)
+    if isinstance(result, ComparedCode):
+        return result, describe_compared(result.compared)
     return result, f"Report: {result.reports['markdown']}\n{result.verdict}"

@@ -72,6 +72,23 @@ class CommandLine:
     words: Sequence[str]  # the command to record
 
 
+def for_an_agent(given: CommandLine, engine: Engine) -> list[Sequence[str]]:
+    """The options to repeat. An agent has its own clone, and nothing else of this machine."""
+
+    def repeated(option: Sequence[str]) -> Sequence[str]:
+        flag, path = option[0], Path(option[-1])
+        if not path.is_absolute():
+            return option
+        if flag == "-dotnet":
+            return ["-runtime", str(engine.runtime().version)]
+        if path.is_relative_to(Path.cwd()):
+            return [flag, path.relative_to(Path.cwd()).as_posix()]
+        log.warning("the pipelines need %s on their agents, as it is outside this folder", path)
+        return option
+
+    return [repeated(option) for option in given.options if option[0] not in _NOT_REPEATED]
+
+
 @attrs.frozen
 class Rows:
     """All rows are made from the first, which is the job that was generated here."""
@@ -82,25 +99,9 @@ class Rows:
     partitions: int
 
     def make(self, others: Sequence[RowSpec]) -> list[Row]:
-        options = [
-            self._for_an_agent(option)
-            for option in self.given.options
-            if option[0] not in _NOT_REPEATED
-        ]
+        options = for_an_agent(self.given, self.engine)
         specs = [self.first, *others]
         return [self._row(number, spec, options) for number, spec in enumerate(specs, 1)]
-
-    def _for_an_agent(self, option: Sequence[str]) -> Sequence[str]:
-        """An agent has its own clone, and nothing else of this machine."""
-        flag, path = option[0], Path(option[-1])
-        if not path.is_absolute():
-            return option
-        if flag == "-dotnet":
-            return ["-runtime", str(self.engine.runtime().version)]
-        if path.is_relative_to(Path.cwd()):
-            return [flag, path.relative_to(Path.cwd()).as_posix()]
-        log.warning("the pipelines need %s on their agents, as it is outside this folder", path)
-        return option
 
     def _row(self, number: int, spec: RowSpec, options: Sequence[Sequence[str]]) -> Row:
         arguments = ["-collection_name", spec.name, "-host_os", spec.os, "-arch", spec.arch]

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import shutil
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 from spmi.collect.plan import Plan
@@ -15,7 +16,7 @@ from spmi.support.locations import data_folder
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import started_assemblies
 
-# All that running a partition imports. Each is pure Python.
+# All that a work item imports. Each is pure Python.
 _PACKAGES = ("spmi", "attr", "attrs", "click", "colorama", "filelock", "tqdm")
 _SDK_VERBS = ("run", "build", "test", "publish", "restore", "msbuild", "fsi", "tool")
 _PYTHONS = ("bin/python3", "python.exe")
@@ -29,12 +30,7 @@ def ship(
     payloads = [payload.unpacked(correlation / "plan" / "files") for payload in plan.payloads]
     for payload in payloads:
         _refuse_sdk_commands(payload)
-    for name in _PACKAGES:
-        spec = importlib.util.find_spec(name)
-        assert spec is not None
-        assert spec.origin is not None
-        skipped = shutil.ignore_patterns("__pycache__", "*.cpp", "*.h", "data")
-        shutil.copytree(Path(spec.origin).parent, correlation / "lib" / name, ignore=skipped)
+    ship_spmi(correlation)
     shipment = Shipment(
         folder=correlation,
         assemblies=[assembly for payload in payloads for assembly in started_assemblies(payload)],
@@ -45,11 +41,31 @@ def ship(
     )
     flag, place = engine.ship(shipment)
     _make_work_items(folder, plan)
+    outputs = [plan.file_name(index) for index in range(len(plan.partitions))]
+    ship_starter(correlation, (flag, place), python, {"outputs": outputs})
+
+
+def ship_spmi(correlation: Path) -> None:
+    for name in _PACKAGES:
+        spec = importlib.util.find_spec(name)
+        assert spec is not None
+        assert spec.origin is not None
+        skipped = shutil.ignore_patterns("__pycache__", "*.cpp", "*.h", "data")
+        shutil.copytree(Path(spec.origin).parent, correlation / "lib" / name, ignore=skipped)
+
+
+def ship_starter(
+    correlation: Path,
+    runtime: tuple[str, Path] | None,
+    python: Path | None,
+    work: Mapping[str, object],
+) -> None:
+    """run.py and its settings. They come last, as those list all programs of the folder."""
     settings = {
-        "runtime_flag": flag,
-        "runtime": place.relative_to(correlation).as_posix(),
+        "runtime_flag": runtime and runtime[0],
+        "runtime": runtime and runtime[1].relative_to(correlation).as_posix(),
         "python": python and _ship_python(python, correlation),
-        "outputs": [plan.file_name(index) for index in range(len(plan.partitions))],
+        **work,
         "executables": _executables(correlation),
     }
     write_file(correlation / "settings.json", json.dumps(settings, indent=2))

@@ -1,13 +1,12 @@
 """`asmdiffs`: totals over every context, and listings for the few that matter most."""
 
-import heapq
-import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.diff import describe
+from spmi.diff.choosing import Chooser
 from spmi.diff.compare import compare_with_marks
 from spmi.diff.counts import COUNTS
 from spmi.diff.explain import Explanation, explain
@@ -15,30 +14,16 @@ from spmi.diff.heat import Heat, Share
 from spmi.diff.listings import for_jit_analyze, listed
 from spmi.diff.recordings import compare_recordings
 from spmi.diff.replay import save_failures, write_repros
-from spmi.diff.report.model import BUCKETS, CollectionReport, Method, Report, bucket
+from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Report, bucket
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Changed, Comparison
-from spmi.engines.interface import Engine, Outcome
+from spmi.engines.interface import Engine, Outcome, Replayer
 from spmi.mch.header import ContextInfo
 from spmi.support.console import log
 from spmi.support.errors import suggest
 from spmi.support.files import write_file
 
 METHODS_LISTED = 20_000  # over all collections; the totals always cover everything
-
-# What a reviewer looks at: the largest changes both ways, in bytes and in percent, and the
-# smallest methods, which are the easiest to read. Lower ranks first, and None does not qualify.
-_RANKINGS: Sequence[Callable[[Changed], float | None]] = (
-    lambda change: -change.delta if change.delta > 0 else None,
-    lambda change: change.delta if change.delta < 0 else None,
-    lambda change: -change.delta / max(1, change.base_bytes) if change.delta > 0 else None,
-    lambda change: change.delta / change.base_bytes if change.delta < 0 else None,
-    lambda change: change.base_bytes,
-)
-_BY_METRIC: Sequence[Callable[[Changed], float | None]] = (
-    lambda change: -change.score if change.score > 0 else None,
-    lambda change: change.score if change.score < 0 else None,
-)
 
 
 @attrs.frozen(kw_only=True)
@@ -57,17 +42,27 @@ class Details:
     def ranking_count(self) -> str | None:
         return self.metrics[0] if self.metrics and self.metrics[0] in COUNTS else None
 
+    def choice(self, engine: Engine, collections: int) -> Choice:
+        return Choice(
+            top=self.top,
+            limit=METHODS_LISTED // collections,
+            has_metric=bool(self.metrics),
+            count=self.ranking_count,
+            explains=engine.knows_marks,
+        )
+
 
 def compare_code(
-    engine: Engine, pairs: Mapping[str, Pair], details: Details, report: Report
+    engine: Engine, replayer: Replayer, pairs: Mapping[str, Pair], details: Details, report: Report
 ) -> Report:
-    """Fills the empty `report`."""
+    """Fills the empty `report`. `replayer` does the bulk of the work, and `engine` the listings."""
     ranking = details.metrics[0] if details.metrics else None
+    choice = details.choice(engine, len(pairs))
     collections = []
     for name, pair in pairs.items():
         compare = compare_with_marks if pair.is_one_recording else compare_recordings
-        comparison = compare(engine, pair, ranking)
-        collections.append(_detail(engine, name, comparison, details, METHODS_LISTED // len(pairs)))
+        comparison = compare(engine, replayer, pair, ranking)
+        collections.append(_detail(engine, name, comparison, details, choice))
     reported = {name for collection in collections for name in collection.metrics}
     for name in details.metrics:
         if name not in reported and not (name in COUNTS and engine.knows_marks):
@@ -82,30 +77,24 @@ def compare_code(
 
 
 def _detail(
-    engine: Engine, name: str, comparison: Comparison, details: Details, limit: int
+    engine: Engine, name: str, comparison: Comparison, details: Details, choice: Choice
 ) -> CollectionReport:
     pair = comparison.pair
     samples = details.heat.by_context(pair.base.collection) if details.heat else {}
-
-    def importance(change: Changed) -> tuple[int, int, int]:
-        return -samples.get(change.context, Share()).samples, -abs(change.delta), change.context
-
-    changes = heapq.nsmallest(limit, comparison.changes(), key=importance)
+    heat = {context: share.samples for context, share in samples.items()}
+    chooser = Chooser(choice, comparison.changes, heat)
     explained: dict[int, Explanation] = {}
-    first = [change for change in changes if change.context in samples]
-    if count := details.ranking_count:
-        for base, diff in _both(engine, pair, changes, {}):
+    if choice.count:
+        for base, diff in _both(engine, pair, chooser.important, {}):
             explained[base.number] = explain(base, diff)
-        first = _by_count(changes, explained, count)
-    top = sorted({*first[: details.top], *_top(comparison, details.top - len(first))})
-    changes = sorted({*changes, *top}, key=importance)
+    counts = {context: explanation.counts for context, explanation in explained.items()}
+    changes, top, with_listings = chooser.choose(counts, for_a_part=bool(pair.base.partition))
 
     texts = {}
-    leading = changes[: details.top] if engine.knows_marks else []
-    for base, diff in _both(engine, pair, sorted({*top, *leading}), {}):
+    for base, diff in _both(engine, pair, with_listings, {}):
         explained[base.number] = explain(base, diff)
         texts[base.number] = (base.listing, diff.listing)
-    top_texts = {change: texts[change.context] for change in top}
+    top_texts = {change: texts[change.context] for change in sorted(top)}
     _write_files(engine, comparison, top_texts, details, name)
 
     methods = []
@@ -134,6 +123,7 @@ def _method(change: Changed, info: ContextInfo, explanation: Explanation) -> Met
         base_bytes=change.base_bytes,
         diff_bytes=change.diff_bytes,
         approximate=bool(change.approximate),
+        score=change.score,
         assembly=info.assembly,
         il_changed=change.il_changed,
         inlined=explanation.inlined,
@@ -142,40 +132,12 @@ def _method(change: Changed, info: ContextInfo, explanation: Explanation) -> Met
     )
 
 
-def _by_count(
-    changes: Sequence[Changed], explained: Mapping[int, Explanation], count: str
-) -> list[Changed]:
-    """Those in which it moved, the farthest first."""
-
-    def moved(change: Changed) -> int:
-        counts = explained[change.context].counts
-        base, diff = counts[count] if counts else (0, 0)
-        return abs(diff - base)
-
-    return sorted(filter(moved, changes), key=moved, reverse=True)
-
-
 def _both(
     engine: Engine, pair: Pair, changes: Sequence[Changed], options: Mapping[str, str]
 ) -> Iterator[tuple[Outcome, Outcome]]:
     base = listed(engine, pair, pair.base, [change.context for change in changes], options)
     diff = listed(engine, pair, pair.diff, [change.diff_context for change in changes], options)
     return zip(base, diff, strict=True)
-
-
-def _top(comparison: Comparison, count: int) -> list[Changed]:
-    """The first of each ranking, then the second of each, and so on."""
-
-    def best(rank: Callable[[Changed], float | None]) -> list[Changed]:
-        ranks = ((rank(change), change) for change in comparison.changes())
-        qualified = (entry for entry in ranks if entry[0] is not None)
-        return [change for _, change in heapq.nsmallest(count, qualified)]
-
-    if count <= 0:
-        return []
-    rankings = [*_BY_METRIC, *_RANKINGS] if comparison.ranking else _RANKINGS
-    in_turn = itertools.chain(*itertools.zip_longest(*map(best, rankings)))
-    return sorted(list(dict.fromkeys(filter(None, in_turn)))[:count])
 
 
 def _write_files(
@@ -187,15 +149,15 @@ def _write_files(
 ) -> None:
     pair, top = comparison.pair, list(texts)
     label = ".".join(filter(None, [details.tag, name]))
-    _write_texts(texts, details.folder / f"asm.{label}", ".dasm")
+    listings = {change.context: both for change, both in texts.items()}
+    write_texts(listings, details.folder / f"asm.{label}", ".dasm")
     if details.dumps:
         dumps = (
             (base.listing, diff.listing)
             for base, diff in _both(engine, pair, top, {"JitDump": "*"})
         )
-        _write_texts(
-            dict(zip(top, dumps, strict=True)), details.folder / f"jitdump.{label}", ".txt"
-        )
+        by_context = dict(zip(listings, dumps, strict=True))
+        write_texts(by_context, details.folder / f"jitdump.{label}", ".txt")
     repros = details.folder / f"repro.{label}"
     if details.repros:
         _write_repros(engine, pair, top, repros)
@@ -206,13 +168,13 @@ def _write_files(
         )
 
 
-def _write_texts(texts: Mapping[Changed, tuple[str, str]], folder: Path, suffix: str) -> None:
+def write_texts(texts: Mapping[int, tuple[str, str]], folder: Path, suffix: str) -> None:
     """Both sides' files have the base's number, which is how jit-analyze pairs them."""
     for index, label in enumerate(("base", "diff")):
         for stale in (folder / label).glob(f"[0-9]*{suffix}"):
             stale.unlink()
-        for change, both in texts.items():
-            path = folder / label / f"{change.context}{suffix}"
+        for context, both in texts.items():
+            path = folder / label / f"{context}{suffix}"
             write_file(path, for_jit_analyze(both[index]), durable=False)
 
 

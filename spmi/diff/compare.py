@@ -5,55 +5,62 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from spmi.diff.marks import MarkLedger, can_depend_on_marks, may_set_marks
+from spmi.diff.marks import MarkLedger, Waiting, can_depend_on_marks, may_set_marks
+from spmi.diff.open_marks import pack_marks
 from spmi.diff.sides import Pair, Side
-from spmi.diff.tally import Comparison, are_alike
-from spmi.engines.interface import Engine, Outcome
+from spmi.diff.tally import Comparison, are_alike, set_apart
+from spmi.engines.interface import Engine, Outcome, Replayer
 from spmi.support.console import progress
 from spmi.support.spool import Spool
 
 
-def compare(engine: Engine, pair: Pair, ranking: str | None = None) -> Comparison:
+def compare(replayer: Replayer, pair: Pair, ranking: str | None = None) -> Comparison:
     """Takes the recorded answers at their word."""
     comparison = Comparison(pair, ranking)
-    for base, diff in _replay(engine, pair, pair.base.numbers):
+    for base, diff in _replay(replayer, pair, pair.base.own_numbers):
         comparison.add(base, diff)
     return comparison
 
 
-def compare_with_marks(engine: Engine, pair: Pair, ranking: str | None) -> Comparison:
-    """Sets apart the contexts that may owe their likeness to a recorded inlining mark."""
+def compare_with_marks(
+    engine: Engine, replayer: Replayer, pair: Pair, ranking: str | None
+) -> Comparison:
+    """Sets apart the contexts that may owe their likeness to a recorded inlining mark.
+
+    A partition leaves that to the join, as the other partitions have a say in it.
+    """
     if pair.has_one_jit or not engine.knows_marks:
-        return attrs.evolve(compare(engine, pair, ranking), marks_checked=pair.has_one_jit)
+        return attrs.evolve(compare(replayer, pair, ranking), marks_checked=pair.has_one_jit)
     comparison = Comparison(pair, ranking, marks_checked=True)
-    ledger = MarkLedger()
-    is_waiting = False
-    with contextlib.closing(Spool[tuple[Outcome, Outcome]]()) as waiting:
-        for base, diff in _replay(engine, pair, pair.base.numbers, marks=True):
+    ledger, partition = MarkLedger(), pair.base.partition
+    with contextlib.closing(Spool[Waiting]()) as waiting:
+        for base, diff in _replay(replayer, pair, pair.base.own_numbers, marks=True):
             ledger.note(base.marks, diff.marks)
-            if are_alike(base, diff) and can_depend_on_marks(base.marks, diff.marks):
-                waiting.add((base, diff))  # a later context may yet show the sides to disagree
-                is_waiting = True
-            else:
-                comparison.add(base, diff)
-        if is_waiting:
-            for base, diff in _replay(engine, pair, _unselected_markers(pair.base), marks=True):
+            comparison.add(base, diff)
+            if can_depend_on_marks(base.marks, diff.marks) and are_alike(base, diff):
+                waiting.add(Waiting.of(base, diff))
+        if len(waiting) or partition:
+            markers = _unselected_markers(pair.base)
+            markers = markers[partition.index :: partition.count] if partition else markers
+            for base, diff in _replay(replayer, pair, markers, marks=True):
                 ledger.note(base.marks, diff.marks)
-        for base, diff in waiting:
-            if ledger.is_unsure(base.marks, diff.marks):
-                comparison.add_unsure(base)
-            else:
-                comparison.add(base, diff)
+        if partition:
+            comparison.open_marks = pack_marks(ledger, waiting, pair.base.collection)
+            return comparison
+        for context in ledger.unsure_among(waiting):
+            set_apart(context, comparison.groups, comparison.metrics)
+            comparison.unsure.add(context.number, "")
     return comparison
 
 
 def _replay(
-    engine: Engine, pair: Pair, numbers: Sequence[int], marks: bool = False
+    replayer: Replayer, pair: Pair, numbers: Sequence[int], marks: bool = False
 ) -> Iterator[tuple[Outcome, Outcome]]:
     collection = pair.base.collection
-    base, diff = (attrs.evolve(side.setup, marks=marks) for side in (pair.base, pair.diff))
+    base = attrs.evolve(pair.base.setup, marks=marks, is_base=True)
+    diff = attrs.evolve(pair.diff.setup, marks=marks)
     with progress(collection.name, len(numbers), " contexts") as advance:
-        for outcomes in engine.replay_pair(collection, numbers, base, diff):
+        for outcomes in replayer.replay_pair(collection, numbers, base, diff) if numbers else ():
             advance(1)
             yield outcomes
 

@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Sequence
 from typing import Literal
 
+from spmi.diff.replay import commonest_first
 from spmi.diff.report.model import CollectionReport, ComparedJit, Miss, Report, Source, Unsure
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison
 from spmi.engines.interface import ReplaySetup
 from spmi.engines.options import idle_options
 from spmi.support.commands import SpmiCommand
-from spmi.support.files import sha256_of
 
 Kind = Literal["asmdiffs", "tpdiff", "metricdiff"]
 
@@ -41,26 +41,29 @@ def by_unique_name(pairs: Sequence[Pair]) -> dict[str, Pair]:
 def collection_report(name: str, comparison: Comparison) -> CollectionReport:
     pair = comparison.pair
     base = pair.base.collection
+    calls = comparison.misses.first()
     misses = [
-        Miss(context=info.number, name=info.name or "", call=comparison.misses[info.number])
-        for info in base.describe(list(comparison.misses))
+        Miss(context=info.number, name=info.name or "", call=calls[info.number])
+        for info in base.describe(list(calls))
     ]
     unsure = [
         Unsure(context=info.number, name=info.name or "")
-        for info in base.describe(comparison.unsure)
+        for info in base.describe(list(comparison.unsure.first()))
     ]
+    metrics = sorted(comparison.metrics.items())
     sides = [pair.base] if pair.is_one_recording else [pair.base, pair.diff, pair.control]
     return CollectionReport(
         name=name,
         sources=[_source(side, pair) for side in sides if side],
         groups=comparison.groups,
-        missed_calls=dict(comparison.missed_calls.most_common()),
+        missed_calls=commonest_first(comparison.missed_calls),
         misses=misses,
         unsure=unsure,
         marks_checked=comparison.marks_checked,
+        open_marks=comparison.open_marks,
         pairing=comparison.pairing,
-        failures=comparison.failures,
-        metrics={name: each for name, each in comparison.metrics.items() if each.base or each.diff},
+        failures=sorted(comparison.failures, key=lambda failure: failure.context),
+        metrics={name: each for name, each in metrics if each.base or each.diff},
         listing_commands=[_listing_command(pair.base), _listing_command(pair.diff)],
     )
 
@@ -78,7 +81,7 @@ def _source(side: Side, pair: Pair) -> Source:
     kind = manifest.collection_type if manifest else None
     return Source(
         path=str(collection.path),
-        sha256=manifest.sha256 if manifest else sha256_of(collection.path),
+        sha256=manifest.sha256 if manifest else collection.sha256,
         jit_ee_version=collection.guid,
         runtime=manifest.runtime if manifest else None,
         jit_options=manifest.jit_options if manifest else {},

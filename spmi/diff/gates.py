@@ -13,6 +13,8 @@ def failure(report: Report) -> SpmiError | None:
     totals, limit = report.totals(), report.max_missed_percent
     if report.failures:
         return failure_error(report.failures)
+    if report.part:  # the other limits hold for the whole
+        return None
     if not (totals.compared or totals.unsure or totals.noisy):
         return SpmiError(
             "nothing compared",

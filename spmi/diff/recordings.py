@@ -12,22 +12,31 @@ from spmi.diff.pairing import Compiled, Match, Paired, Unpaired, match
 from spmi.diff.report.model import Pairing
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison, are_alike
-from spmi.engines.interface import NO_MARKS, Engine, Meaning, Outcome
+from spmi.engines.interface import NO_MARKS, Engine, Meaning, Outcome, Replayer
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.console import progress
 from spmi.support.errors import InputError, SpmiError
 from spmi.support.spool import Spool
 
-_NAMES_KEPT = 20_000
+NAMES_KEPT = 20_000
 _NO_MEANING = Meaning(False, (), 0, (), ())
 
 
-def compare_recordings(engine: Engine, pair: Pair, ranking: str | None) -> Comparison:
+def compare_recordings(
+    engine: Engine, replayer: Replayer, pair: Pair, ranking: str | None
+) -> Comparison:
+    for side in filter(None, [pair.base, pair.diff, pair.control]):
+        if not (side.collection.flavor.has_names and engine.knows_marks):
+            raise InputError(
+                f"{side.collection.path} has no method keys, so it cannot be matched with another",
+                "Record both collections with the built-in engine.",
+            )
     counter = _Counter(Comparison(pair, ranking, marks_checked=True))
     with contextlib.ExitStack() as stack:
 
         def replay(side: Side, *, is_base: bool) -> Iterator[Compiled]:
-            return stack.enter_context(contextlib.closing(_replay(engine, side, is_base)))
+            contexts = _replay(replayer, side, is_base, is_kept=side is not pair.diff)
+            return stack.enter_context(contextlib.closing(contexts))
 
         base = stack.enter_context(contextlib.closing(Spool[Compiled]()))
         for context in replay(pair.base, is_base=True):
@@ -40,19 +49,19 @@ def compare_recordings(engine: Engine, pair: Pair, ranking: str | None) -> Compa
     return counter.finish()
 
 
-def _replay(engine: Engine, side: Side, is_base: bool) -> Generator[Compiled, None, None]:
+def _replay(
+    replayer: Replayer, side: Side, is_base: bool, is_kept: bool
+) -> Generator[Compiled, None, None]:
     collection = side.collection
-    if not (collection.flavor.has_names and engine.knows_marks):
-        raise InputError(
-            f"{collection.path} has no method keys, so it cannot be matched with another",
-            "Record both collections with the built-in engine.",
-        )
-    setup = attrs.evolve(side.setup, meanings=True, marks=not side.is_as_recorded)
+    setup = attrs.evolve(side.setup, meanings=True, marks=not side.is_as_recorded, is_base=is_kept)
+    numbers = side.numbers
+    if side.partition:
+        numbers = side.partition.families_of(collection, numbers)
     with (
-        contextlib.closing(engine.replay(collection, side.numbers, setup)) as outcomes,
-        progress(collection.name, len(side.numbers), " contexts") as advance,
+        contextlib.closing(replayer.replay(collection, numbers, setup)) as outcomes,
+        progress(collection.name, len(numbers), " contexts") as advance,
     ):
-        for info, outcome in zip(collection.describe(side.numbers), outcomes, strict=True):
+        for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
             _check_the_jit(side, info, outcome)
             yield _compiled(is_base, info, outcome)
             advance(1)
@@ -188,8 +197,8 @@ class _Counter:
 
     def finish(self) -> Comparison:
         self.comparison.pairing = Pairing(
-            added=heapq.nsmallest(_NAMES_KEPT, self._added),
-            removed=heapq.nsmallest(_NAMES_KEPT, self._removed),
+            added=heapq.nsmallest(NAMES_KEPT, self._added),
+            removed=heapq.nsmallest(NAMES_KEPT, self._removed),
             edits=self._edits,
             is_tiered=self._is_tiered,
             has_two_jits=self.comparison.pair.has_two_jits_or_settings,

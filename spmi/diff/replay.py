@@ -1,11 +1,13 @@
 """`replay`: compiles collections again with one JIT, and counts how that went."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, ClassVar
 
 import attrs
 
+from spmi.diff.partition import Share
 from spmi.engines.interface import (
     ASSERTED,
     DAMAGED,
@@ -13,10 +15,12 @@ from spmi.engines.interface import (
     REPROS_PER_REASON,
     Engine,
     Outcome,
+    Replayer,
     ReplaySetup,
 )
 from spmi.mch.collection import Collection
 from spmi.mch.framing import with_loans
+from spmi.support import records
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, progress, some
 from spmi.support.errors import SpmiError
@@ -55,6 +59,11 @@ def failure(collection: Collection, outcome: Outcome, setup: ReplaySetup) -> Fai
         repro.add("-timeout", f"{setup.timeout:g}")
     repro.add(*setup.flags)
     return Failure(str(collection.path), outcome.number, name, outcome.detail, str(repro))
+
+
+def commonest_first(counts: Mapping[str, int]) -> dict[str, int]:
+    """Ties go by name, so that the order is the same however the work was divided."""
+    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0])))
 
 
 def _by_reason(failures: Sequence[Failure]) -> list[list[Failure]]:
@@ -113,6 +122,12 @@ class Counts:
     missed: int = 0
     failed: int = 0
 
+    @classmethod
+    def of(cls, parts: Sequence["Counts"]) -> "Counts":
+        columns = zip(*map(attrs.astuple, parts), strict=True)
+        sums: list[Any] = [None if None in column else sum(column) for column in columns]
+        return cls(*sums)
+
     def add(self, outcome: Outcome) -> None:
         self.contexts += 1
         self.missed += outcome.status == "missed"
@@ -126,6 +141,23 @@ class Counts:
                 self.identical += outcome.identical
 
 
+@attrs.frozen(kw_only=True)
+class ReplayPart:
+    """The report of one partition of a replay."""
+
+    FORMAT_VERSION: ClassVar[int] = 1
+
+    of: Share
+    files: Sequence[str]
+    counts: Sequence[Counts]  # for each of those
+    missed_calls: Mapping[str, int]
+    failures: Sequence[Failure]
+    unread_options: Sequence[str]
+
+    def to_json(self) -> str:
+        return records.to_json(self, self.FORMAT_VERSION)
+
+
 @attrs.define
 class Tally:
     """What the replays of some collections add up to."""
@@ -134,12 +166,12 @@ class Tally:
     missed_calls: Counter[str] = attrs.Factory(Counter)
 
     def replay(
-        self, engine: Engine, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self, replayer: Replayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
     ) -> tuple[Counts, list[Failure]]:
         """Returns this collection's own."""
         counts, failures = Counts(), []
         with progress(collection.name, len(numbers), " contexts") as advance:
-            for outcome in engine.replay(collection, numbers, setup):
+            for outcome in replayer.replay(collection, numbers, setup):
                 advance(1)
                 counts.add(outcome)
                 self.total.add(outcome)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from spmi.diff.partition import Partition
 from spmi.engines.interface import ReplaySetup
 from spmi.mch.collection import Collection
 
@@ -14,6 +15,14 @@ class Side:
     numbers: Sequence[int]
     setup: ReplaySetup
     has_named_jit: bool  # or else the usual one; for one of two recordings, that which recorded it
+    partition: Partition | None = None  # the share of `numbers` that is compared here
+
+    @property
+    def own_numbers(self) -> Sequence[int]:
+        """For one recording."""
+        if self.partition is None:
+            return self.numbers
+        return self.partition.run_of(self.collection, self.numbers)
 
     @property
     def is_as_recorded(self) -> bool:

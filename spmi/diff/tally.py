@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import heapq
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -10,13 +11,14 @@ from typing import NamedTuple
 
 import attrs
 
+from spmi.diff.marks import Waiting
 from spmi.diff.replay import Failure, check_error_limit, failure
-from spmi.diff.report.model import GROUPS, Metric, Pairing, Totals
+from spmi.diff.report.model import GROUPS, Metric, OpenMarks, Pairing, Totals
 from spmi.diff.sides import Pair
 from spmi.engines.interface import Outcome
 from spmi.mch.header import UNOPTIMIZED_TIERS
 
-_EXAMPLES_KEPT = 200
+EXAMPLES_KEPT = 200
 _UNKNOWN = -1
 
 
@@ -38,6 +40,21 @@ class Changed(NamedTuple):
         return None if self.edited == _UNKNOWN else bool(self.edited)
 
 
+class Examples:
+    """Keeps the contexts with the lowest numbers, in whatever order they come."""
+
+    def __init__(self) -> None:
+        self._notes: dict[int, str] = {}
+
+    def add(self, number: int, note: str) -> None:
+        self._notes[number] = note
+        if len(self._notes) > 8 * EXAMPLES_KEPT:
+            self._notes = self.first()
+
+    def first(self) -> dict[int, str]:
+        return dict(heapq.nsmallest(EXAMPLES_KEPT, self._notes.items()))
+
+
 @attrs.define
 class Comparison:
     pair: Pair
@@ -46,8 +63,9 @@ class Comparison:
     groups: dict[str, Totals] = attrs.Factory(lambda: {group: Totals() for group in GROUPS})
     compared: dict[str, array[int]] = attrs.Factory(lambda: {group: array("q") for group in GROUPS})
     missed_calls: Counter[str] = attrs.Factory(Counter)
-    misses: dict[int, str] = attrs.Factory(dict)  # the first few, like the next
-    unsure: list[int] = attrs.Factory(list)
+    misses: Examples = attrs.Factory(Examples)  # each with its call
+    unsure: Examples = attrs.Factory(Examples)
+    open_marks: OpenMarks | None = None
     failures: list[Failure] = attrs.Factory(list)
     marks_checked: bool = False
     pairing: Pairing | None = None
@@ -66,8 +84,7 @@ class Comparison:
 
     def add_unsure(self, base: Outcome) -> None:
         self.count(base.tier).unsure += 1
-        if len(self.unsure) < _EXAMPLES_KEPT:
-            self.unsure.append(base.number)
+        self.unsure.add(base.number, "")
 
     def add(self, base: Outcome, diff: Outcome, il_changed: bool | None = False) -> None:
         tier = base.tier or diff.tier
@@ -87,8 +104,7 @@ class Comparison:
             totals.missed_by_diff += diff.status == "missed"
             call = diff.detail if diff.status == "missed" else base.detail
             self.missed_calls[call] += 1
-            if len(self.misses) < _EXAMPLES_KEPT:
-                self.misses[base.number] = call
+            self.misses.add(base.number, call)
 
     def _add_compared(
         self, totals: Totals, base: Outcome, diff: Outcome, il_changed: bool | None
@@ -116,14 +132,31 @@ class Comparison:
             self._changes.extend((base.number, diff.number, *sizes, approximate, score, edited))
 
 
+def set_apart(
+    context: Waiting, groups: Mapping[str, Totals], metrics: Mapping[str, Metric]
+) -> None:
+    """It was counted as compared, and has turned out to be unsure."""
+    totals = groups[group_of(context.tier)]
+    totals.unsure += 1
+    totals.compared -= 1
+    totals.approximate -= context.approximate
+    totals.base_bytes -= context.code_bytes
+    totals.diff_bytes -= context.code_bytes
+    for name, size in _sizes(context).items():
+        if size:
+            metrics[name].add(-size, -size, differs=False)
+
+
 def are_alike(base: Outcome, diff: Outcome) -> bool:
     return base.status == diff.status == "succeeded" and base.code_digest == diff.code_digest
 
 
 def _metrics(outcome: Outcome) -> Mapping[str, float]:
     """A release JIT reports none, but its sizes are known, and get a Checked JIT's names."""
-    if outcome.metrics is not None:
-        return outcome.metrics
+    return _sizes(outcome) if outcome.metrics is None else outcome.metrics
+
+
+def _sizes(outcome: Outcome | Waiting) -> Mapping[str, float]:
     return {
         "ActualCodeBytes": outcome.code_bytes,
         "ReadOnlyDataBytes": outcome.data_bytes,

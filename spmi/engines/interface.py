@@ -59,6 +59,7 @@ class ReplaySetup:
     ignores_recorded_options: bool = False
     marks: bool = False
     meanings: bool = False  # its digests then leave every address to the Meaning
+    is_base: bool = False  # it will be asked for again, and so its outcomes are worth keeping
 
 
 class Marks(NamedTuple):
@@ -207,7 +208,23 @@ class Shipment:
     release_core_root: Path | None
 
 
-class Engine(abc.ABC):
+class Replayer(abc.ABC):
+    """An engine, or the engines of other machines."""
+
+    @abc.abstractmethod
+    def replay(
+        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    ) -> Generator[Outcome, None, None]:
+        """One outcome for each number, in the same order."""
+
+    @abc.abstractmethod
+    def replay_pair(
+        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+    ) -> Iterator[tuple[Outcome, Outcome]]:
+        """The same for two sides, whose code digests can be compared."""
+
+
+class Engine(Replayer):
     name: ClassVar[EngineName]
     can_borrow: ClassVar[bool] = False  # whether a replay can answer a miss from other contexts
     knows_marks: ClassVar[bool] = False  # and so can give meanings, and record with shadows
@@ -266,6 +283,11 @@ class Engine(abc.ABC):
     def flags(self) -> list[str]:
         """Those that choose this engine again, in another command."""
         return []
+
+    @property
+    def request_for_workers(self) -> EngineRequest:
+        """One that chooses this engine on a machine that is sent the JITs."""
+        return EngineRequest(wants_stock_runtime=True)
 
     @abc.abstractmethod
     def checks(self) -> list[Check]: ...
@@ -344,18 +366,6 @@ class Engine(abc.ABC):
         """Raise unless `jit` can replay `collection`."""
 
     @abc.abstractmethod
-    def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
-    ) -> Generator[Outcome, None, None]:
-        """One outcome for each number, in the same order."""
-
-    @abc.abstractmethod
-    def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> Iterator[tuple[Outcome, Outcome]]:
-        """The same for two sides, whose code digests can be compared."""
-
-    @abc.abstractmethod
     def meters(self, jit: Jit) -> list[str]:
         """The ways to measure a JIT's cost on this machine, the default first.
 
@@ -382,6 +392,18 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def ship(self, shipment: Shipment) -> tuple[str, Path]:
         """Copies the runtime into the shipment's folder. Returns the flag and path that name it."""
+
+    def ship_replayer(self, folder: Path, jit: Jit) -> tuple[str, Path] | None:
+        """The same for work items that are sent their JITs. None if they need no flag."""
+        shipment = Shipment(
+            folder=folder,
+            assemblies=(),
+            bundles=(),
+            compilers=(),
+            has_own_jit=True,
+            release_core_root=None,
+        )
+        return self.ship(shipment)
 
     def ship_merge_tools(self, named: Path | None, agent_arch: str, folder: Path) -> bool:
         """Copies what an agent needs to merge. False if there is nothing that it could run."""

@@ -79,12 +79,24 @@ class Cluster:
         self._address = address
         self._wait = wait
         self._job = f"spmi-{uuid.uuid4().hex}"
+        self._turn = 0
         self._ready: set[str] = set()
+        self._sent: dict[str, set[Path]] = {}  # by worker
         self._serial = itertools.count()
         self._pending: dict[Any, tuple[str, Task, int]] = {}
 
+    @property
+    def size(self) -> int:
+        """How many tasks its workers can run at once, as it stands."""
+        return max(1, sum(self._client.nthreads().values()))
+
     def run(self, shared: Path, check: Sequence[str], tasks: Sequence[Task]) -> Iterator[TaskEnd]:
-        """Each worker gets `shared` once, and must pass the command `check` before it gets work."""
+        """A worker must pass the command `check` before it gets work.
+
+        It gets each file of `shared` once, even where a later run adds more.
+        """
+        self._turn += 1
+        self._ready = set()
         last_had_workers = time.monotonic()
         submitted = False
         while self._pending or not submitted:
@@ -146,11 +158,14 @@ class Cluster:
                 "Install the same spmi everywhere.",
             )
         sent = 0
-        for pieces in _pieces(shared):
+        has = self._sent.setdefault(worker, set())
+        files = sorted(path for path in shared.rglob("*") if path.is_file() and path not in has)
+        has.update(files)
+        for pieces in _pieces(shared, files):
             self._call(worker, dask_tasks.append, pieces)
             sent += sum(len(data) for _, data in pieces)
         future = self._client.submit(
-            dask_tasks.run, self._job, "check", check, True, workers=[worker], pure=False
+            dask_tasks.run, self._job, "check", check, None, workers=[worker], pure=False
         )
         while not future.done():
             if worker not in self._workers():
@@ -160,13 +175,13 @@ class Cluster:
             stderr = self._call(worker, dask_tasks.read, "check/stderr.log", 0, 4000)
             printed = stderr.decode(errors="replace").strip()
             raise VersionError(f"the worker {name} cannot take part:\n{printed}")
-        self._call(worker, dask_tasks.mark_ready)
+        self._call(worker, dask_tasks.mark_ready, self._turn)
         self._ready.add(worker)
         log.info("The worker %s is ready, with %s of files", name, size(sent))
 
     def _submit(self, task: Task, attempt: int) -> None:
         name = str(next(self._serial))
-        call = (dask_tasks.run, self._job, name, task.arguments, False)
+        call = (dask_tasks.run, self._job, name, task.arguments, self._turn)
         future = self._client.submit(*call, key=f"{self._job}-{name}", priority=task.priority)
         self._pending[future] = name, task, attempt
 
@@ -201,11 +216,11 @@ class Cluster:
         self._call(worker, dask_tasks.remove, name)
 
 
-def _pieces(folder: Path) -> Iterator[list[tuple[str, bytes]]]:
-    """The folder's files in messages of bounded size. Small files share one."""
+def _pieces(folder: Path, files: Sequence[Path]) -> Iterator[list[tuple[str, bytes]]]:
+    """Those files of the folder, in messages of bounded size. Small files share one."""
     message: list[tuple[str, bytes]] = []
     room = _CHUNK_BYTES
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+    for path in files:
         with path.open("rb") as file:
             while True:
                 data = file.read(room)

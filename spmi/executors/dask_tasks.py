@@ -30,8 +30,8 @@ def append(job: str, pieces: Sequence[tuple[str, bytes]], dask_worker: Any) -> N
             file.write(data)
 
 
-def mark_ready(job: str, dask_worker: Any) -> None:
-    (_home(job, dask_worker) / "ready").touch()
+def mark_ready(job: str, turn: int, dask_worker: Any) -> None:
+    (_home(job, dask_worker) / f"ready-{turn}").touch()
 
 
 def read(job: str, name: str, offset: int, size: int, dask_worker: Any) -> bytes:
@@ -44,14 +44,17 @@ def remove(job: str, name: str, dask_worker: Any) -> None:
     shutil.rmtree(_home(job, dask_worker) / name, ignore_errors=True)
 
 
-def run(job: str, name: str, arguments: Sequence[str], checking: bool) -> dict[str, Any]:
-    """Run spmi in a new folder called `name`, beside the shared files, and list what it left."""
+def run(job: str, name: str, arguments: Sequence[str], turn: int | None) -> dict[str, Any]:
+    """Run spmi in a new folder called `name`, beside the shared files, and list what it left.
+
+    The worker must have been made ready for `turn`, unless that is None.
+    """
     from distributed import Reschedule, get_worker
 
     worker: Any = get_worker()
     home = _home(job, worker)
     key = worker.get_current_task()
-    if not checking and not (home / "ready").exists():  # it has only just joined
+    if turn is not None and not (home / f"ready-{turn}").exists():  # it has only just joined
         time.sleep(0.5)
         raise Reschedule
 

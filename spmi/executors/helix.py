@@ -68,6 +68,11 @@ def matrix_pipeline(pipeline: Pipeline) -> str:
     return _template("matrix.yml.j2").render(pipeline=pipeline)
 
 
+def replay_pipeline(pipeline: Pipeline, report: str, summary: Sequence[str]) -> str:
+    """`report` is the file that each work item leaves, and `summary` are flags of `summarize`."""
+    return _template("replay.yml.j2").render(pipeline=pipeline, report=report, summary=summary)
+
+
 def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(data_folder("helix")),

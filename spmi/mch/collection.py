@@ -35,9 +35,11 @@ class Collection:
     manifest: Manifest | None = None
     describer: Callable[[Sequence[int]], Iterator[ContextInfo]] | None = None  # an engine's
     is_indexed: bool = False
+    _hashes: list[str] = attrs.field(factory=list, eq=False, repr=False)  # the file's, once known
 
     @classmethod
-    def open(cls, path: Path) -> Collection:
+    def open(cls, path: Path, sha256: str | None = None) -> Collection:
+        """`sha256` is the file's, if that has been checked."""
         with ContextFile(path) as file:
             manifest = read_manifest(path)
             if manifest is not None and manifest.size != file.size:
@@ -48,7 +50,8 @@ class Collection:
             indexed = _indexed_bounds(file, manifest)
             bounds = indexed or _scanned_bounds(file)
             assert file.flavor is not None
-            return cls(path, file.flavor, bounds, manifest, is_indexed=bool(indexed))
+            hashes = [sha256] if sha256 else []
+            return cls(path, file.flavor, bounds, manifest, is_indexed=bool(indexed), hashes=hashes)
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -65,6 +68,16 @@ class Collection:
     @property
     def numbers(self) -> range:
         return range(1, len(self.bounds))
+
+    @property
+    def sha256(self) -> str:
+        """Of the file as it is, whatever its manifest says."""
+        if not self._hashes:
+            self._hashes.append(sha256_of(self.path))
+        return self._hashes[0]
+
+    def size_of(self, number: int) -> int:
+        return self.bounds[number] - self.bounds[number - 1]
 
     def read(self, numbers: Iterable[int]) -> Iterator[bytes]:
         """Whole contexts, each checked."""
@@ -91,7 +104,7 @@ class Collection:
 
     def check_manifest(self) -> None:
         """Raises if it describes other bytes. A damaged context is left for its reader to name."""
-        if self.manifest is None or self.manifest.sha256 == sha256_of(self.path):
+        if self.manifest is None or self.manifest.sha256 == self.sha256:
             return
         try:
             for _ in self.read(self.numbers):

@@ -18,13 +18,12 @@ from spmi.mch.writer import write_sentinel
 from spmi.ops.merge import Written
 from spmi.ops.publish import Uploaded, publish_all
 from spmi.ops.result import INLINE, Result
+from spmi.ops.spreading import DEFAULT_WORKER_WAIT, check_executor
 from spmi.ops.workspace import Workspace
 from spmi.store.publish import Gates
 from spmi.support.console import log
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.locations import file_name
-
-DEFAULT_WORKER_WAIT = 60.0
 
 
 @attrs.frozen
@@ -75,11 +74,7 @@ def collect(workspace: Workspace, request: CollectRequest) -> Collected:
 
 def _check(workspace: Workspace, request: CollectRequest) -> None:
     recording, is_local = request.recording, request.executor == "local"
-    if not (is_local or request.executor.startswith(("tcp://", "tls://"))):
-        raise UsageError(
-            f"{request.executor!r} is no executor",
-            "Write local, tcp://HOST:PORT or tls://HOST:PORT.",
-        )
+    check_executor(request.executor)
     if request.leftovers and not recording.workload.is_empty:
         raise UsageError("a workload is named, but its run is skipped", "Leave out one of them.")
     if recording.partition_index is None:

@@ -18,6 +18,7 @@ from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.diffs import AsmdiffsRequest, ComparedCode, asmdiffs
 from spmi.ops.result import INLINE, Result
 from spmi.ops.selection import ReplayLimits
+from spmi.ops.spreading import Spread
 from spmi.ops.workspace import Workspace
 from spmi.profiles import pprof, sampling
 from spmi.profiles.running import Job, session
@@ -284,6 +285,7 @@ def _of_recordings(
         jit_options={},
         base_jit_options={},
         diff_jit_options={},
+        spread=Spread(),
         limits=ReplayLimits(workers=sides.limits.workers),
     )
     if shadowed := runs.get("shadowed"):

@@ -1,6 +1,6 @@
 """`asmdiffs`, `tpdiff` and `metricdiff`: how the code, the JIT's cost and its metrics change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -9,25 +9,27 @@ from spmi.collect.types import type_files
 from spmi.diff import describe, gates
 from spmi.diff.asmdiffs import Details, compare_code
 from spmi.diff.compare import compare
+from spmi.diff.partition import Partition, Share
 from spmi.diff.remedy import Adviser
 from spmi.diff.replay import save_failures
 from spmi.diff.report import verdict
-from spmi.diff.report.model import Inlined, Report
+from spmi.diff.report.model import DEFAULT_TOP, Inlined, Part, Report
 from spmi.diff.report.throughput import METERS, throughput
-from spmi.diff.sides import Pair
+from spmi.diff.sides import Pair, Side
 from spmi.diff.tpdiff import choose_meter, compare_cost
-from spmi.engines.interface import Engine
+from spmi.engines.interface import Engine, ReplaySetup
 from spmi.engines.request import CheckedJitRequest
 from spmi.ops.comparison import Compared, publish_report
 from spmi.ops.result import INLINE, Result
 from spmi.ops.sides import ComparisonRequest, Sides, find_sides
+from spmi.ops.spreading import Spread
 from spmi.ops.workspace import Workspace
 from spmi.profiles.heat import read_heat
 from spmi.support.errors import SpmiError
 from spmi.support.locations import file_name
 from spmi.support.records import pick
 
-DEFAULT_TOP = 100
+_JOIN = "Join the reports of all partitions with `spmi summarize`."
 
 
 @attrs.frozen(kw_only=True)
@@ -40,6 +42,7 @@ class AsmdiffsRequest(ComparisonRequest):
     profile: Path | None = None
     remedy: str | None = None  # the caller's, for where there is no command to advise
     checked: CheckedJitRequest = attrs.Factory(CheckedJitRequest)
+    spread: Spread = attrs.Factory(Spread)
 
 
 @attrs.frozen(kw_only=True)
@@ -78,7 +81,9 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     heat = read_heat(request.profile) if request.profile else None
     sides = find_sides(workspace, request, "Checked")
     checked = request.checked
-    pairs = describe.by_unique_name([_for_code(sides.engine, checked, p) for p in sides.pairs])
+    partition = request.spread.partition
+    for_code = [_for_code(sides.engine, checked, pair, partition) for pair in sides.pairs]
+    pairs = describe.by_unique_name(for_code)
     details = Details(
         folder=sides.report_folder("asmdiffs"),
         top=0 if checked.diff_with_release else request.top,
@@ -90,7 +95,12 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     )
     profiled = ["-profile", str(request.profile.absolute())] if request.profile else []
     report = _empty_report(sides, "asmdiffs", *checked.flags, *profiled)
-    report = compare_code(sides.engine, pairs, details, report)
+    with request.spread.replayer(sides.engine) as replayer:
+        report = compare_code(sides.engine, replayer, pairs, details, report)
+    if partition:
+        choice = details.choice(sides.engine, len(pairs))
+        share = Share.of(partition, *_work(sides, report), attrs.asdict(choice), checked.flags)
+        report = attrs.evolve(report, part=Part(of=share, choice=choice))
     flags = [*sides.flags, *checked.flags, *profiled]
     if request.fail_on_diffs:
         flags.append("--fail_on_diffs")
@@ -98,19 +108,37 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     report = attrs.evolve(report, remedy=remedy.sentence, advice=remedy.commands)
     if remedy.sentence and not remedy.commands and request.remedy is not None:
         report = attrs.evolve(report, remedy=request.remedy)
+    if report.part:
+        part = attrs.evolve(report.part, remedy=report.remedy, advice=report.advice)
+        report = attrs.evolve(report, part=part, remedy=_JOIN, advice=())
+    must_be_same = (request.fail_on_diffs or checked.diff_with_release) and not partition
+    return publish_code_report(report, details.folder, request.top, must_be_same=must_be_same)
 
-    compared = publish_report(report, details.folder)
+
+def _work(sides: Sides, report: Report) -> Iterator[object]:
+    """All that decides the result, and no path."""
+    yield [sides.request.selection.flags, report.max_missed_percent, report.samples]
+    for pair, collection in zip(sides.pairs, report.collections, strict=True):
+        yield [source.sha256 for source in collection.sources]
+        for setup in (pair.base.setup, pair.diff.setup):
+            yield [setup.jit.sha256, setup.options, setup.borrow]
+
+
+def publish_code_report(
+    report: Report, folder: Path, top: int, *, must_be_same: bool
+) -> ComparedCode:
+    compared = publish_report(report, folder)
     failure = compared.failure
-    if request.fail_on_diffs or checked.diff_with_release:
+    if must_be_same:
         failure = failure or gates.unless_same(report)
     return ComparedCode(
         outcome=verdict.outcome(report),
         reasons=[doubt.reason for doubt in verdict.doubts(report)],
         remedy=report.remedy or None,
         compared=compared,
-        changes=[pick(Change, method) for method in report.methods[: request.top]],
-        added=report.added[: request.top],
-        removed=report.removed[: request.top],
+        changes=[pick(Change, method) for method in report.methods[:top]],
+        added=report.added[:top],
+        removed=report.removed[:top],
         noise=report.noise,
         unpaired_collections=report.unpaired_collections,
         samples=report.samples,
@@ -120,12 +148,17 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     )
 
 
-def _for_code(engine: Engine, checked: CheckedJitRequest, pair: Pair) -> Pair:
+def _for_code(
+    engine: Engine, checked: CheckedJitRequest, pair: Pair, partition: Partition | None
+) -> Pair:
+    def with_setup(side: Side, setup: ReplaySetup) -> Side:
+        return attrs.evolve(side, setup=setup, partition=partition)
+
     base, diff = engine.for_asmdiffs(checked, pair.base.setup, pair.diff.setup)
     control = pair.control
     if control:
-        control = attrs.evolve(control, setup=attrs.evolve(control.setup, implied=base.implied))
-    return Pair(attrs.evolve(pair.base, setup=base), attrs.evolve(pair.diff, setup=diff), control)
+        control = with_setup(control, attrs.evolve(control.setup, implied=base.implied))
+    return Pair(with_setup(pair.base, base), with_setup(pair.diff, diff), control)
 
 
 def _empty_report(sides: Sides, kind: describe.Kind, *flags: str) -> Report:

@@ -56,12 +56,12 @@ class HelixJob(Result):
     project: Path
     pipeline: Path | None  # None where no pipeline could merge the results
     matrix_pipeline: Path | None
-    plan: Path
+    plan: Path | None  # a job that replays has none
 
 
 def generate(workspace: Workspace, request: HelixRequest, command_line: CommandLine) -> HelixJob:
     """The pipelines repeat `command_line`, which the request was read from."""
-    _check_for_secrets(request, command_line)
+    check_for_secrets(request, command_line)
     collector = Collector.of(workspace.engine, request.recording)
     engine = collector.engine
     if request.release_core_root:
@@ -77,7 +77,7 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
         items = [_work_item(plan, index) for index in range(len(plan.partitions))]
         fields = [plan.name, plan.collection_type.name, f"{plan.os}-{plan.arch}", request.queue]
         rows = Rows(RowSpec.parse(fields), command_line, engine, len(items))
-        pipeline = _pipeline(request, rows.make(more_rows), items)
+        pipeline = pipeline_of(request, rows.make(more_rows), items)
         shipping.ship(folder, plan, engine, request.release_core_root, request.python)
         helix_type = f"test/superpmi/{plan.name}/{plan.collection_type.name}/{plan.arch}"
         write_file(folder / "collect.proj", helix.project(request.queue, helix_type, items))
@@ -91,6 +91,16 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
                 "Name a folder with one that it can: -merge_core_root DIR.",
                 AGENT_ARCH,
             )
+    check_sendable(output)
+    return HelixJob(
+        project=output / "collect.proj",
+        pipeline=output / "azure-pipelines.yml" if can_merge else None,
+        matrix_pipeline=output / "azure-pipelines-matrix.yml" if can_merge else None,
+        plan=output / "correlation" / "plan" / FILE,
+    )
+
+
+def check_sendable(output: Path) -> None:
     if _HELIX_SDK not in _global_json(output):
         log.warning(
             "collect.proj cannot be sent from %s: no global.json there or above names a version "
@@ -98,12 +108,6 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
             output,
             _HELIX_SDK,
         )
-    return HelixJob(
-        project=output / "collect.proj",
-        pipeline=output / "azure-pipelines.yml" if can_merge else None,
-        matrix_pipeline=output / "azure-pipelines-matrix.yml" if can_merge else None,
-        plan=output / "correlation" / "plan" / FILE,
-    )
 
 
 def _work_item(plan: Plan, index: int) -> WorkItem:
@@ -119,7 +123,7 @@ def _time_limit(payload: PlannedPayload) -> float:
     return (payload.timeout or DEFAULT_TIMEOUT) + (duration or 0)
 
 
-def _check_for_secrets(request: HelixRequest, command_line: CommandLine) -> None:
+def check_for_secrets(request: HelixRequest, command_line: CommandLine) -> None:
     store = request.pipeline_store
     if store != "none" and not re.fullmatch(r"https://[\w.-]+(:\d+)?(/[\w.-]*)*", store):
         raise UsageError(
@@ -148,7 +152,7 @@ def _check_payloads_for_secrets(plan: Plan) -> None:
             raise UsageError(problem, _SECRET_HINT)
 
 
-def _pipeline(request: HelixRequest, rows: Sequence[Row], items: Sequence[WorkItem]) -> Pipeline:
+def pipeline_of(request: HelixRequest, rows: Sequence[Row], items: Sequence[WorkItem]) -> Pipeline:
     trigger_paths = list(request.trigger_paths)
     if not trigger_paths and find_checkout(Path.cwd()):
         trigger_paths = [GUID_HEADER.as_posix()]

@@ -1,23 +1,36 @@
 """`replay`, `disasm` and `extract`: compile contexts again with one JIT."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import attrs
 
 from spmi.diff.listings import printed
-from spmi.diff.replay import Counts, Failure, Tally, failure, failure_error, repros, save_failures
+from spmi.diff.partition import Share
+from spmi.diff.replay import (
+    Counts,
+    Failure,
+    ReplayPart,
+    Tally,
+    commonest_first,
+    failure,
+    failure_error,
+    repros,
+    save_failures,
+)
 from spmi.engines.interface import ReplaySetup
 from spmi.engines.options import idle_options
 from spmi.mch.collection import Collection
 from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
 from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.spreading import Spread
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count, log
 from spmi.support.errors import InputError, SpmiError, UsageError
-from spmi.support.files import StagedFile, check_output
+from spmi.support.files import StagedFile, check_output, write_file
 
 
 @attrs.frozen(kw_only=True)
@@ -28,7 +41,7 @@ class _OneJitRequest:
     limits: ReplayLimits = attrs.Factory(ReplayLimits)
 
 
-class _Share(NamedTuple):
+class ToReplay(NamedTuple):
     """What to replay of one collection, and how."""
 
     collection: Collection
@@ -36,28 +49,31 @@ class _Share(NamedTuple):
     setup: ReplaySetup
 
 
-def _start(workspace: Workspace, request: _OneJitRequest) -> tuple[list[_Share], list[str]]:
+def select_for_replay(
+    workspace: Workspace, request: _OneJitRequest
+) -> tuple[list[ToReplay], list[str]]:
     """The second are the options that will have no effect."""
     engine, selection = workspace.engine, request.selection
-    selected = selection.in_files(engine)
-    if not selected:
+    found = selection.in_files(engine)
+    if not found:
         jit = engine.for_guid(workspace.jit_ee_version).jit(request.jit_path)
-        selected = selection.in_store(workspace, jit)
-    shares = []
-    for collection, numbers in selected:
+        found = selection.in_store(workspace, jit)
+    selected = []
+    for collection, numbers in found:
         jit = engine.for_guid(collection.flavor.guid).jit(request.jit_path)
         engine.check_replay(collection, jit)
         setup = request.limits.setup(engine, jit, request.jit_options)
-        shares.append(_Share(collection, numbers, setup))
-    jits = {share.setup.jit.path: share.setup.jit for share in shares}
+        selected.append(ToReplay(collection, numbers, setup))
+    jits = {each.setup.jit.path: each.setup.jit for each in selected}
     idle = [name for jit in jits.values() for name in idle_options(jit, request.jit_options)]
-    return shares, list(dict.fromkeys(idle))
+    return selected, list(dict.fromkeys(idle))
 
 
 @attrs.frozen(kw_only=True)
 class ReplayRequest(_OneJitRequest):
     produce_repro: bool = False
     output_dir: Path | None = None
+    spread: Spread = attrs.Factory(Spread)
 
 
 @attrs.frozen
@@ -75,34 +91,87 @@ class Replayed(Result):
     collections: Sequence[ReplayedCollection]
     repro_folder: Path | None = attrs.field(metadata=UNLISTED)
     repros: Sequence[Path] | None = attrs.field(metadata=OPTIONAL)
+    report: Path | None = attrs.field(default=None, metadata=OPTIONAL)  # of a partition
 
 
 def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
     """Misses and differences are results. A failed compilation is a failure."""
     engine = workspace.engine
-    shares, unread = _start(workspace, request)
-    for path in dict.fromkeys(share.setup.jit.path for share in shares):
+    selected, unread = select_for_replay(workspace, request)
+    for path in dict.fromkeys(each.setup.jit.path for each in selected):
         log.info("Replaying with %s", path)
     if "JitDisasm" in request.jit_options:
         log.warning("replay prints no listings; `spmi disasm` does")
+    partition = request.spread.partition
     tally, collections, failures = Tally(), [], []
     folder, saved = None, []
-    for collection, numbers, setup in shares:
-        counts, failed = tally.replay(engine, collection, numbers, setup)
-        collections.append(ReplayedCollection(collection.path, counts))
-        failures += failed
-        if kept := [each for each in failed if request.produce_repro or each.is_assert]:
-            folder = folder or request.output_dir or workspace.cache.new_folder("reports", "replay")
-            place = folder / f"repro.{collection.name}"
-            saved += save_failures(engine, collection, kept, [setup], place)
-    return Replayed(
+    with request.spread.replayer(engine) as replayer:
+        for collection, numbers, setup in selected:
+            own = partition.run_of(collection, numbers) if partition else numbers
+            counts, failed = tally.replay(replayer, collection, own, setup)
+            collections.append(ReplayedCollection(collection.path, counts))
+            failures += failed
+            if kept := [each for each in failed if request.produce_repro or each.is_assert]:
+                folder = folder or _folder(workspace, request)
+                place = folder / f"repro.{collection.name}"
+                saved += save_failures(engine, collection, kept, [setup], place)
+    result = Replayed(
         counts=tally.total,
-        missed_calls=dict(tally.missed_calls.most_common()),
+        missed_calls=commonest_first(tally.missed_calls),
         failures=failures,
         unread_options=unread,
         collections=collections,
         repro_folder=folder,
         repros=saved if folder else None,
+        failure=failure_error(failures),
+    )
+    if partition is None:
+        return result
+    path = (folder or _folder(workspace, request)).absolute() / "replay_summary.json"
+    write_file(path, _as_a_part(result, Share.of(partition, *_work(request, selected))).to_json())
+    return attrs.evolve(result, report=path)
+
+
+def _folder(workspace: Workspace, request: ReplayRequest) -> Path:
+    return request.output_dir or workspace.cache.new_folder("reports", "replay")
+
+
+def _work(request: ReplayRequest, selected: Sequence[ToReplay]) -> Iterator[object]:
+    """All that decides the result, and no path."""
+    yield request.selection.flags
+    for collection, _, setup in selected:
+        sha256 = collection.manifest.sha256 if collection.manifest else collection.sha256
+        yield [sha256, setup.jit.sha256, setup.options, setup.borrow]
+
+
+def _as_a_part(result: Replayed, share: Share) -> ReplayPart:
+    return ReplayPart(
+        of=share,
+        files=[str(each.mch) for each in result.collections],
+        counts=[each.counts for each in result.collections],
+        missed_calls=result.missed_calls,
+        failures=result.failures,
+        unread_options=result.unread_options,
+    )
+
+
+def join_replays(parts: Sequence[ReplayPart]) -> Replayed:
+    """`parts` are in order."""
+    counts = [Counts.of(row) for row in zip(*(part.counts for part in parts), strict=True)]
+    files = [Path(name) for name in parts[0].files]
+    missed_calls: Counter[str] = Counter()
+    for part in parts:
+        missed_calls.update(part.missed_calls)
+    placed = [(part.files.index(each.mch), each) for part in parts for each in part.failures]
+    failures = [each for _, each in sorted(placed, key=lambda entry: entry[0])]
+    return Replayed(
+        counts=Counts.of(counts),
+        missed_calls=commonest_first(missed_calls),
+        failures=failures,
+        unread_options=list(parts[0].unread_options),
+        collections=list(map(ReplayedCollection, files, counts)),
+        repro_folder=None,
+        repros=None,
         failure=failure_error(failures),
     )
 
@@ -157,10 +226,10 @@ def grep_pattern(text: str) -> re.Pattern[str]:
 
 def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     pattern = None if request.grep is None else grep_pattern(request.grep)
-    shares, _ = _start(workspace, request)
+    selected, _ = select_for_replay(workspace, request)
     options = {"JitDisasmDiffable": str(int(request.diffable)), **request.jit_options}
     listings, failures, missed = [], [], []
-    for collection, numbers, setup in shares:
+    for collection, numbers, setup in selected:
         setup_to_print = attrs.evolve(setup, options=options)
         outcomes = printed(workspace.engine, collection, numbers, setup_to_print)
         for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
@@ -197,11 +266,11 @@ class Extracted(Result):
 
 def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
     check_output(request.output, overwrite=request.overwrite)
-    shares, _ = _start(workspace, request)
+    selected, _ = select_for_replay(workspace, request)
     with StagedFile(request.output) as file:
-        for collection, numbers, setup in shares:
+        for collection, numbers, setup in selected:
             for context in repros(workspace.engine, collection, numbers, [setup]):
                 file.write(context)
         file.commit()
-    total = sum(len(share.numbers) for share in shares)
+    total = sum(len(each.numbers) for each in selected)
     return Extracted(mc=request.output.absolute(), contexts=total)

@@ -1,18 +1,24 @@
 """`summarize`: one report from the JSON reports of several runs."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
-from spmi.diff import gates
+from spmi.diff import gates, joining
+from spmi.diff.partition import in_order
+from spmi.diff.replay import ReplayPart
 from spmi.diff.report import markdown, text
 from spmi.diff.report.model import FORMAT_VERSION, Report
 from spmi.diff.report.verdict import Outcome, outcome
+from spmi.ops.diffs import ComparedCode, publish_code_report
+from spmi.ops.replay import Replayed, join_replays
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.support import records
-from spmi.support.errors import DamagedError, InputError
+from spmi.support.errors import DamagedError, InputError, UsageError
 from spmi.support.files import write_file
 
 _HINT = "Name the JSON reports that spmi wrote. Those of superpmi.py cannot be read."
@@ -23,6 +29,8 @@ class SummarizeRequest:
     kind: str
     summaries: Sequence[Path]
     output: Path | None = None
+    output_dir: Path | None = None
+    fail_on_diffs: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -32,28 +40,86 @@ class Summarized(Result):
     reports: Mapping[str, Path]
 
 
-def summarize(workspace: Workspace, request: SummarizeRequest) -> Summarized:
-    joined = _join(request.summaries, request.kind)
-    long = request.output or workspace.cache.root / f"overall_{request.kind}_summary.md"
-    short = workspace.cache.root / f"overall_{request.kind}_short_summary.md"
+def summarize(
+    workspace: Workspace, request: SummarizeRequest
+) -> Summarized | ComparedCode | Replayed:
+    """The partitions of one piece of work give the result of the whole."""
+    paths = request.summaries
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("a report is named twice, and would count twice", "Name each once.")
+    if request.fail_on_diffs and request.kind != "asmdiffs":
+        raise UsageError("--fail_on_diffs is for asmdiffs", "Leave it out.")
+    if request.kind == "replay":
+        return _whole_replay(paths)
+    reports = {path: _read(path) for path in paths}
+    for path, report in reports.items():
+        if report.kind != request.kind:
+            raise InputError(f"{path} is a report of {report.kind}", "Check -summary_type.")
+    if any(report.part for report in reports.values()):
+        return _whole_diff(workspace, request, reports)
+
+    joined, folder = _join(reports), request.output_dir or workspace.cache.root
+    long = request.output or folder / f"overall_{request.kind}_summary.md"
+    short = folder / f"overall_{request.kind}_short_summary.md"
     write_file(long, markdown.render(joined))
     write_file(short, markdown.render(joined, short=True))
-    reports = {"markdown": long, "short_markdown": short}
+    failure = gates.failure(attrs.evolve(joined, max_missed_percent=None))
+    if request.fail_on_diffs:
+        failure = failure or gates.unless_same(joined)
     return Summarized(
         verdict=text.verdict(joined),
         outcome=outcome(joined) if joined.kind == "asmdiffs" else None,
-        reports=reports,
-        failure=gates.failure(attrs.evolve(joined, max_missed_percent=None)),
+        reports={"markdown": long, "short_markdown": short},
+        failure=failure,
     )
 
 
-def _join(paths: Sequence[Path], kind: str) -> Report:
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("a report is named twice, and would count twice", "Name each once.")
-    reports = list(map(_read, paths))
-    for path, report in zip(paths, reports, strict=True):
-        if report.kind != kind:
-            raise InputError(f"{path} is a report of {report.kind}", "Check -summary_type.")
+@contextlib.contextmanager
+def _agreeing(what: object) -> Iterator[None]:
+    """Each field of a report has its type, but they must also fit one another."""
+    try:
+        yield
+    except (ArithmeticError, LookupError, TypeError, ValueError, zlib.error):
+        raise DamagedError(f"{what} is damaged: its parts do not agree", _HINT) from None
+
+
+def _whole_replay(paths: Sequence[Path]) -> Replayed:
+    hint = "Name the replay_summary.json of each `spmi replay -partition_index`."
+    version = ReplayPart.FORMAT_VERSION
+    parts = {
+        path: records.from_json(ReplayPart, records.read(path), version, str(path), hint)
+        for path in paths
+    }
+    ordered = in_order([(part.of, path) for path, part in parts.items()])
+    with _agreeing("a partition's report"):
+        return join_replays([parts[path] for path in ordered])
+
+
+def _whole_diff(
+    workspace: Workspace, request: SummarizeRequest, reports: Mapping[Path, Report]
+) -> ComparedCode:
+    shares, top = [], 0
+    for path, report in reports.items():
+        if report.part is None:
+            raise InputError(
+                f"{path} is the report of a whole run, and others are of partitions",
+                "Join the partitions first, with -output_dir, and then name that report.",
+            )
+        shares.append((report.part.of, path))
+        top = report.part.choice.top
+    parts = [reports[path] for path in in_order(shares)]
+    folder = (request.output_dir or workspace.cache.new_folder("reports", "asmdiffs")).absolute()
+    with _agreeing("a partition's report"):
+        whole = joining.join(parts, folder)
+        result = publish_code_report(whole, folder, top, must_be_same=request.fail_on_diffs)
+    if request.output:
+        write_file(request.output, markdown.render(whole))
+    return result
+
+
+def _join(by_path: Mapping[Path, Report]) -> Report:
+    paths, reports = list(by_path), list(by_path.values())
+    for path, report in by_path.items():
         if _conditions(report) != _conditions(reports[0]):
             raise InputError(
                 f"{paths[0]} compared {_conditions(reports[0])}, but {path} {_conditions(report)}",
@@ -73,12 +139,10 @@ def _join(paths: Sequence[Path], kind: str) -> Report:
 
 def _read(path: Path) -> Report:
     report = records.from_json(Report, records.read(path), FORMAT_VERSION, str(path), _HINT)
-    try:  # each field has its type, but they must also fit one another
+    with _agreeing(path):
         for short in (False, True):
             markdown.render(report, short=short)
         text.verdict(report)
-    except (ArithmeticError, LookupError, ValueError):
-        raise DamagedError(f"{path} is damaged: its parts do not agree", _HINT) from None
     return report
 
 

@@ -33,6 +33,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("basejit", "basejit/*"),
         ("engine", "engines/*"),
         ("payloads", "payloads/*"),
+        ("base", "bases/*"),
         ("work", "work/recordings-*"),
         ("logs", "logs/*"),
         ("reports", "reports/*"),

@@ -16,6 +16,7 @@ _READ_BYTES = 1 << 20
 _MAX_THREADS = 4  # each costs memory
 _DEFLATE_LEVEL = 5
 _DEFLATE_WINDOW = 32 << 10
+_ZSTD_LEVEL = 9
 _ZSTD_WINDOW_LOG = 26  # contexts of one process repeat each other over long distances
 _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 
@@ -36,7 +37,10 @@ def _zstd(chunks: Iterable[bytes]) -> Iterator[bytes]:
     import zstandard
 
     parameters = zstandard.ZstdCompressionParameters.from_level(
-        3, window_log=_ZSTD_WINDOW_LOG, enable_ldm=True, threads=min(cpu_count(), _MAX_THREADS)
+        _ZSTD_LEVEL,
+        window_log=_ZSTD_WINDOW_LOG,
+        enable_ldm=True,
+        threads=min(cpu_count(), _MAX_THREADS),
     )
     compressor = zstandard.ZstdCompressor(compression_params=parameters).compressobj()
     yield from filter(None, map(compressor.compress, chunks))

@@ -248,7 +248,7 @@ def stays_inside(name: str) -> bool:
 
 def link_tree(source: Path, copy: Path) -> None:
     """A cheap copy of a folder. New files are its own, but the old ones may be shared."""
-    shutil.copytree(source, copy, copy_function=_link_or_copy, dirs_exist_ok=True)
+    shutil.copytree(source, copy, copy_function=link_file, dirs_exist_ok=True)
 
 
 def link_folder(source: Path, link: Path) -> None:
@@ -259,9 +259,9 @@ def link_folder(source: Path, link: Path) -> None:
         link.symlink_to(source)
 
 
-def _link_or_copy(source: str, destination: str) -> None:
+def link_file(source: str | Path, destination: str | Path) -> None:
     try:
-        os.link(source, destination)
+        os.link(os.path.realpath(source), destination)
     except OSError:
         shutil.copy(source, destination)
 

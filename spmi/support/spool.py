@@ -10,6 +10,7 @@ from typing import Generic, TypeVar
 
 Item = TypeVar("Item")
 _IN_MEMORY = 32 << 20
+_ITEMS_IN_A_BLOCK = 256
 
 
 class Spool(Generic[Item]):
@@ -17,16 +18,24 @@ class Spool(Generic[Item]):
 
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._count = 0
+        self._blocks = 0
+        self._last: list[Item] = []  # items are quicker to pickle together
+
+    def __len__(self) -> int:
+        return self._blocks * _ITEMS_IN_A_BLOCK + len(self._last)
 
     def add(self, item: Item) -> None:
-        pickle.dump(item, self._file)
-        self._count += 1
+        self._last.append(item)
+        if len(self._last) == _ITEMS_IN_A_BLOCK:
+            pickle.dump(self._last, self._file)
+            self._blocks += 1
+            self._last = []
 
     def __iter__(self) -> Iterator[Item]:
         self._file.seek(0)
-        for _ in range(self._count):
-            yield pickle.load(self._file)
+        for _ in range(self._blocks):
+            yield from pickle.load(self._file)
+        yield from self._last
 
     def close(self) -> None:
         self._file.close()

@@ -75,7 +75,7 @@ def test_the_tables_list_only_calls_that_they_have():
 @pytest.mark.parametrize(("version", "kind"), [(v, k) for v in TYPES for k in TYPES[v]])
 def test_the_samples_replay_identically(sdk_of, version, kind):
     collect("c.mch", "-runtime", version, kind=kind)
-    replayed = spmi_json("replay", "c.mch")
+    replayed = spmi_json("replay", "-mch_files", "c.mch")
     assert (manifest("c.mch")["runtime"], manifest("c.mch")["dropped"]) == (VERSIONS[version], 0)
     assert replayed["identical"] == replayed["contexts"] > 2500
 
@@ -86,8 +86,10 @@ def test_a_program_runs_and_replays_on_the_version_that_it_asks_for(recorded_on,
     facts = manifest(collection)
     assert (facts["runtime"], facts["dropped"]) == (VERSIONS[version], 0)
     assert len([method for method in methods(collection) if not method["code_bytes"]]) == 2
-    assert spmi_json("replay", collection)["identical"] == facts["contexts"]
-    diffs = spmi_json("asmdiffs", collection, "-diff_jit_option", "JitConstCSE=3", "--exact")
+    assert spmi_json("replay", "-mch_files", collection)["identical"] == facts["contexts"]
+    diffs = spmi_json(
+        "asmdiffs", "-mch_files", collection, "-diff_jit_option", "JitConstCSE=3", "--exact"
+    )
     assert (diffs["outcome"], diffs["missed"], diffs["unsure"]) == ("different", 0, 0)
 
 
@@ -98,7 +100,7 @@ def test_the_code_is_what_the_jit_lists_with_no_shim(sdk_of, built_for, recorded
     environment = os.environ | {f"DOTNET_{name}": value for name, value in settings.items()}
     command = [sdk_of(version).runtime.host, built_for(version) / "Workload.dll", "awkward"]
     subprocess.run(command, env=environment, check=True, capture_output=True)
-    pattern = r"JIT compiled ([^\[(]*).* \[(\w+).*, IL size=(\d+), code size=\d+\]"
+    pattern = r"JIT compiled ([^\[(]*).* \[(?:Tier-0 switched to )?(\w+).*, IL size=(\d+),"
     listed = set(re.findall(pattern, Path("listed.txt").read_text()))
 
     compiled = [method for method in methods(recorded_on(version)) if method["code_bytes"]]
@@ -177,14 +179,14 @@ def test_compare_shows_what_an_upgrade_does(built_for):
 def test_a_profile_is_taken_on_the_programs_version(sdk_of):
     sdk_of("8")
     spmi("pgo", "collect", "-runtime", 8, "-payload", "samples/virtuals", "-output", "p.jit")
-    assert spmi_json("pgo", "show", "p.jit")["methods"]
+    assert "Virtuals" in Path("p.jit").read_text()
 
 
 def test_all_versions_share_a_store_and_a_replay(recorded_on, small):
     collections = [recorded_on("8"), recorded_on("9"), small]
     contexts = [manifest(each)["contexts"] for each in collections]
-    assert spmi_json("replay", *collections)["identical"] == sum(contexts)
-    assert "different JIT-EE" in spmi("asmdiffs", *collections, code=1).stderr
+    assert spmi_json("replay", "-mch_files", *collections)["identical"] == sum(contexts)
+    assert "different JIT-EE" in spmi("asmdiffs", "-mch_files", *collections, code=1).stderr
 
     spmi("upload", "-store", "store", "-mch_files", *collections)
     for flags, expected in zip((["-runtime", 8], ["-runtime", 9], []), contexts, strict=True):
@@ -193,7 +195,9 @@ def test_all_versions_share_a_store_and_a_replay(recorded_on, small):
 
 
 def test_a_jit_of_another_version_is_refused_by_name(recorded_on, runtime):
-    refused = spmi("replay", recorded_on("8"), "-jit_path", runtime.jit, code=1).stderr
+    refused = spmi(
+        "replay", "-mch_files", recorded_on("8"), "-jit_path", runtime.jit, code=1
+    ).stderr
     assert re.search(r"\(\.NET 8\.0\).*net8\.mch\n.*\(\.NET 10\.0\).*libclrjit", refused)
     refused = spmi("collect", "-runtime", 8, "-jit_path", runtime.jit, "--", "true", code=1).stderr
     assert "different JIT-EE versions" in refused

@@ -172,3 +172,33 @@ def test_a_killed_driver_leaves_no_workload_and_resumes(cluster, workload, tmp_p
     Path("go").mkdir()
     assert "the workload's own complaint" in spmi(*arguments, code=1).stderr
     assert (len(Path("ran-quick").read_text()), len(Path("ran-slow").read_text())) == (1, 2)
+
+
+def test_a_diff_equals_the_local_one_although_a_worker_is_killed(cluster, bundled, small, tmp_path):
+    workers = {name: cluster.add_worker(name) for name in ("w1", "w2", "w3")}
+    flags = ["-mch_files", bundled("run"), small, "-output_dir", "out", "-top", 5]
+    flags += ["-diff_jit_option", "JitExtDefaultPolicyMaxIL=200"]
+    local = spmi_json("asmdiffs", *flags)
+    report = Path("out/diff_summary.json").read_text()
+    assert local["unsure"] > 0 < local["diffs"]
+
+    arguments = command("asmdiffs", "--json", *flags, "-executor", cluster.address)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*arguments, "-partition_count", "4"], **pipes) as driver:
+
+        def is_replaying():
+            on_w2 = set(processes_with(f"WORKER={tmp_path / 'w2'}"))
+            return on_w2 & set(processes_with("spmi-replay\0replay"))
+
+        wait_until(lambda: is_replaying() or driver.poll() is not None)
+        assert driver.poll() is None
+        workers["w2"].kill()
+        stdout, stderr = driver.communicate()
+    assert driver.returncode == 0, stderr
+    assert json.loads(stdout) == local
+    assert Path("out/diff_summary.json").read_text() == report
+
+    replay = ["replay", "-mch_files", small, "-jitoption", "JitNoInline=1"]
+    assert spmi_json(*replay, "-executor", cluster.address, "-partition_count", 2) == spmi_json(
+        *replay
+    )

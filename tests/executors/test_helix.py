@@ -202,3 +202,20 @@ def test_a_payload_files_secret_stays_out_of_a_job(runtime, tmp_path, entry):
     assert "holds a credential" in refused
     assert "MADEUP" not in refused
     assert not Path("helix-job").exists()
+
+
+def test_a_replay_on_work_items_equals_the_local_one(send, small):
+    flags = ["-mch_files", small, "-jitoption", "JitNoInline=1", "--exact"]
+    files = spmi_json("helix", "generate", *flags, "-partition_count", 2)
+    send(files)
+    reports = Path(files["project"]).with_name("results").rglob("replay_summary.json")
+    joined = spmi_json("summarize", "-summary_type", "replay", "-summaries", *reports)
+    assert joined | {"collections": []} == spmi_json("replay", *flags) | {"collections": []}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["-diff_jit_option", "JitNoInline=1"], ["-mch_files", "c.mch", "-collection_type", "run"]],
+)
+def test_a_job_either_collects_or_replays(flags):
+    assert "-mch_files" in spmi("helix", "generate", *flags, code=2).stderr

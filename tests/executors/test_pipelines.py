@@ -106,6 +106,20 @@ def test_the_main_job_from_helix_to_a_diff(
     assert diffs["contexts"] == manifest(collection)["contexts"]
 
 
+def test_a_diff_on_helix_equals_the_local_one(start, repository, small, tmp_path):
+    (tmp_path / "feed").mkdir()
+    add_sdk(repository, tmp_path / "feed")
+    shutil.copytree(small.parent, "collections")
+    flags = ["-mch_files", "collections", "-diff_jit_option", "JitOptRepeat=*", "-top", 3]
+    local = spmi_json("asmdiffs", *flags)
+    files = generate(*flags, "-partition_count", 2, "--fail_on_diffs")
+    done = start(files["pipeline"])
+    failed = [step for step in done.jobs[0].steps if step.status == "Failed"]
+    assert [step.name for step in failed] == ["Join the partitions"], done.log
+    assert local["verdict"] in failed[0].output
+    assert "Report_Attempt1" in done.artifacts
+
+
 def test_a_pipeline_that_sends_nothing_fails_at_that_step(start, repository, tmp_path):
     (tmp_path / "feed").mkdir()
     add_sdk(repository, tmp_path / "feed")

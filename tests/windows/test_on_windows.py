@@ -61,10 +61,10 @@ def is_still_beating():
 def test_the_main_job(windows, runtime, kind):
     collected = collect(windows, "-runtime", runtime, kind=kind)
     assert (collected["dropped"], collected["contexts"] > 10_000) == (0, True)
-    replayed = windows.spmi("replay", "c é.mch")
+    replayed = windows.spmi("replay", "-mch_files", "c é.mch")
     assert replayed["identical"] == collected["contexts"]
 
-    diffs = windows.spmi("asmdiffs", "c é.mch", "-diff_jit_option", "JitConstCSE=3")
+    diffs = windows.spmi("asmdiffs", "-mch_files", "c é.mch", "-diff_jit_option", "JitConstCSE=3")
     assert (diffs["outcome"], diffs["failed"]) == ("different", 0)
 
     # Only a listing shows whether the JIT gave up on optimizing.
@@ -78,7 +78,9 @@ def test_the_main_job(windows, runtime, kind):
 def test_diffs_with_a_shadow(windows, programs):
     shadow = ["-shadow_jit_option", "JitNoInline=1", "--wide", "--disable_r2r"]
     collect(windows, *shadow, "--", "dotnet", programs / "Workload.dll", "twins")
-    diffs = windows.spmi("asmdiffs", "c é.mch", "-diff_jit_option", "JitNoInline=1", "--exact")
+    diffs = windows.spmi(
+        "asmdiffs", "-mch_files", "c é.mch", "-diff_jit_option", "JitNoInline=1", "--exact"
+    )
     assert (diffs["outcome"], diffs["missed"], diffs["unsure"]) == ("different", 0, 0)
     assert diffs["changes"][0]["inlined"]["removed"]
     assert windows.spmi("tpdiff", "c é.mch", "-diff_jit_option", "JitNoInline=1")["percent"] < 0
@@ -89,7 +91,7 @@ def test_exceptions_of_the_runtime_and_the_jit(windows, programs):
     assert collected["dropped"] == 0
     listed = windows.spmi("methods", "c é.mch")["methods"]
     assert len([method for method in listed if not method["code_bytes"]]) == 2
-    assert windows.spmi("replay", "c é.mch")["identical"] == collected["contexts"]
+    assert windows.spmi("replay", "-mch_files", "c é.mch")["identical"] == collected["contexts"]
 
 
 def test_two_recordings_have_the_same_code(windows, programs):
@@ -162,7 +164,9 @@ write_file(Path("file"), "new")
 
 def test_a_linux_collection_is_refused_by_name_and_shares_a_store(windows, programs):
     (linux,) = (ROOT / "tests" / "stored" / "2" / "collection").glob("*.mch")
-    assert re.search("linux-x64.*windows-x64", windows.spmi("replay", linux, code=1)["error"])
+    assert re.search(
+        "linux-x64.*windows-x64", windows.spmi("replay", "-mch_files", linux, code=1)["error"]
+    )
     collect(windows, "--", "dotnet", programs / "Shop.dll")
     windows.spmi("upload", "-store", "store", "-mch_files", linux, "c é.mch")
     listed = windows.spmi("list-collections", "-store", "store", "--all")["collections"]

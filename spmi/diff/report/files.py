@@ -15,7 +15,7 @@ def write_reports(report: Report, folder: Path) -> dict[str, str]:
         "short_markdown": (f"{prefix}_short_summary.md", markdown.render(report, short=True)),
         "json": (f"{prefix}_summary.json", records.to_json(report, FORMAT_VERSION, indent=None)),
     }
-    if report.kind == "asmdiffs":
+    if report.kind == "asmdiffs" and not report.part:
         forms["html"] = (f"{prefix}_summary.html", html.render(report))
     for name, content in forms.values():
         write_file(folder / name, content)

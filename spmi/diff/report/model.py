@@ -11,10 +11,13 @@ from typing import Literal
 import attrs
 
 from spmi import __version__
-from spmi.diff.replay import Failure
+from spmi.diff.partition import Share
+from spmi.diff.replay import Failure, commonest_first
 from spmi.support.console import percent
 
 FORMAT_VERSION = 2
+DEFAULT_TOP = 100  # listings for each collection
+_STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 GROUPS = ("MinOpts", "FullOpts")
 
 # The chart's bars, by the size of a change in percent. Equal sizes have a bar of their own.
@@ -30,7 +33,7 @@ def bucket(base_bytes: int, diff_bytes: int) -> int:
     return middle + (step if diff_bytes > base_bytes else -step)
 
 
-def _add_fields(total: Totals | Metric, part: Totals | Metric) -> None:
+def add_fields(total: Totals | Metric, part: Totals | Metric) -> None:
     for name, value in attrs.asdict(part).items():
         setattr(total, name, getattr(total, name) + value)
 
@@ -63,7 +66,7 @@ class Totals:
     def of(cls, parts: Iterable[Totals]) -> Totals:
         total = cls()
         for part in parts:
-            _add_fields(total, part)
+            add_fields(total, part)
         return total
 
     @property
@@ -104,7 +107,8 @@ class Metric:
         self.base += base
         self.diff += diff
         if differs:
-            self.log_ratios += math.log(max(1, diff) / max(1, base))
+            ratio = math.log(max(1, diff) / max(1, base))
+            self.log_ratios += round(ratio * _STEPS) / _STEPS
             self.diffs += 1
 
     @property
@@ -155,6 +159,7 @@ class Method:
     base_bytes: int
     diff_bytes: int
     approximate: bool
+    score: int = 0  # the change in the metric that ranks, in millionths
     assembly: str | None = None
     il_changed: bool | None = None
     samples: int | None = None
@@ -202,6 +207,15 @@ class Pairing:
 
 
 @attrs.frozen(kw_only=True)
+class OpenMarks:
+    """What one partition knows of inlining marks. Only all together tell which are unsure."""
+
+    agreed: Sequence[int]
+    disputed: Sequence[int]
+    waiting: Sequence[str]  # as diff/open_marks.py packs them
+
+
+@attrs.frozen(kw_only=True)
 class Cost:
     """Each round's total for both sides."""
 
@@ -218,6 +232,7 @@ class CollectionReport:
     misses: Sequence[Miss] = ()  # the first few
     unsure: Sequence[Unsure] = ()  # likewise
     marks_checked: bool = False  # otherwise nothing is known of how many are unsure
+    open_marks: OpenMarks | None = None
     pairing: Pairing | None = None
     failures: Sequence[Failure] = ()
     histogram: Sequence[int] = ()
@@ -228,6 +243,27 @@ class CollectionReport:
 
     def totals(self, group: str = "Overall") -> Totals:
         return Totals.of(self.groups.values()) if group == "Overall" else self.groups[group]
+
+
+@attrs.frozen(kw_only=True)
+class Choice:
+    """Which of the changed methods a report lists, and which of those get a listing."""
+
+    top: int  # listings, for each collection
+    limit: int  # methods, for each collection
+    has_metric: bool = False  # their scores rank them too
+    count: str | None = None  # one of their `counts`, which ranks them first
+    explains: bool = False  # the first in the report get listings as well
+
+
+@attrs.frozen(kw_only=True)
+class Part:
+    """What the report of one partition has beyond a whole one."""
+
+    of: Share
+    choice: Choice
+    remedy: str = ""  # these two hold if the whole leaves something open
+    advice: Sequence[str] = ()
 
 
 @attrs.frozen(kw_only=True)
@@ -247,6 +283,7 @@ class Report:
     samples: int | None = None  # of the profile, if there is one
     changed_samples: int | None = None
     ranking_count: str | None = None  # one of a method's `counts`
+    part: Part | None = None
 
     def totals(self, group: str = "Overall") -> Totals:
         return Totals.of(collection.totals(group) for collection in self.collections)
@@ -306,14 +343,14 @@ class Report:
         calls: Counter[str] = Counter()
         for collection in self.collections:
             calls += Counter(collection.missed_calls)
-        return dict(calls.most_common())
+        return commonest_first(calls)
 
     @property
     def metrics(self) -> dict[str, Metric]:
         totals: dict[str, Metric] = defaultdict(Metric)
         for collection in self.collections:
             for name, metric in collection.metrics.items():
-                _add_fields(totals[name], metric)
+                add_fields(totals[name], metric)
         return dict(totals)
 
     @property

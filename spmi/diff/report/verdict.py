@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+import attrs
+
 from spmi.diff.report.model import CollectionReport, Report, Totals
 from spmi.engines.options import shapes_profiles
 from spmi.support.console import count, percent, some
@@ -19,7 +21,9 @@ _FEW_METHODS = 10
 class Doubt(NamedTuple):
     """Something that the comparison could not see."""
 
-    kind: Literal["option", "failure", "answers", "tiering", "names", "runs", "collections"]
+    kind: Literal[
+        "option", "failure", "answers", "tiering", "names", "runs", "collections", "partition"
+    ]
     reason: str
 
 
@@ -60,6 +64,9 @@ def doubts(report: Report) -> list[Doubt]:
         found.append(
             Doubt("collections", f"Only one side has {some(report.unpaired_collections)}.")
         )
+    if part := report.part:
+        index, total = attrs.astuple(part.of.partition)
+        found.append(Doubt("partition", f"This is only partition {index} of {total}."))
     if not (totals.compared or found):
         found.append(Doubt("answers", "No context could be compared."))
     return found

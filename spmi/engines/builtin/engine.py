@@ -218,21 +218,23 @@ class BuiltinEngine(Engine):
     def replay(
         self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Outcome, None, None]:
-        self.check_replay(collection, setup.jit)
-        replayer = self._replayer(self._version(setup.jit))
-        with contextlib.closing(replay_sides(replayer, collection, numbers, [setup])) as results:
+        with contextlib.closing(self._replay(collection, numbers, [setup])) as results:
             for (outcome,) in results:
                 yield outcome
 
     def replay_pair(
         self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
     ) -> Iterator[tuple[Outcome, Outcome]]:
-        for setup in (base, diff):
-            self.check_replay(collection, setup.jit)
-        replayer = self._replayer(self._version(base.jit))
-        results = replay_sides(replayer, collection, numbers, [base, diff])
-        with contextlib.closing(results):
+        with contextlib.closing(self._replay(collection, numbers, [base, diff])) as results:
             yield from ((first, second) for first, second in results)
+
+    def _replay(
+        self, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+    ) -> Generator[tuple[Outcome, ...], None, None]:
+        for setup in sides:
+            self.check_replay(collection, setup.jit)
+        replayer = self._replayer(self._version(sides[0].jit))
+        return replay_sides(replayer, collection, numbers, sides, self.finder.cache)
 
     def meters(self, jit: Jit) -> list[str]:
         replayer = self._replayer(self._version(jit))
@@ -259,10 +261,14 @@ class BuiltinEngine(Engine):
         return attrs.evolve(base, implied=implied), attrs.evolve(diff, implied=implied)
 
     def ship(self, shipment: Shipment) -> tuple[str, Path]:
-        parts = binaries.folder_of(self._version(self.jit()), self.finder.cache)
-        shipped = shipment.folder / "lib" / "spmi" / "engines" / "builtin" / "bin" / parts.name
-        shutil.copytree(parts, shipped, dirs_exist_ok=True)  # a work item has no compiler
+        self.ship_replayer(shipment.folder, self.jit())
         return "-dotnet", ship_runtime(self.finder, shipment)
+
+    def ship_replayer(self, folder: Path, jit: Jit) -> None:
+        """A work item has no compiler to build it with."""
+        parts = binaries.folder_of(self._version(jit), self.finder.cache)
+        shipped = folder / "lib" / "spmi" / "engines" / "builtin" / "bin" / parts.name
+        shutil.copytree(parts, shipped, dirs_exist_ok=True)
 
 
 def _supported_guids() -> str:

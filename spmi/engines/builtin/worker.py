@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -38,16 +38,18 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = False
 
-    def replay(self, numbers: Sequence[int]) -> list[Outcome]:
+    def replay(self, numbers: Sequence[int], digests: Mapping[int, int] = {}) -> list[Outcome]:
+        """A context whose recorded code has the digest given for it may need no compilation."""
         if not self._setup.repros:
-            return self._replay(numbers)
-        return [self._replay([number])[0]._replace(loans=_take(self._loans)) for number in numbers]
+            return self._replay(numbers, digests)
+        return [self._replay([n], {})[0]._replace(loans=_take(self._loans)) for n in numbers]
 
-    def _replay(self, numbers: Sequence[int]) -> list[Outcome]:
+    def _replay(self, numbers: Sequence[int], digests: Mapping[int, int]) -> list[Outcome]:
         outcomes: list[Outcome] = []
+        bounds = self._collection.bounds
         while rest := numbers[len(outcomes) :]:
             process = self._process or self._start()
-            offsets = " ".join(str(self._collection.bounds[number - 1]) for number in rest)
+            offsets = " ".join([f"{bounds[n - 1]} {digests.get(n, 0)}" for n in rest])
             alive = _exchange(process, offsets.encode() + b"\n")
             outcomes += decode(_take(self._results), rest, self._setup)
             printed = _take(self._printed)

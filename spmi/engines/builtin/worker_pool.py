@@ -3,12 +3,15 @@
 import contextlib
 import itertools
 import queue
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from spmi.engines.builtin.base_results import base_results
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Outcome, ReplaySetup
 from spmi.mch.collection import Collection
+from spmi.support.locations import Cache
 from spmi.support.threads import map_ahead
 
 # Large enough to hide the exchange with a worker, small enough for the workers to end together.
@@ -17,29 +20,27 @@ _LARGEST_TIMED_BATCH = 16
 
 
 def replay_sides(
-    replayer: Path, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+    replayer: Path,
+    collection: Collection,
+    numbers: Sequence[int],
+    sides: Sequence[ReplaySetup],
+    cache: Cache,
 ) -> Generator[tuple[Outcome, ...], None, None]:
-    """For each context, its outcome on every side.
-
-    The sides take turns on each batch, in alternating order, so a change in the machine's speed
-    falls on all alike.
-    """
+    """For each context, its outcome on every side. The first side may be a base."""
     width = max(1, min(sides[0].workers, len(numbers)))
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
-    batches = enumerate(numbers[at : at + size] for at in range(0, len(numbers), size))
     teams = [[Worker([replayer], collection, setup) for setup in sides] for _ in range(width)]
     idle: queue.SimpleQueue[list[Worker]] = queue.SimpleQueue()
     for team in teams:
         idle.put(team)
 
-    def replay_batch(numbered: tuple[int, Sequence[int]]) -> list[list[Outcome]]:
-        turn, batch = numbered
+    def replay_batch(batch: _Batch) -> list[list[Outcome]]:
         team = idle.get()
-        in_turn = reversed(team) if turn % 2 else team
         try:
-            outcomes = {worker: worker.replay(batch) for worker in in_turn}
-            return [outcomes[worker] for worker in team]
+            if sides[0].is_base:
+                return _base_last(team, batch, _may_trust_recording(sides))
+            return _in_turns(team, batch)
         finally:
             idle.put(team)
 
@@ -50,6 +51,54 @@ def replay_sides(
     with contextlib.ExitStack() as stack:
         for worker in itertools.chain(*teams):
             stack.callback(worker.close)
+        base = stack.enter_context(base_results(cache, replayer, collection, numbers, sides[0]))
+        batches = _batches(numbers, size, base.earlier())
         results = map_ahead(replay_batch, batches, width, ahead=16 * width, cancel=cancel)
+        done = 0
         for outcomes in stack.enter_context(contextlib.closing(results)):
+            for outcome in outcomes[0]:
+                base.add(outcome)
+            done += len(outcomes[0])
+            if done == len(numbers):  # now, as the caller need not ask beyond the last
+                base.commit()
             yield from zip(*outcomes, strict=True)
+
+
+class _Batch(NamedTuple):
+    turn: int
+    numbers: Sequence[int]
+    earlier: Sequence[Outcome | None]  # the base's
+
+
+def _batches(
+    numbers: Sequence[int], size: int, earlier: Iterator[Outcome | None]
+) -> Iterator[_Batch]:
+    for turn, start in enumerate(range(0, len(numbers), size)):
+        chosen = numbers[start : start + size]
+        yield _Batch(turn, chosen, list(itertools.islice(earlier, len(chosen))))
+
+
+def _in_turns(team: Sequence[Worker], batch: _Batch) -> list[list[Outcome]]:
+    """In alternating order, so that a change in the machine's speed falls on all sides alike."""
+    in_turn = reversed(team) if batch.turn % 2 else team
+    outcomes = {worker: worker.replay(batch.numbers) for worker in in_turn}
+    return [outcomes[worker] for worker in team]
+
+
+def _base_last(team: Sequence[Worker], batch: _Batch, trusts: bool) -> list[list[Outcome]]:
+    """The recording stands for its own JIT only where the diff gives that very code. So each diff
+    that is reported comes from two compilations on this machine."""
+    base, *others = team
+    diffs = [worker.replay(batch.numbers) for worker in others]
+    lacking = [n for n, known in zip(batch.numbers, batch.earlier, strict=True) if known is None]
+    digests = {}
+    if trusts and lacking:
+        digests = {outcome.number: outcome.code_digest for outcome in diffs[0]}
+    fresh = iter(base.replay(lacking, digests))
+    return [[known or next(fresh) for known in batch.earlier], *diffs]
+
+
+def _may_trust_recording(sides: Sequence[ReplaySetup]) -> bool:
+    """The replayer takes a JIT that aligns loops otherwise for the recording one all the same."""
+    names = [name for side in sides for name in side.options]
+    return len(sides) == 2 and not any(name.startswith("JitAlignLoop") for name in names)

@@ -78,6 +78,11 @@ class CoreRootEngine(Engine):
     def config(self) -> str:
         return self._core_root.build.build_type.lower()
 
+    @property
+    def request_for_workers(self) -> EngineRequest:
+        """A Core_Root is too large to send, so they have it at the same path."""
+        return attrs.evolve(self.request, core_root=self._core_root.root)
+
     def default_guid(self) -> str:
         return self.guid or "unknown-jit-ee-version"
 

@@ -6,6 +6,7 @@
 namespace spmi {
 
 enum class Remark : u8 {
+    shadows_begin = 251,  // the real JIT has asked its last question
     detail = 252,         // of a handle or an address: a hash of what its name leaves out
     mark_set = 253,       // of a method: the recording JIT marked it in this compilation
     mark_inherited = 254, // of a method: the Sides that had marked it, in one byte
@@ -13,7 +14,7 @@ enum class Remark : u8 {
 };
 
 inline bool is_remark(Bytes key) {
-    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::detail);
+    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::shadows_begin);
 }
 
 template <class... Subjects>

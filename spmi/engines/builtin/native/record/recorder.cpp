@@ -149,6 +149,9 @@ void Recorder::describe_outputs(u32 result, u32 code_size) {
 void Recorder::run_shadows() {
     Recording recording{log_, mentions_, inherited_marks_, context_.placement,
                         context_.method_info};
+    if (process_.shadow || process_.wide) {
+        log_.remark(Remark::shadows_begin, {});
+    }
     if (process_.shadow) {
         journal_.set_stage(Journal::Stage::shadow);
         ShadowRun run(recording, kShadowSide);

@@ -34,6 +34,39 @@ void Inlining::notice(jit_info::resolveVirtualMethod& call) {
     }
 }
 
+template <class Call> void Inlining::recollect(Call call, const Entry& entry) {
+    call.clear();
+    AnswerReader reader(entry.answer);
+    call.answer(reader);
+    notice(call);
+}
+
+bool Inlining::recollect(const Context& context) {
+    using namespace jit_info;
+    for (Reader in(context.answers); !in.done();) {
+        Entry entry = Entry::read(in);
+        Reader key(entry.key);
+        u8 slot = key.get<u8>();
+        if (slot == static_cast<u8>(Remark::shadows_begin)) {
+            return true;
+        }
+        if (entry.threw) {
+            continue;
+        }
+        if (slot == static_cast<u8>(Remark::mark_set)) {
+            marks_set_.add(key.get<u64>());
+        } else if (slot == getMethodAttribs::kSlot) {
+            recollect(getMethodAttribs{key.get<u64>()}, entry);
+        } else if (slot == canInline::kSlot) {
+            recollect(canInline{key.get<u64>(), key.get<u64>()}, entry);
+        } else if (slot == getCallInfo::kSlot) {
+            CALL_INFO result{};
+            recollect(getCallInfo{nullptr, nullptr, 0, 0, &result}, entry);
+        }
+    }
+    return (context.supplement.features & (kShadowed | kWide)) == 0;
+}
+
 void Inlining::show(MarkInAnswer answer, bool is_about_inlining) {
     u64 method = answer.method;
     if (marks_set_.has(method) || (were_withheld_ && inherited_.has(method))) {

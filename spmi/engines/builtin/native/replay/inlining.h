@@ -32,6 +32,9 @@ public:
     void notice(jit_info::reportInliningDecision& call);
     void notice(jit_info::resolveVirtualMethod& call);
 
+    // Notes what the recording JIT was shown, with no compilation. False if the log cannot tell.
+    bool recollect(const Context& context);
+
     const MethodList& marks_set() const { return marks_set_; }
     const MethodList& marks_met() const { return marks_met_; }
 
@@ -43,6 +46,7 @@ public:
     const std::vector<Resolution>& resolutions() const { return resolutions_; }
 
 private:
+    template <class Call> void recollect(Call call, const Entry& entry);
     void show(MarkInAnswer answer, bool is_about_inlining);
 
     u64 root_;

@@ -3,7 +3,7 @@
 //   spmi-replay probe JIT [METER]
 //       prints the JIT's GUID in hexadecimal, then "KIND NAME" for each option that it reads
 //   spmi-replay replay JIT COLLECTION SETTING=VALUE...
-//       replays the offsets on each line of standard input, and answers the line with a newline
+//       reads lines of offsets, each with a known digest or 0, and answers each with a newline
 #include "system/replaying.h"
 #include "worker.h"
 
@@ -62,8 +62,8 @@ void serve(const Settings& settings) {
     Worker worker(settings);
     for (std::string line; answers.write("\n") && std::getline(std::cin, line);) {
         std::istringstream offsets(line);
-        for (u64 offset = 0; offsets >> offset;) {
-            worker.replay(offset);
+        for (u64 offset = 0, digest = 0; offsets >> offset >> digest;) {
+            worker.replay(offset, digest);
         }
         os::set_deadline(0); // each context has set its own
     }

@@ -41,7 +41,7 @@ public:
 
     // These tell more about the compilation afterwards.
     RecordedNames& names() { return names_; }
-    const Inlining& inlining() const { return *inlining_; }
+    Inlining& inlining() { return *inlining_; }
     Portable* portable() { return portable_ ? &*portable_ : nullptr; }
 
     template <class Call> void handle(Call& call) {

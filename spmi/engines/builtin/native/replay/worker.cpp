@@ -17,6 +17,14 @@ std::string describe_failure(u32 result) {
     return text;
 }
 
+// The high half stands for the name up to its parameters. The low half stands for the whole, and is
+// zero where the context does not have all parameters. diff/marks.py is the other end.
+u64 hash_of_method(Bytes name) {
+    u64 start = stable_hash(name.substr(0, name.find('('))).low;
+    u32 whole = name.back() == ')' ? static_cast<u32>(stable_hash(name).low) | 1 : 0;
+    return start << 32 | whole;
+}
+
 } // namespace
 
 Worker::Worker(const Settings& settings)
@@ -38,7 +46,7 @@ Worker::~Worker() {
     compiler::ProcessShutdownWork{}.forward(jit_.compiler());
 }
 
-void Worker::replay(u64 offset) {
+void Worker::replay(u64 offset, u64 known_digest) {
     Record record{};
     for (std::string& part : parts_) {
         part.clear();
@@ -46,7 +54,7 @@ void Worker::replay(u64 offset) {
     os::set_deadline(settings_.timeout);
     pool_.move_to(offset);
     try {
-        compile(collection_.read(offset, storage_), record);
+        compile(collection_.read(offset, storage_), known_digest, record);
     } catch (const Malformed& damage) {
         record.status = Status::damaged;
         parts_[kDetail] = damage.reason;
@@ -67,7 +75,7 @@ void Worker::replay(u64 offset) {
     }
 }
 
-void Worker::compile(const Context& context, Record& record) {
+void Worker::compile(const Context& context, u64 known_digest, Record& record) {
     const Header& header = context.header;
     if (!std::equal(kInterfaceGuid.begin(), kInterfaceGuid.end(), header.interface_guid)) {
         throw Malformed{"it has another JIT-EE version than the rest of the file"};
@@ -80,17 +88,38 @@ void Worker::compile(const Context& context, Record& record) {
     host_.configure(context.options);
     std::optional<Side> side = own_side(context);
     Pool* pool = settings_.borrow ? &pool_ : nullptr;
-    Replayer replayer(context,
-                      {pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings});
-    judge(context, replayer.compile(jit_.compiler()), record);
-
+    ReplayAids aids{pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings};
     record.has_own_marks = side.has_value();
+    bool is_known = known_digest != 0 && known_digest == context.supplement.code_digest;
+    if (is_known && side == kRealSide && take_from_recording(context, aids, record)) {
+        return;
+    }
+    Replayer replayer(context, aids);
+    judge(context, replayer.compile(jit_.compiler()), record);
     if (settings_.marks && is_optimized(header.tier)) {
         report_marks(header.process, replayer);
     }
     if (settings_.meanings) {
         report_meaning(replayer, record);
     }
+}
+
+bool Worker::take_from_recording(const Context& context, const ReplayAids& aids, Record& record) {
+    const Header& header = context.header;
+    if (settings_.marks && is_optimized(header.tier)) {
+        Replayer replayer(context, aids);
+        if (!replayer.inlining().recollect(context)) {
+            return false;
+        }
+        report_marks(header.process, replayer);
+    }
+    record.tier = header.tier;
+    record.identical = true;
+    record.code_bytes = header.code_bytes;
+    record.data_bytes = context.supplement.data_bytes;
+    record.gc_bytes = context.supplement.gc_bytes;
+    record.code_digest = context.supplement.code_digest;
+    return true;
 }
 
 // Which of the recording's JITs this one is, with the options that it has now.
@@ -132,21 +161,13 @@ void Worker::judge(const Context& context, const Replayed& replayed, Record& rec
 
 // By name, because the context that set a mark may have given way to its twin of another process.
 void Worker::report_marks(u64 process, Replayer& replayer) {
-    if (named_process_ != process) {
-        named_process_ = process;
-        name_hashes_.clear();
-    }
     auto report = [&](Part part, const auto& listed) {
         std::vector<u64> methods(listed.begin(), listed.end());
         std::sort(methods.begin(), methods.end());
         methods.erase(std::unique(methods.begin(), methods.end()), methods.end());
         for (u64 method : methods) {
-            u64& known = name_hashes_[method];
-            if (known == 0) {
-                auto name = replayer.names().of(method);
-                known = name ? stable_hash(*name).low : 0;
-            }
-            u64 hash = known != 0 ? known : process ^ method;
+            auto name = replayer.names().of(method);
+            u64 hash = name ? hash_of_method(*name) : process ^ method;
             parts_[part] += bytes_at(&hash, sizeof hash);
         }
     };

@@ -29,7 +29,8 @@ public:
     explicit Worker(const Settings& settings);
     ~Worker();
 
-    void replay(u64 offset);
+    // A recording of this JIT's whose code has `known_digest` takes the place of a compilation.
+    void replay(u64 offset, u64 known_digest);
 
 private:
     enum class Status : u8 { succeeded, missed, failed, damaged };
@@ -65,7 +66,8 @@ private:
         u32 part_sizes[kParts];
     };
 
-    void compile(const Context& context, Record& record);
+    void compile(const Context& context, u64 known_digest, Record& record);
+    bool take_from_recording(const Context& context, const ReplayAids& aids, Record& record);
     std::optional<Side> own_side(const Context& context);
     void judge(const Context& context, const Replayed& replayed, Record& record);
     void report_marks(u64 process, Replayer& replayer);
@@ -83,8 +85,6 @@ private:
     File printed_;
     Buffer storage_;
     std::array<std::string, kParts> parts_;
-    std::optional<u64> named_process_;
-    std::unordered_map<u64, u64> name_hashes_; // by the handles of that process
     Buffer out_;
 };
 

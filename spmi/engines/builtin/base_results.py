@@ -1,0 +1,104 @@
+"""The outcomes of a base, kept in the cache for the next diff against it."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import os
+import platform
+from array import array
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from spmi import __version__
+from spmi.engines.interface import Marks, Meaning, Outcome, ReplaySetup
+from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
+from spmi.mch.collection import Collection
+from spmi.support.console import log
+from spmi.support.errors import DamagedError
+from spmi.support.files import StagedFile, sha256_of
+from spmi.support.locations import Cache
+
+# The key takes reading the whole collection, which a few of its contexts are not worth.
+_SMALLEST_SHARE = 0.02
+
+
+class BaseResults:
+    """Nothing that goes wrong here costs more than time. This one keeps nothing."""
+
+    def earlier(self) -> Iterator[Outcome | None]:
+        """One for each context in turn, or None where it must be replayed."""
+        return itertools.repeat(None)
+
+    def add(self, outcome: Outcome) -> None:
+        pass
+
+    def commit(self) -> None:
+        pass
+
+
+class _Kept(BaseResults):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def earlier(self) -> Iterator[Outcome | None]:
+        log.debug("taking the base's results from %s", self._path)
+        with contextlib.suppress(OSError):
+            os.utime(self._path)  # which a prune goes by
+        try:
+            yield from read_outcomes(self._path)
+        except (DamagedError, OSError):
+            log.info("%s cannot be read, so the base is replayed", self._path)
+            with contextlib.suppress(OSError):
+                self._path.unlink()
+        yield from itertools.repeat(None)
+
+
+class _New(BaseResults):
+    def __init__(self, file: StagedFile) -> None:
+        self._writer: OutcomeWriter | None = OutcomeWriter(file)
+
+    def add(self, outcome: Outcome) -> None:
+        try:
+            if self._writer:  # A crash or a hang may not happen again.
+                self._writer.add(None if outcome.status == "failed" else outcome)
+        except OSError:
+            self._writer = None
+
+    def commit(self) -> None:
+        with contextlib.suppress(OSError):
+            if self._writer:
+                self._writer.commit()
+
+
+@contextlib.contextmanager
+def base_results(
+    cache: Cache, replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+) -> Iterator[BaseResults]:
+    has_more_to_tell = setup.listings or setup.repros or setup.meter
+    if not setup.is_base or has_more_to_tell or len(numbers) < _SMALLEST_SHARE * len(collection):
+        yield BaseResults()
+        return
+    path = cache.claim(cache.root / "bases" / _key(replayer, collection, numbers, setup))
+    with contextlib.ExitStack() as stack:
+        results = BaseResults()
+        with contextlib.suppress(OSError):
+            if path.is_file():
+                results = _Kept(path)
+            else:
+                results = _New(stack.enter_context(StagedFile(path, durable=False)))
+        yield results
+
+
+def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> str:
+    facts = {
+        "collection": collection.sha256,
+        "contexts": hashlib.sha256(array("q", numbers)).hexdigest(),
+        "jit": setup.jit.sha256,
+        "options": {**setup.implied, **setup.options},
+        "modes": [setup.borrow, setup.marks, setup.meanings],
+        "replayer": sha256_of(replayer),
+        "c_library": platform.libc_ver(),  # the JIT folds constants with its mathematics
+        "form": [__version__, Outcome._fields, Marks._fields, Meaning._fields],
+    }
+    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

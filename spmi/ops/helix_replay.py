@@ -1,0 +1,172 @@
+"""`helix generate` for a replay or a diff: work items that each run one partition of it."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.collect.pipeline_rows import CommandLine, for_an_agent
+from spmi.collect.shipping import ship_spmi, ship_starter
+from spmi.engines.interface import Engine, ReplaySetup
+from spmi.executors import helix
+from spmi.executors.helix import Row, WorkItem
+from spmi.mch import companions
+from spmi.mch.collection import Collection
+from spmi.ops.diffs import AsmdiffsRequest
+from spmi.ops.helix import HelixJob, HelixRequest, check_for_secrets, check_sendable, pipeline_of
+from spmi.ops.replay import ReplayRequest, select_for_replay
+from spmi.ops.selection import ReplayLimits
+from spmi.ops.sides import find_sides
+from spmi.ops.workspace import Workspace
+from spmi.support.errors import UsageError
+from spmi.support.files import link_file, new_directory, write_file
+from spmi.support.platforms import host_platform
+
+_DEFAULT_PARTITIONS = 8
+_SECONDS_FOR_A_CONTEXT = 0.1  # many times what a Checked JIT takes for both sides
+_SPARE_SECONDS = 1800
+_REPORTS = {"replay": "replay_summary.json", "asmdiffs": "diff_summary.json"}
+
+
+@attrs.frozen
+class _Work:
+    command: str
+    engine: Engine
+    collections: Sequence[Collection]
+    sides: dict[str, ReplaySetup]  # by what the names of their flags start with
+
+
+def names_a_replay(diffs: AsmdiffsRequest) -> bool:
+    return bool(diffs.selection.mch_files) or _names_two_sides(diffs)
+
+
+def _names_two_sides(diffs: AsmdiffsRequest) -> bool:
+    jits = (diffs.base_jit_path, diffs.diff_jit_path, diffs.base_runtime, diffs.diff_runtime)
+    return any([*jits, diffs.base_jit_options, diffs.diff_jit_options])
+
+
+def generate_replay(
+    workspace: Workspace, request: HelixRequest, diffs: AsmdiffsRequest, command_line: CommandLine
+) -> HelixJob:
+    """It is a diff if `diffs` names something for one side."""
+    _check(request, diffs)
+    check_for_secrets(request, command_line)
+    diffs = attrs.evolve(diffs, limits=ReplayLimits(exact=diffs.limits.exact))
+    work = _find_work(workspace, request, diffs)
+    count = request.recording.partition_count or _DEFAULT_PARTITIONS
+    seconds = sum(map(len, work.collections)) * _SECONDS_FOR_A_CONTEXT / count + _SPARE_SECONDS
+    items = [
+        WorkItem(
+            f"{work.command}.{index}", seconds, [_REPORTS[work.command], f"partition-{index}.log"]
+        )
+        for index in range(count)
+    ]
+    arguments = ["-partition_count", str(count)]
+    arguments += [word for option in for_an_agent(command_line, work.engine) for word in option]
+    row = Row(
+        job=work.command,
+        platform=host_platform(),
+        queue=request.queue,
+        arguments=arguments,
+        has_merge_tools=False,
+    )
+    output = request.output_dir.absolute()
+    with new_directory(output) as folder:
+        _ship(folder / "correlation", work, diffs, count, request.python)
+        for index in range(count):  # Helix loses an empty folder
+            write_file(folder / "workitems" / str(index) / "partition.txt", f"{index}\n")
+        helix_type = f"test/superpmi/{work.command}/{work.engine.request.build.arch}"
+        write_file(folder / "collect.proj", helix.project(request.queue, helix_type, items))
+        summary = ["-summary_type", work.command]
+        if diffs.fail_on_diffs:
+            summary.append("--fail_on_diffs")
+        pipeline = pipeline_of(request, [row], items)
+        text = helix.replay_pipeline(pipeline, _REPORTS[work.command], summary)
+        write_file(folder / "azure-pipelines.yml", text)
+    check_sendable(output)
+    return HelixJob(
+        project=output / "collect.proj",
+        pipeline=output / "azure-pipelines.yml",
+        matrix_pipeline=None,
+        plan=None,
+    )
+
+
+def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
+    recording = request.recording
+    if not diffs.selection.mch_files:
+        raise UsageError(
+            "a diff on Helix needs -mch_files", "`spmi download` brings a store's collections."
+        )
+    if (
+        recording.collection_type
+        or recording.timeout
+        or not recording.workload.is_empty
+        or request.matrix
+    ):
+        raise UsageError(
+            "-mch_files makes this a job that replays, and other flags are for one that collects",
+            "Generate one job for each.",
+        )
+    if diffs.fail_on_diffs and not _names_two_sides(diffs):
+        raise UsageError("--fail_on_diffs is for a diff", "Pass -diff_jit_path or the like.")
+    if ("windows" in request.queue.lower()) != host_platform().startswith("windows"):
+        raise UsageError(
+            f"the queue {request.queue} does not run {host_platform()}, as the JITs here do",
+            "Generate the job on a machine like the queue's.",
+        )
+
+
+def _find_work(workspace: Workspace, request: HelixRequest, diffs: AsmdiffsRequest) -> _Work:
+    if _names_two_sides(diffs):
+        sides = find_sides(workspace, diffs, "Checked")
+        first = sides.pairs[0]
+        setups = {"base_": first.base.setup, "diff_": first.diff.setup}
+        return _Work("asmdiffs", sides.engine, [p.base.collection for p in sides.pairs], setups)
+    replay = ReplayRequest(
+        selection=diffs.selection,
+        jit_path=request.recording.jit_path,
+        jit_options=diffs.jit_options,
+    )
+    selected, _ = select_for_replay(workspace, replay)
+    if len({each.setup.jit.sha256 for each in selected}) > 1:
+        raise UsageError("these collections need different JITs", "Generate one job for each.")
+    collections = [each.collection for each in selected]
+    return _Work("replay", workspace.engine, collections, {"": selected[0].setup})
+
+
+def _ship(
+    correlation: Path, work: _Work, diffs: AsmdiffsRequest, count: int, python: Path | None
+) -> None:
+    command = [work.command, "-partition_count", str(count), *_narrowing(diffs)]
+    files = list(_ship_collections(correlation, work.collections))
+    for side, setup in work.sides.items():
+        name = f"jits/{side}jit/{setup.jit.path.name}"
+        (correlation / name).parent.mkdir(parents=True)
+        shutil.copy(setup.jit.path, correlation / name)
+        files.append((f"-{side}jit_path", name))
+        flag = f"-{side}jit_option" if side else "-jitoption"
+        command += [word for item in setup.options.items() for word in (flag, "=".join(item))]
+    if work.command == "asmdiffs":
+        command += ["-top", str(diffs.top)]
+    ship_spmi(correlation)
+    runtime = work.engine.ship_replayer(correlation, next(iter(work.sides.values())).jit)
+    ship_starter(correlation, runtime, python, {"command": command, "files": files})
+
+
+def _narrowing(diffs: AsmdiffsRequest) -> list[str]:
+    return [*diffs.selection.flags, "--exact"] if diffs.limits.exact else diffs.selection.flags
+
+
+def _ship_collections(
+    correlation: Path, collections: Sequence[Collection]
+) -> Iterator[tuple[str, str]]:
+    for number, collection in enumerate(collections):
+        name = f"collections/{number}/{collection.path.name}"
+        (correlation / name).parent.mkdir(parents=True)
+        link_file(collection.path, correlation / name)
+        for suffix in (companions.INDEX, companions.MANIFEST):
+            if (companion := companions.find(collection.path, suffix)).exists():
+                link_file(companion, companions.beside(correlation / name, suffix))
+        yield "-mch_files", name

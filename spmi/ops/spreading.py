@@ -1,0 +1,70 @@
+"""Where a replay or a diff runs: here, on a Dask cluster, or as one partition of a pipeline."""
+
+import contextlib
+from pathlib import Path
+
+import attrs
+
+from spmi.diff.partition import Partition
+from spmi.engines.interface import Engine, Replayer
+from spmi.ops.result import Result
+from spmi.ops.workspace import Workspace
+from spmi.support.errors import UsageError
+
+DEFAULT_WORKER_WAIT = 60.0
+
+
+def check_executor(executor: str) -> None:
+    if executor != "local" and not executor.startswith(("tcp://", "tls://")):
+        raise UsageError(
+            f"{executor!r} is no executor", "Write local, tcp://HOST:PORT or tls://HOST:PORT."
+        )
+
+
+@attrs.frozen(kw_only=True)
+class Spread:
+    executor: str = "local"
+    worker_wait: float = DEFAULT_WORKER_WAIT
+    partition_count: int | None = None
+    partition_index: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        check_executor(self.executor)
+        if self.partition_index is None:
+            return
+        if self.executor != "local" or not self.partition_count:
+            raise UsageError(
+                "-partition_index needs -partition_count, and runs here",
+                "Add that, and leave out -executor.",
+            )
+        if self.partition_index >= self.partition_count:
+            raise UsageError(
+                f"there is no partition {self.partition_index}",
+                f"They are 0 to {self.partition_count - 1}.",
+            )
+
+    @property
+    def partition(self) -> Partition | None:
+        if self.partition_index is None or self.partition_count is None:
+            return None
+        return Partition(self.partition_index, self.partition_count)
+
+    def replayer(self, engine: Engine) -> contextlib.AbstractContextManager[Replayer]:
+        if self.executor == "local":
+            return contextlib.nullcontext(engine)
+        from spmi.diff.remote import on_a_cluster
+
+        return on_a_cluster(engine, self.executor, self.worker_wait, self.partition_count)
+
+
+def run_task(workspace: Workspace, path: Path, *, only_check: bool) -> Result:
+    """What a Dask worker does for a `RemoteReplayer`."""
+    from spmi.diff.remote import ReplayTask
+
+    task = ReplayTask.read(path)
+    engine = workspace.with_engine(task.engine).engine
+    if only_check:
+        task.check(engine)
+    else:
+        task.run(engine)
+    return Result()

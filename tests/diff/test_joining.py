@@ -1,0 +1,110 @@
+"""The partitions of a replay or a diff, joined, give what one run gives."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support import collect, files_in, spmi, spmi_json
+
+LOOSER = ["-diff_jit_option", "JitExtDefaultPolicyMaxIL=200"]
+REPORTS = {"asmdiffs": "diff_summary.json", "replay": "replay_summary.json"}
+
+
+def run_partitions(command, count, *flags, **settings):
+    for index in range(count):
+        share = ["-partition_count", count, "-partition_index", index, "-output_dir", f"p{index}"]
+        spmi(command, *flags, *share, **settings)
+    return [f"p{index}/{REPORTS[command]}" for index in reversed(range(count))]
+
+
+def summarize(command, reports, *flags, **settings):
+    arguments = ["-summary_type", command, "-summaries", *reports, "-output_dir", "joined"]
+    return spmi_json("summarize", *arguments, *flags, **settings)
+
+
+def assert_equal_reports(count, *flags):
+    local = spmi_json("asmdiffs", *flags, "-output_dir", "local")
+    joined = summarize("asmdiffs", run_partitions("asmdiffs", count, *flags))
+    own = {"reports": None, "advice": None}  # they name the run's own folder
+    assert joined | own == local | own
+    reports = [
+        json.loads(Path(f"{name}/diff_summary.json").read_text()) for name in ("local", "joined")
+    ]
+    assert reports[1] | own == reports[0] | own
+    assert files_in(Path("joined")) == files_in(Path("local"))
+    for path in Path("local").rglob("*.dasm"):
+        assert Path("joined", *path.parts[1:]).read_text() == path.read_text()
+    return local
+
+
+@pytest.mark.parametrize(
+    ("count", "flags"),
+    [
+        (3, [*LOOSER, "-top", 7]),
+        (2, ["-diff_jit_option", "JitOptRepeat=*", "-metrics", "calls", "-top", 5]),
+        (2, ["-diff_jit_option", "JitNoInline=1", "-metrics", "GCInfoBytes", "--exact", "-top", 9]),
+    ],
+)
+def test_one_recording(small, count, flags):
+    assert assert_equal_reports(count, "-mch_files", small, *flags)["diffs"] > 0
+
+
+@pytest.mark.parametrize("narrowing", [[], ["-method", "Marks:Second"]])
+def test_a_mark_that_another_partition_disputes(program, narrowing):
+    collect("c.mch", "--", "dotnet", program("Marks"))
+    assert assert_equal_reports(4, "-mch_files", "c.mch", *LOOSER, *narrowing)["unsure"] > 0
+
+
+def test_two_recordings(program):
+    for name, symbols in (("base", []), ("control", []), ("diff", ["NEW"])):
+        collect(f"{name}.mch", "--", "dotnet", program("Edited", *symbols))
+    flags = [
+        word
+        for name in ("base", "diff", "control")
+        for word in (f"-{name}_mch_files", f"{name}.mch")
+    ]
+    assert assert_equal_reports(3, *flags)["diffs"] > 0
+
+
+def test_a_replay_with_misses_and_failures(small, faulty_jit):
+    shutil.copy(small, "second.mch")
+    flags = ["-mch_files", small, "second.mch", "-jitoption", "JitNoInline=1", "--exact"]
+    flags += ["-jit_path", faulty_jit]
+    settings = {"env": {"FAULT": "error", "FAULT_IL_BYTES": 7}, "code": None}
+    local = spmi_json("replay", *flags, **settings)
+    assert local["failed"] > 0 < local["missed"]
+    assert summarize("replay", run_partitions("replay", 3, *flags, **settings), code=1) == local
+
+
+@pytest.mark.parametrize("command", REPORTS)
+def test_partitions_that_are_missing_doubled_or_foreign(small, command):
+    flags = ["-mch_files", small, "-compile", "1-40"]
+    reports = run_partitions(command, 3, *flags)
+    assert "the report of 1 is missing" in summarize(command, reports[::2], code=1)["error"]
+    shutil.copy(reports[0], "copy.json")
+    assert "2 is doubled" in summarize(command, [*reports, "copy.json"], code=1)["error"]
+    other = ["-jitoption", "JitNoInline=1", "-partition_count", 3, "-partition_index", 0]
+    spmi(command, *flags, *other, "-output_dir", "p0")
+    assert "different work" in summarize(command, reports, code=1)["error"]
+
+
+def test_a_partition_alone_is_never_the_same_and_the_join_is_the_gate(small):
+    flags = ["-mch_files", small, "-compile", "1-40", "--fail_on_diffs"]
+    part = spmi_json("asmdiffs", *flags, "-partition_count", 2, "-partition_index", 0)
+    assert (part["outcome"], part["reasons"]) == (
+        "inconclusive",
+        ["This is only partition 0 of 2."],
+    )
+    same = run_partitions("asmdiffs", 2, *flags)
+    assert summarize("asmdiffs", same, "--fail_on_diffs")["outcome"] == "same"
+    different = run_partitions("asmdiffs", 2, *flags, "-diff_jit_option", "JitNoInline=1")
+    assert summarize("asmdiffs", different, "--fail_on_diffs", code=1)["outcome"] == "different"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [["-partition_index", 0], ["-partition_count", 2, "-partition_index", 2], ["-executor", "x"]],
+)
+def test_flags_that_name_no_partition(flags):
+    spmi("asmdiffs", "-mch_files", "c.mch", *flags, code=2)
