@@ -16,11 +16,11 @@ from measuring import SPMI, run
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.images import is_managed
 from spmi.dotnet.installation import QUIET
-from spmi.engines.builtin import recording
 from spmi.engines.core_root.layout import SHIM, CoreRoot
 from spmi.engines.core_root.mcs import Mcs
 from spmi.engines.interface import RecordingSetup
 from spmi.mch.collection import Collection
+from spmi.ops.workspace import Workspace
 from spmi.store.packing import Packing
 from spmi.support.locations import Cache
 from spmi.workloads import bundled
@@ -90,7 +90,7 @@ class Spmi(Tools):
         return [self.sdk.runtime.host, "csc/csc.dll", "@references.rsp", "Input.cs"]
 
     def with_shim(self, environment: Mapping[str, str]) -> dict[str, str]:
-        return recording.prepare(self.recordings, environment, self.setup)
+        return Workspace().engine.prepare_recording(self.recordings, environment, self.setup)
 
     def merge(self, pattern: Path, output: Path) -> None:
         run(SPMI, "merge-mch", "-pattern", pattern, "-output_mch_path", output)

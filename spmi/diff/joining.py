@@ -1,6 +1,7 @@
 """Joins the reports of a diff's partitions into the report that one machine would have written."""
 
 import heapq
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ from spmi.diff.report.model import (
 )
 from spmi.diff.report.verdict import doubts
 from spmi.diff.tally import EXAMPLES_KEPT, Examples, set_apart
+from spmi.support.console import command_line, split_command
 
 
 def join(parts: Sequence[Report], folder: Path) -> Report:
@@ -41,10 +43,10 @@ def join(parts: Sequence[Report], folder: Path) -> Report:
     if report.samples is not None:
         hot = {method_key(each.name): each.samples for each in report.methods if each.samples}
         report = attrs.evolve(report, changed_samples=sum(hot.values()))
-    return _with_remedy(report, parts)
+    return _with_remedy(report, parts, folder)
 
 
-def _with_remedy(report: Report, parts: Sequence[Report]) -> Report:
+def _with_remedy(report: Report, parts: Sequence[Report], folder: Path) -> Report:
     """Only a partition has the collections that it takes. That with the same doubts knows best."""
 
     def kinds(of: Report) -> set[str]:
@@ -54,7 +56,12 @@ def _with_remedy(report: Report, parts: Sequence[Report]) -> Report:
         return attrs.evolve(report, remedy="", advice=())
     part = min(parts, key=lambda each: len(kinds(each) ^ kinds(report))).part
     assert part is not None
-    return attrs.evolve(report, remedy=part.remedy, advice=part.advice)
+
+    def moved(text: str) -> str:
+        return text.replace(part.folder + os.sep, str(folder) + os.sep)
+
+    advice = [command_line(*map(moved, split_command(command))) for command in part.advice]
+    return attrs.evolve(report, remedy=moved(part.remedy), advice=advice)
 
 
 def _join_collection(

@@ -100,7 +100,9 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     if partition:
         choice = details.choice(sides.engine, len(pairs))
         share = Share.of(partition, *_work(sides, report), attrs.asdict(choice), checked.flags)
-        report = attrs.evolve(report, part=Part(of=share, choice=choice))
+        report = attrs.evolve(
+            report, part=Part(of=share, choice=choice, folder=str(details.folder))
+        )
     flags = [*sides.flags, *checked.flags, *profiled]
     if request.fail_on_diffs:
         flags.append("--fail_on_diffs")

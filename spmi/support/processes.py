@@ -83,7 +83,7 @@ class Process:
             "cpus": list(command.cpus),
         }
         self._guard = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-X", f"utf8={sys.flags.utf8_mode}", _GUARD],
+            [sys.executable, "-I", "-S", "-B", "-X", f"utf8={sys.flags.utf8_mode}", _GUARD],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             **APART,  # so that it outlives a signal to the driver's group

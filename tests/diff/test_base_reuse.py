@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support import collect, spmi, spmi_json
 
+from spmi.mch.collection import Collection
+
 OPTION = ["-diff_jit_option", "JitOptRepeat=*"]
 FAILING = {"FAULT": "error", "FAULT_IL_BYTES": 0}
 
@@ -66,12 +68,11 @@ def test_a_changed_jit_with_the_same_name_size_and_date(asmdiffs, small, runtime
 
 
 def test_a_changed_collection_with_the_same_name_size_and_date(asmdiffs, small):
-    data = bytearray(small.read_bytes())
-    for damage in (0, 1):
-        data[-20] ^= damage
-        Path("c.mch").write_bytes(data)
+    first, second, *rest = Collection.open(small).read(range(1, 50))
+    for contexts in ([first, second, *rest], [second, first, *rest]):
+        Path("c.mch").write_bytes(b"".join(contexts))
         os.utime("c.mch", (1, 1))
-        asmdiffs("c.mch", *OPTION, code=None)
+        asmdiffs("c.mch", *OPTION)
     assert len(kept()) == 2
 
 
@@ -94,7 +95,7 @@ def test_a_cache_that_cannot_be_written_costs_only_the_entry(asmdiffs, small):
 
 def test_a_prune_removes_them(asmdiffs, small):
     asmdiffs(small, *OPTION)
-    spmi("cache", "prune", "-spmi_location", "cache", "-older_than", 0)
+    spmi("cache", "--prune", "-spmi_location", "cache", "-older_than", 0)
     assert kept() == []
 
 

@@ -1,6 +1,5 @@
 """The partitions of a replay or a diff, joined, give what one run gives."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -24,17 +23,12 @@ def summarize(command, reports, *flags, **settings):
 
 
 def assert_equal_reports(count, *flags):
-    local = spmi_json("asmdiffs", *flags, "-output_dir", "local")
-    joined = summarize("asmdiffs", run_partitions("asmdiffs", count, *flags))
-    own = {"reports": None, "advice": None}  # they name the run's own folder
-    assert joined | own == local | own
-    reports = [
-        json.loads(Path(f"{name}/diff_summary.json").read_text()) for name in ("local", "joined")
-    ]
-    assert reports[1] | own == reports[0] | own
+    local = spmi_json("asmdiffs", *flags, "-output_dir", "joined")
+    Path("joined").rename("local")
+    assert summarize("asmdiffs", run_partitions("asmdiffs", count, *flags)) == local
     assert files_in(Path("joined")) == files_in(Path("local"))
-    for path in Path("local").rglob("*.dasm"):
-        assert Path("joined", *path.parts[1:]).read_text() == path.read_text()
+    for name in files_in(Path("local")):
+        assert Path("joined", name).read_text() == Path("local", name).read_text()
     return local
 
 

@@ -177,7 +177,12 @@ def test_a_killed_driver_leaves_no_workload_and_resumes(cluster, workload, tmp_p
 def test_a_diff_equals_the_local_one_although_a_worker_is_killed(cluster, bundled, small, tmp_path):
     workers = {name: cluster.add_worker(name) for name in ("w1", "w2", "w3")}
     flags = ["-mch_files", bundled("run"), small, "-output_dir", "out", "-top", 5]
-    flags += ["-diff_jit_option", "JitExtDefaultPolicyMaxIL=200"]
+    flags += [
+        "-diff_jit_option",
+        "JitExtDefaultPolicyMaxIL=200",
+        "-diff_jit_option",
+        "JitOptRepeat=*",
+    ]
     local = spmi_json("asmdiffs", *flags)
     report = Path("out/diff_summary.json").read_text()
     assert local["unsure"] > 0 < local["diffs"]

@@ -45,11 +45,11 @@ class Windows:
 
 
 def install_for_windows(prefix, *specs):
-    from rattler import Platform, install, solve
+    from rattler import Subdir, install, solve
 
     async def fetch():
         records = await solve(["conda-forge"], specs, platforms=["win-64", "noarch"])
-        await install(records, prefix, platform=Platform("win-64"), show_progress=False)
+        await install(records, prefix, platform=Subdir("win-64"), show_progress=False)
 
     asyncio.run(fetch())
 

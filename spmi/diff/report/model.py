@@ -262,6 +262,7 @@ class Part:
 
     of: Share
     choice: Choice
+    folder: str  # its own, which the next two speak of
     remedy: str = ""  # these two hold if the whole leaves something open
     advice: Sequence[str] = ()
 
