@@ -35,7 +35,7 @@ def assert_equal_reports(count, *flags):
 @pytest.mark.parametrize(
     ("count", "flags"),
     [
-        (3, [*LOOSER, "-top", 7]),
+        (3, ["-diff_jit_option", "JitOptRepeat=*", "-top", 7]),
         (2, ["-diff_jit_option", "JitOptRepeat=*", "-metrics", "calls", "-top", 5]),
         (2, ["-diff_jit_option", "JitNoInline=1", "-metrics", "GCInfoBytes", "--exact", "-top", 9]),
     ],

@@ -59,7 +59,7 @@ def move_the_host_away(dotnet):
 
     for name, base in HOST_BASES.items():
         for path in list(dotnet.rglob(name)):
-            image = pefile.PE(data=path.read_bytes())
+            image = pefile.PE(data=path.read_bytes(), fast_load=True)  # or it breaks the imports
             image.relocate_image(base)
             path.unlink()  # it may be a link into a package cache
             image.write(str(path))
