@@ -2,8 +2,8 @@ using System;
 using System.IO;
 using System.Runtime.InteropServices;
 
-// Loaded through DOTNET_STARTUP_HOOKS. The runtime writes a profile only at an orderly exit, and
-// since .NET 10 an unhandled SIGTERM is not one.
+// Loaded through DOTNET_STARTUP_HOOKS. The runtime writes a profile only at an orderly exit. An
+// unhandled Ctrl-Break is not one, and since .NET 10 neither is an unhandled SIGTERM.
 class StartupHook
 {
     static PosixSignalRegistration? registration;
@@ -14,8 +14,12 @@ class StartupHook
         if (Environment.GetEnvironmentVariable("SPMI_PROCESSES") is string folder)
             File.WriteAllBytes(Path.Combine(folder, $"{Environment.ProcessId}.process"), []);
 
+        if (!OperatingSystem.IsWindows() && Environment.Version.Major < 10)
+            return;
+
         // The last handler to be registered runs first, so the program's own have had their turn.
-        registration = PosixSignalRegistration.Create(PosixSignal.SIGTERM, context =>
+        var stop = OperatingSystem.IsWindows() ? PosixSignal.SIGQUIT : PosixSignal.SIGTERM;
+        registration = PosixSignalRegistration.Create(stop, context =>
         {
             if (!context.Cancel)
                 Environment.Exit(143);

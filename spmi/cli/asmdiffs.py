@@ -9,11 +9,12 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.code_diff import side_by_side, unified
 from spmi.cli.flags import flag, one_of
 from spmi.diff.report import text
-from spmi.diff.report.model import DEFAULT_TOP, Report
+from spmi.diff.report.model import Report
 from spmi.ops.comparison import Compared
 from spmi.ops.diffs import AsmdiffsRequest, asmdiffs
 from spmi.ops.workspace import Workspace
 from spmi.support.console import printable
+from spmi.support.defaults import DEFAULT_TOP
 
 CODE_REPORT = [
     options.FAIL_ON_DIFFS,

@@ -1,7 +1,7 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
-from spmi.ops.replay import DisasmRequest, disasm
+from spmi.ops.some_methods import DisasmRequest, disasm
 from spmi.ops.workspace import Workspace
 from spmi.support.console import printable
 

@@ -40,7 +40,7 @@ FLAGS = {
         flag("-spmi_source SOURCE", "Where pip finds spmi.", default="./spmi"),
         flag(
             "-trigger_path GLOB",
-            "Only a push to this counts.",
+            "Only a change to this counts.",
             name="trigger_paths",
             repeatable=True,
         ),

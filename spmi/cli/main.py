@@ -1,5 +1,6 @@
 """The `spmi` command. A subcommand's module is imported only when it runs, to keep help fast."""
 
+import gc
 import importlib
 import io
 import signal
@@ -54,6 +55,7 @@ GROUPS = {
     },
 }
 COMMANDS = [name for group in GROUPS.values() for name in group]
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # with the default, the collector slows the start down
 _FOR_WORKERS = ["run-replay"]  # no user types these
 
 
@@ -89,6 +91,7 @@ def spmi() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # A pipeline's cancellation and a closed terminal get the same clean-up as Ctrl-C.
     for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
         if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN:

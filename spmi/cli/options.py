@@ -6,12 +6,11 @@ import click
 
 from spmi.cli import superpmi_flags
 from spmi.cli.flags import PATH, argument, flag, one_of
-from spmi.diff.report.model import DEFAULT_TOP
 from spmi.engines.interface import DEFAULT_TIMEOUT
 from spmi.engines.options import parse_options
 from spmi.engines.request import MAX_WORKERS
 from spmi.mch.header import TIERS
-from spmi.ops.spreading import DEFAULT_WORKER_WAIT
+from spmi.support.defaults import DEFAULT_TOP, DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
 from spmi.workloads.service import split_load
 
@@ -93,7 +92,7 @@ PROJECT = flag("-project PATH", "Build this project, and run it with the words a
 SERVER = [
     flag("-ready ADDRESS", "A server is up when this http:// or tcp:// address answers."),
     _load(),
-    flag("-duration SECONDS", "Stop it with SIGTERM after so long, repeating -load until then."),
+    flag("-duration SECONDS", "Ask it to stop after so long, repeating -load until then."),
 ]
 DISABLE_R2R = flag("--disable_r2r", "Ignore precompiled code, so that the JIT sees it all.")
 WORKLOAD = [
@@ -148,7 +147,7 @@ RECORDING = {
 }
 COLLECTION_NAME = flag("-collection_name NAME", "The start of the default file name.")
 PARTITIONS = [
-    flag("-partition_count N", "Divide the payloads into so many partitions."),
+    flag("-partition_count N", "Divide the work into so many partitions."),
     flag("-durations MCH...", "Balance them by these collections' durations."),
     *WORKERS,
 ]

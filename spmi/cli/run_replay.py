@@ -2,7 +2,7 @@ from pathlib import Path
 
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import PATH, argument, flag
-from spmi.ops.spreading import run_task
+from spmi.ops.spread import run_task
 from spmi.ops.workspace import Workspace
 
 FLAGS = {"The task": [argument("task", "TASK", PATH), flag("--check", "Only check this worker.")]}

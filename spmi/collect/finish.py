@@ -1,16 +1,17 @@
 """From recordings to a collection: merge, clean, check, and only then put it in place."""
 
+from __future__ import annotations
+
 import contextlib
 import hashlib
 from collections import Counter
 from collections.abc import Container, Sequence
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import attrs
 
 from spmi.collect.check import check_type
-from spmi.collect.clean import Cleaner
 from spmi.engines.interface import REPROS_PER_REASON, Engine
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
@@ -22,7 +23,10 @@ from spmi.mch.writer import CollectionWriter, write_sentinel
 from spmi.support.console import count, log, percent, progress
 from spmi.support.errors import DamagedError, SpmiError
 from spmi.support.files import check_output, scratch_directory
-from spmi.workloads.benchmarkdotnet.harness import Harness
+
+if TYPE_CHECKING:  # they bring in all workloads, which a merge does not need
+    from spmi.collect.clean import Cleaner
+    from spmi.workloads.benchmarkdotnet.harness import Harness
 
 
 @attrs.frozen

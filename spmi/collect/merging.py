@@ -8,12 +8,10 @@ from typing import TypeVar
 
 import attrs
 
-from spmi.collect.failures import check_failures
 from spmi.collect.finish import Inputs, Removed, check_dropped
-from spmi.collect.plan import Plan
 from spmi.mch.collection import find_collections
 from spmi.mch.framing import Damage, is_sentinel
-from spmi.mch.manifest import Manifest, Part, PayloadOutcome, Provenance, ShadowJit, read_manifest
+from spmi.mch.manifest import Manifest, Part, Provenance, ShadowJit, read_manifest
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, VersionError
 from spmi.support.files import sha256_of
@@ -54,7 +52,7 @@ def inputs_of_files(files: Sequence[Path], *, allow_partial: bool, ci: bool) -> 
     empty = [path for path in files if ci and is_sentinel(path)]
     manifests = {path: read_manifest(path) for path in files if path not in empty}
     known = [manifest for manifest in manifests.values() if manifest]
-    provenance = _combine(manifests)
+    provenance = combined_provenance(manifests)
     absent = _absent_partitions(filter(None, [*known, *map(read_manifest, empty)]))
     missing = [*provenance.missing, *absent]
     if missing and not (allow_partial or ci):
@@ -65,64 +63,10 @@ def inputs_of_files(files: Sequence[Path], *, allow_partial: bool, ci: bool) -> 
     missing += [path.name for path in empty]
     if missing:
         log.warning("the collection is partial: it has nothing from %s", some(missing))
-    _check_partitions_dropped(known)
+    check_partitions_dropped(known)
     provenance = attrs.evolve(provenance, missing=missing)
     earlier_duplicates = sum(manifest.duplicates for manifest in known) if known else None
     return Inputs(list(manifests), provenance, Removed.in_all(known), earlier_duplicates)
-
-
-def inputs_of_plan(
-    plan: Plan, files: Sequence[Path], explanations: Mapping[str, str], *, allow_partial: bool
-) -> Inputs:
-    """The results of its partitions. `explanations` are the last words of payloads that failed."""
-    results = _match(plan, files)
-    reported = {each.name: each for _, manifest in results.values() for each in manifest.payloads}
-    outcomes = []
-    for index in range(len(plan.partitions)):
-        reason = f"is in partition {index}, which is missing"
-        for payload in plan.members(index):
-            absent = PayloadOutcome(name=payload.name, status="failed", seconds=0, reason=reason)
-            outcomes.append(reported.get(payload.name, absent))
-    check_failures(outcomes, explanations, allow_partial, plan.max_failed_percent)
-    manifests = {path: each for _, (path, each) in sorted(results.items()) if each.contexts}
-    provenance = attrs.evolve(
-        _combine(manifests),
-        collection_type=plan.collection_type,
-        payload_sources=plan.payload_sources,
-        payloads=outcomes,
-        missing=[outcome.name for outcome in outcomes if outcome.status != "ok"],
-        max_failed_percent=plan.max_failed_percent,
-    )
-    known = list(manifests.values())
-    _check_partitions_dropped(known)
-    removed = attrs.evolve(Removed.in_all(known), duplicates=sum(each.duplicates for each in known))
-    return Inputs(list(manifests), provenance, removed)
-
-
-def _match(plan: Plan, files: Sequence[Path]) -> dict[int, tuple[Path, Manifest]]:
-    results: dict[int, tuple[Path, Manifest]] = {}
-    problems, identity = [], plan.id
-    for path in files:
-        manifest = read_manifest(path)
-        part = manifest.part if manifest else None
-        if manifest is None or part is None:
-            problems.append(f"{path} is foreign: it has no manifest that names a partition")
-        elif part.plan != identity:
-            problems.append(
-                f"{path} is foreign: it is partition {part.index} of the plan {part.plan}"
-            )
-        elif part.index in results:
-            problems.append(
-                f"partition {part.index} is doubled: {results[part.index][0]} and {path}"
-            )
-        else:
-            results[part.index] = path, manifest
-    if problems:
-        raise InputError(
-            "\n  ".join([f"the inputs do not fit the plan {identity}:", *problems]),
-            "Remove those files, or narrow -pattern.",
-        )
-    return results
 
 
 def _absent_partitions(manifests: Iterable[Manifest]) -> list[str]:
@@ -136,7 +80,7 @@ def _absent_partitions(manifests: Iterable[Manifest]) -> list[str]:
     return [part.describe() for part in expected if part not in present]
 
 
-def _check_partitions_dropped(manifests: Sequence[Manifest]) -> None:
+def check_partitions_dropped(manifests: Sequence[Manifest]) -> None:
     """A plan's partitions leave that to the merge."""
     limits = [m.part.max_dropped_percent for m in manifests if m.part]
     if given := [limit for limit in limits if limit is not None]:
@@ -145,7 +89,7 @@ def _check_partitions_dropped(manifests: Sequence[Manifest]) -> None:
         check_dropped(dropped, total, min(given), "the partitions' logs")
 
 
-def _combine(inputs: Mapping[Path, Manifest | None]) -> Provenance:
+def combined_provenance(inputs: Mapping[Path, Manifest | None]) -> Provenance:
     """A fact holds for the whole only if every input states it."""
     known = [manifest for manifest in inputs.values() if manifest]
     complete = known if len(known) == len(inputs) else []

@@ -9,10 +9,10 @@ import attrs
 
 from spmi.engines.core_root.layout import find_checkout
 from spmi.engines.interface import Engine
-from spmi.executors.helix import AGENT_ARCH, Row
+from spmi.executors.helix import AGENT_ARCH, Row, is_windows_queue
 from spmi.support.console import log
 from spmi.support.errors import UsageError
-from spmi.support.platforms import ARCHITECTURES, can_run, host_arch, host_os
+from spmi.support.platforms import ARCHITECTURES, BUILTIN_PLATFORMS, can_run
 
 _FIELD = re.compile(r"[^\s$`;,+\"']+")
 
@@ -52,10 +52,10 @@ class RowSpec:
                 f"{','.join(fields)!r} is no row of a pipeline's matrix",
                 "Write NAME,TYPE,OS-ARCH,QUEUE[,CORE_ROOT], with no spaces, quotes, $, + or ;.",
             )
-        if ("windows" in fields[3].lower()) != (system == "windows"):
+        if is_windows_queue(fields[3]) != (system == "windows"):
             raise UsageError(
                 f"the queue {fields[3]} does not run {system}",
-                "Pass -host_os, with a Core_Root for it.",
+                "Name another with -queue, or pass -host_os with a Core_Root for it.",
             )
         return cls(fields[0], fields[1], system, arch, *fields[3:])
 
@@ -152,7 +152,7 @@ class Rows:
 
     def _check(self, spec: RowSpec, flags: set[str]) -> None:
         if not self._needs_tools(spec):
-            if spec.platform != f"{host_os()}-{host_arch()}":
+            if spec.platform not in BUILTIN_PLATFORMS:
                 raise UsageError(
                     f"the row {spec.name} is for {spec.platform}, which needs a Core_Root",
                     "Give the row one as a fifth field.",

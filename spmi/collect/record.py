@@ -20,6 +20,7 @@ from spmi.mch.merge import merge
 from spmi.mch.writer import CollectionWriter
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
+from spmi.support.files import replace
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
 from spmi.workloads.launcher import Launcher, last_words, log_label
 from spmi.workloads.payload import Payload, PayloadEnd
@@ -154,7 +155,7 @@ def _without_duplicates(recorded: Recorded) -> tuple[Recorded, int]:
         if merged.damaged or merged.flavor is None:  # the final merge accounts for that
             return recorded, 0
         distinct = writer.finish(merged.flavor)
-        distinct.path.replace(first)
+        replace(distinct.path, first)
     for file in others:
         file.unlink()
     return attrs.evolve(recorded, files=[first]), merged.recorded - len(distinct)

@@ -9,8 +9,8 @@ from spmi.collect import durations, resume
 from spmi.collect.bundles import Bundler
 from spmi.collect.collector import Collector
 from spmi.collect.finish import Finished, Output, finish
-from spmi.collect.merging import inputs_of_plan
 from spmi.collect.plan import Plan
+from spmi.collect.plan_results import inputs_of_plan
 from spmi.collect.planning import make_plan
 from spmi.executors.cluster import SHARED, Task, TaskEnd, connect
 from spmi.mch.manifest import Part, read_manifest

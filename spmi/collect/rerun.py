@@ -1,13 +1,13 @@
 """The flags that record a workload again, from any folder. A manifest keeps them, for advice."""
 
 import os
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
 from spmi.collect.request import Recording
 from spmi.engines.request import EngineRequest
 from spmi.mch.manifest import Rerun
+from spmi.support.console import command_line
 from spmi.workloads.request import WorkloadRequest
 
 
@@ -42,7 +42,7 @@ def _workload_flags(workload: WorkloadRequest) -> list[str]:
         *_each("-expect_exit", workload.exit_codes),
         *_given("-project", workload.project),
         *_given("-ready", service.ready),
-        *_given("-load", shlex.join(_from_anywhere(service.load)) or None),
+        *_given("-load", command_line(*_from_anywhere(service.load)) or None),
         *_given("-duration", service.duration),
         *_given("-benchmark_project", workload.benchmark_project),
         *_given("-performance_directory", workload.performance_directory),

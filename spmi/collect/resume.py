@@ -126,6 +126,7 @@ def _inputs(payload: Payload) -> set[Path]:
     for path in (payload.directory / word for word in words):
         if os.path.isfile(path):
             found.add(path)
-            if path.suffix == ".dll" or Path(f"{path}.dll").is_file():
+            assembly = path.with_name(path.name.removesuffix(".exe") + ".dll")
+            if path.suffix == ".dll" or assembly.is_file():
                 found.update(path.parent.glob("*.dll"), path.parent.glob("*.runtimeconfig.json"))
     return found

@@ -61,13 +61,13 @@ def ship_starter(
     work: Mapping[str, object],
 ) -> None:
     """run.py and its settings. They come last, as those list all programs of the folder."""
-    settings = {
-        "runtime_flag": runtime and runtime[0],
-        "runtime": runtime and runtime[1].relative_to(correlation).as_posix(),
-        "python": python and _ship_python(python, correlation),
-        **work,
-        "executables": _executables(correlation),
-    }
+    settings = {"runtime_flag": None, "runtime": None, "python": None, **work}
+    if runtime:
+        flag, folder = runtime
+        settings |= {"runtime_flag": flag, "runtime": folder.relative_to(correlation).as_posix()}
+    if python:
+        settings["python"] = _ship_python(python, correlation)
+    settings["executables"] = _executables(correlation)
     write_file(correlation / "settings.json", json.dumps(settings, indent=2))
     shutil.copyfile(data_folder("helix") / "run.py", correlation / "run.py")
 

@@ -3,7 +3,6 @@
 Most are innocent: a program may exit, or be stopped, while a background thread compiles.
 """
 
-import signal
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from spmi.mch.collection import Collection
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable
 from spmi.support.files import write_file
-from spmi.support.processes import Ending, describe_exit
+from spmi.support.processes import STOPPED_CODES, Ending, describe_exit, is_violent
 
 BLAME = "did not finish compiling"
 _HANG_SECONDS = 10.0
@@ -60,6 +59,6 @@ def _violent_end(suspect: Unfinished, ending: Ending) -> str | None:
     if suspect.signal:
         return describe_exit(-suspect.signal)
     if ending.end == "stopped" and ending.stop_code is not None:
-        has_crashed = ending.stop_code < 0 and ending.stop_code != -signal.SIGTERM
+        has_crashed = is_violent(ending.stop_code) and ending.stop_code not in STOPPED_CODES
         return describe_exit(ending.stop_code) if has_crashed else None
-    return ending.describe() if ending.code is None or ending.code < 0 else None
+    return ending.describe() if ending.code is None or is_violent(ending.code) else None

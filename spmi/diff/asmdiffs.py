@@ -6,17 +6,17 @@ from pathlib import Path
 import attrs
 
 from spmi.diff import describe
-from spmi.diff.choosing import Chooser
 from spmi.diff.compare import compare_with_marks
 from spmi.diff.counts import COUNTS
 from spmi.diff.explain import Explanation, explain
-from spmi.diff.heat import Heat, Share
+from spmi.diff.heat import Heat, SampleShare
 from spmi.diff.listings import for_jit_analyze, listed
 from spmi.diff.recordings import compare_recordings
 from spmi.diff.replay import save_failures, write_repros
 from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Report, bucket
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Changed, Comparison
+from spmi.diff.top_methods import Chooser
 from spmi.engines.interface import Engine, Outcome, Replayer
 from spmi.mch.header import ContextInfo
 from spmi.support.console import log
@@ -102,7 +102,7 @@ def _detail(
     for change, info in zip(changes, infos, strict=True):
         method = _method(change, info, explained.get(change.context, Explanation()))
         if details.heat:
-            share = samples.get(change.context, Share())
+            share = samples.get(change.context, SampleShare())
             method = attrs.evolve(method, samples=share.samples, namesakes=share.namesakes)
         if both := texts.get(change.context):
             method = attrs.evolve(method, base_listing=both[0], diff_listing=both[1])

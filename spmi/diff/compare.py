@@ -57,7 +57,7 @@ def _replay(
     replayer: Replayer, pair: Pair, numbers: Sequence[int], marks: bool = False
 ) -> Iterator[tuple[Outcome, Outcome]]:
     collection = pair.base.collection
-    base = attrs.evolve(pair.base.setup, marks=marks, is_base=True)
+    base = attrs.evolve(pair.base.setup, marks=marks, keeps_outcomes=True)
     diff = attrs.evolve(pair.diff.setup, marks=marks)
     with progress(collection.name, len(numbers), " contexts") as advance:
         for outcomes in replayer.replay_pair(collection, numbers, base, diff) if numbers else ():

@@ -81,7 +81,7 @@ def _source(side: Side, pair: Pair) -> Source:
     kind = manifest.collection_type if manifest else None
     return Source(
         path=str(collection.path),
-        sha256=manifest.sha256 if manifest else collection.sha256,
+        sha256=collection.stated_sha256,
         jit_ee_version=collection.guid,
         runtime=manifest.runtime if manifest else None,
         jit_options=manifest.jit_options if manifest else {},

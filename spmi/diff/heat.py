@@ -24,7 +24,7 @@ def method_key(name: str) -> str:
     return name.replace("::", ".").replace(":", ".")
 
 
-class Share(NamedTuple):
+class SampleShare(NamedTuple):
     samples: int = 0
     namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
 
@@ -33,7 +33,7 @@ class Share(NamedTuple):
 class Heat:
     samples: Counter[str]  # by the key of the method whose own code was running
 
-    def by_context(self, collection: Collection) -> dict[int, Share]:
+    def by_context(self, collection: Collection) -> dict[int, SampleShare]:
         """A profile names no tier. So a method's samples go to its most optimized code."""
         hot = [
             (key, info)
@@ -52,7 +52,7 @@ class Heat:
                 collection.path,
             )
         return {
-            info.number: Share(self.samples[key], len(names[key]) - 1)
+            info.number: SampleShare(self.samples[key], len(names[key]) - 1)
             for key, info in hot
             if key and _FINALITY.get(info.tier or "", 0) == most_final[key]
         }

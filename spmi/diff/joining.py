@@ -9,11 +9,11 @@ from pathlib import Path
 import attrs
 
 from spmi.diff.asmdiffs import write_texts
-from spmi.diff.choosing import Chooser
 from spmi.diff.heat import method_key
 from spmi.diff.marks import MarkLedger
 from spmi.diff.open_marks import waiting_blocks
 from spmi.diff.recordings import NAMES_KEPT
+from spmi.diff.remedy import curable_doubts
 from spmi.diff.replay import commonest_first
 from spmi.diff.report.model import (
     GROUPS,
@@ -22,13 +22,14 @@ from spmi.diff.report.model import (
     Method,
     Metric,
     Pairing,
+    Part,
     Report,
     Totals,
     Unsure,
     add_fields,
 )
-from spmi.diff.report.verdict import doubts
 from spmi.diff.tally import EXAMPLES_KEPT, Examples, set_apart
+from spmi.diff.top_methods import Chooser
 from spmi.support.console import command_line, split_command
 
 
@@ -37,7 +38,7 @@ def join(parts: Sequence[Report], folder: Path) -> Report:
     first = parts[0]
     assert first.part is not None
     rows = zip(*(part.collections for part in parts), strict=True)
-    collections = [_join_collection(row, first.part.choice, folder) for row in rows]
+    collections = [_join_collection(row, first.part, folder) for row in rows]
     shown = dict.fromkeys(name for part in parts for name in part.shown_metrics)
     report = attrs.evolve(first, collections=collections, shown_metrics=list(shown), part=None)
     if report.samples is not None:
@@ -47,10 +48,10 @@ def join(parts: Sequence[Report], folder: Path) -> Report:
 
 
 def _with_remedy(report: Report, parts: Sequence[Report], folder: Path) -> Report:
-    """Only a partition has the collections that it takes. That with the same doubts knows best."""
+    """Takes the advice of the partition whose doubts are closest to those of the whole."""
 
     def kinds(of: Report) -> set[str]:
-        return {str(doubt.kind) for doubt in doubts(of)} - {"failure", "collections", "partition"}
+        return curable_doubts(of) - {"partition"}
 
     if not kinds(report):
         return attrs.evolve(report, remedy="", advice=())
@@ -65,7 +66,7 @@ def _with_remedy(report: Report, parts: Sequence[Report], folder: Path) -> Repor
 
 
 def _join_collection(
-    parts: Sequence[CollectionReport], choice: Choice, folder: Path
+    parts: Sequence[CollectionReport], shared: Part, folder: Path
 ) -> CollectionReport:
     groups = {group: Totals.of(part.groups[group] for part in parts) for group in GROUPS}
     metrics: dict[str, Metric] = defaultdict(Metric)
@@ -79,6 +80,7 @@ def _join_collection(
     failures = [failure for part in parts for failure in part.failures]
     pairings = [part.pairing for part in parts if part.pairing]
     methods = [method for part in parts for method in part.methods]
+    label = ".".join(filter(None, [shared.tag, parts[0].name]))
     return attrs.evolve(
         parts[0],
         groups=groups,
@@ -89,7 +91,7 @@ def _join_collection(
         pairing=_join_pairings(pairings) if pairings else None,
         failures=sorted(failures, key=lambda failure: failure.context),
         histogram=[sum(bars) for bars in zip(*(part.histogram for part in parts), strict=True)],
-        methods=_choose(methods, choice, folder / f"asm.{Path(parts[0].name).name}"),
+        methods=_choose(methods, shared.choice, folder / f"asm.{Path(label).name}"),
         metrics={name: each for name, each in sorted(metrics.items()) if each.base or each.diff},
     )
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import attrs
 
 from spmi.diff.names import unnumbered, without_parameters
+from spmi.engines.interface import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.console import some
 from spmi.support.errors import InputError, SpmiError
@@ -59,6 +60,13 @@ class Share:
     def of(cls, partition: Partition, *facts: object) -> "Share":
         text = json.dumps(facts, sort_keys=True)
         return cls(work=hashlib.sha256(text.encode()).hexdigest()[:16], partition=partition)
+
+
+def deciding_facts(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> object:
+    """All that decides the outcomes of a replay, and no path."""
+    chosen = hashlib.sha256(array("q", numbers)).hexdigest()
+    jit = [setup.jit.sha256, setup.options, setup.implied, setup.borrow]
+    return [collection.stated_sha256, chosen, *jit]
 
 
 def in_order(shares: Sequence[tuple[Share, Path]]) -> list[Path]:

@@ -53,7 +53,9 @@ def _replay(
     replayer: Replayer, side: Side, is_base: bool, is_kept: bool
 ) -> Generator[Compiled, None, None]:
     collection = side.collection
-    setup = attrs.evolve(side.setup, meanings=True, marks=not side.is_as_recorded, is_base=is_kept)
+    setup = attrs.evolve(
+        side.setup, meanings=True, marks=not side.is_as_recorded, keeps_outcomes=is_kept
+    )
     numbers = side.numbers
     if side.partition:
         numbers = side.partition.families_of(collection, numbers)

@@ -27,6 +27,11 @@ class Remedy(NamedTuple):
     commands: Sequence[str] = ()
 
 
+def curable_doubts(report: Report) -> set[str]:
+    """Their kinds."""
+    return {str(doubt.kind) for doubt in doubts(report)} - {"failure", "collections"}
+
+
 @attrs.frozen
 class Adviser:
     report: Report
@@ -40,7 +45,7 @@ class Adviser:
         return next(iter(self.pairs.values()))
 
     def remedy(self) -> Remedy:
-        kinds = {doubt.kind for doubt in doubts(self.report)} - {"failure", "collections"}
+        kinds = curable_doubts(self.report)
         if not kinds:
             return Remedy()
         if not self._first.base.collection.flavor.has_names:
@@ -79,7 +84,7 @@ class Adviser:
         for collection in self.report.collections:
             pair = _with_every_option(pairs[collection.name])
             path = pair.base.collection.path.absolute()
-            is_open = doubts(attrs.evolve(self.report, collections=[collection]))
+            is_open = doubts(attrs.evolve(self.report, collections=[collection], part=None))
             if is_open or collection.pairing:
                 path = self.folder / f"{collection.name}.shadowed.mch"
                 flags = [*jit_flags(pair.base), *_shadow_flags(pair)]

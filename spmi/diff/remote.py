@@ -24,7 +24,7 @@ from spmi.support.files import StagedFile, link_file, scratch_directory, write_f
 from spmi.support.processes import tail
 
 _OUTCOMES = "outcomes"
-_CONTEXTS_IN_A_TASK = 10_000  # a lost worker costs no more than that
+_CONTEXTS_IN_A_TASK = 10_000  # a lost worker costs about that many
 _TASKS_FOR_A_WORKER = 4
 
 
@@ -149,7 +149,7 @@ class RemoteReplayer(Replayer):
         name = Path(setup.jit.sha256[:16], setup.jit.path.name)
         copy = self.folder / "shared" / name
         if not copy.exists():
-            copy.parent.mkdir()
+            copy.parent.mkdir(exist_ok=True)
             link_file(setup.jit.path, copy)
         return attrs.evolve(setup, jit=attrs.evolve(setup.jit, path=SHARED / name))
 

@@ -146,6 +146,7 @@ class ReplayPart:
     """The report of one partition of a replay."""
 
     FORMAT_VERSION: ClassVar[int] = 1
+    FILE: ClassVar[str] = "replay_summary.json"
 
     of: Share
     files: Sequence[str]
@@ -174,12 +175,12 @@ class Tally:
             for outcome in replayer.replay(collection, numbers, setup):
                 advance(1)
                 counts.add(outcome)
-                self.total.add(outcome)
                 if outcome.status == "missed":
                     self.missed_calls[outcome.detail] += 1
                 elif outcome.status == "failed":
                     failures.append(failure(collection, outcome, setup))
                     check_error_limit(failures, setup)
+        self.total = Counts.of([self.total, counts])
         return counts, failures
 
 

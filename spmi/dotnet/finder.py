@@ -86,7 +86,9 @@ class Finder:
         yield from _own_roots()
         # A runtime that was once fetched by its version does not become the default.
         names = [f"sdk-{RELEASES[series].sdk}"] if series in RELEASES else []
-        names += [f"runtime-{self._version_to_fetch()}", f"runtime-{self.version}"]
+        names.append(f"runtime-{self._version_to_fetch()}")
+        if self.version:
+            names.append(f"runtime-{self.version}")
         for prefix in filter(Path.is_dir, (self.cache.root / "dotnet" / name for name in names)):
             yield _root_in(self.cache.claim(prefix))
 

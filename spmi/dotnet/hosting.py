@@ -1,5 +1,6 @@
 """Gives a program a .NET that it starts on: with ASP.NET if it needs that, and rolled forward."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterable
@@ -10,8 +11,9 @@ import attrs
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import Framework, required_frameworks
 from spmi.dotnet.installation import FRAMEWORK, Runtime, version_order, versions_in
+from spmi.dotnet.releases import DEFAULT_SERIES
 from spmi.support.console import log
-from spmi.support.errors import InputError
+from spmi.support.errors import InputError, UnavailableError
 from spmi.support.files import link_folder
 
 ASPNET = "Microsoft.AspNetCore.App"
@@ -49,6 +51,11 @@ def aspnet_folder(finder: Finder, runtime: Runtime) -> Path:
 
 
 def _fetched_aspnet(finder: Finder, runtime: Runtime) -> Path:
+    if os.name == "nt" and runtime.series != DEFAULT_SERIES:
+        raise UnavailableError(
+            f"ASP.NET {runtime.series} is not installed, and conda-forge has none for Windows",
+            "Install it from Microsoft.",
+        )
     version = _OLDEST_ASPNET.get(runtime.series, f"{runtime.series}.0")
     specs = [f"dotnet-aspnetcore=={version}"]
     fetched = finder.fetch(f"aspnetcore-{version}", f"ASP.NET {version}", specs)

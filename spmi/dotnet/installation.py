@@ -8,6 +8,7 @@ from typing import Self
 
 import attrs
 
+from spmi.dotnet.releases import series_of
 from spmi.support.locations import without_colon
 from spmi.support.platforms import host_os
 
@@ -69,7 +70,7 @@ class Runtime:
 
     @property
     def series(self) -> str:
-        return ".".join(self.version.split(".")[:2])
+        return series_of(self.version)
 
     @property
     def host(self) -> Path:

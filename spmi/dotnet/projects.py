@@ -11,21 +11,35 @@ _TARGETS = re.compile(r"<TargetFrameworks?\b[^>]*>([^<]*)")
 _SDK_VERSION = re.compile(r'"sdk"\s*:[^}]*"version"\s*:\s*"(\d[^"]*)"')
 
 
-def target_series(project: Path) -> list[str]:
-    """Those that spmi can fetch, the newest first. It does not follow properties or imports."""
-    for file in (project, _nearest(project, "Directory.Build.props")):
+def target_frameworks(project: Path) -> list[str]:
+    """Such as net8.0-windows. It does not follow properties or imports."""
+    for file in (project, _nearest(project.parent, "Directory.Build.props")):
         text = _COMMENT.sub("", read_text(file)) if file else ""
         if targets := _TARGETS.findall(text):
-            named = re.findall(r"\bnet(\d+\.\d+)", ";".join(targets))
-            return [series for series in RELEASES if series in named]
+            return list(dict.fromkeys(re.findall(r"\bnet[\w.-]+", ";".join(targets))))
     return []
 
 
-def pinned_sdk_series(project: Path) -> str | None:
-    file = _nearest(project, "global.json")
-    pin = _SDK_VERSION.search(read_text(file)) if file else None
+def series_of_framework(framework: str) -> str:
+    return framework.removeprefix("net").partition("-")[0]
+
+
+def target_series(project: Path) -> list[str]:
+    """Those that spmi can fetch, the newest first."""
+    named = set(map(series_of_framework, target_frameworks(project)))
+    return [series for series in RELEASES if series in named]
+
+
+def global_json(folder: Path) -> str:
+    """The text of the one that applies there. It may have comments, and so is not parsed."""
+    file = _nearest(folder, "global.json")
+    return read_text(file) if file else ""
+
+
+def pinned_sdk_series(folder: Path) -> str | None:
+    pin = _SDK_VERSION.search(global_json(folder))
     return series_of(pin[1]) if pin else None
 
 
-def _nearest(project: Path, name: str) -> Path | None:
-    return next(filter(Path.is_file, (folder / name for folder in project.parents)), None)
+def _nearest(folder: Path, name: str) -> Path | None:
+    return next(filter(Path.is_file, (each / name for each in (folder, *folder.parents))), None)

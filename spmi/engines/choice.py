@@ -4,7 +4,6 @@ from pathlib import Path
 
 from spmi.dotnet.finder import Finder
 from spmi.engines.builtin.engine import BuiltinEngine
-from spmi.engines.core_root.engine import CoreRootEngine
 from spmi.engines.core_root.layout import CoreRoot, find_checkout
 from spmi.engines.interface import Engine
 from spmi.engines.request import EngineRequest
@@ -20,6 +19,8 @@ def choose_engine(request: EngineRequest, finder: Finder, *, must_run: bool) -> 
         if must_run:
             engine.check_request()
         return engine
+    from spmi.engines.core_root.engine import CoreRootEngine  # slow to import
+
     return CoreRootEngine(request, finder, core_root)
 
 

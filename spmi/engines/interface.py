@@ -59,7 +59,7 @@ class ReplaySetup:
     ignores_recorded_options: bool = False
     marks: bool = False
     meanings: bool = False  # its digests then leave every address to the Meaning
-    is_base: bool = False  # it will be asked for again, and so its outcomes are worth keeping
+    keeps_outcomes: bool = False  # as for a base, which will be asked for again
 
 
 class Marks(NamedTuple):
@@ -282,6 +282,11 @@ class Engine(Replayer):
     @property
     def flags(self) -> list[str]:
         """Those that choose this engine again, in another command."""
+        return []
+
+    @property
+    def target_flags(self) -> list[str]:
+        """Those of `flags` that name no path, and so hold on another machine."""
         return []
 
     @property

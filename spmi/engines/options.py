@@ -63,10 +63,13 @@ def idle_options(jit: Jit, options: Mapping[str, str]) -> list[str]:
     return idle
 
 
+def is_about_alignment(sides: Iterable[ReplaySetup]) -> bool:
+    return any(name.startswith("JitAlignLoop") for side in sides for name in side.options)
+
+
 def loop_alignment(request: CheckedJitRequest, *sides: ReplaySetup) -> dict[str, str]:
     """A diff turns it off, as padding would count as code, unless the diff is about alignment."""
-    names = [name for side in sides for name in side.options]
-    if request.alignloops or any(name.startswith("JitAlignLoop") for name in names):
+    if request.alignloops or is_about_alignment(sides):
         return {}
     return {"JitAlignLoops": "0"}
 

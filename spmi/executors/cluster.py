@@ -101,6 +101,9 @@ class Cluster:
         submitted = False
         while self._pending or not submitted:
             workers = self._workers()
+            for lost in self._sent.keys() - workers:  # another may come up at its address
+                self._ready.discard(lost)
+                del self._sent[lost]
             for worker in workers.keys() - self._ready:
                 self._unless_lost(worker, self._admit, workers[worker], shared, check)
             if workers:
@@ -131,7 +134,7 @@ class Cluster:
             )
         except (OSError, AttributeError):
             raise UnavailableError(
-                f"the Dask scheduler at {self._address} is gone", "Run the command again to resume."
+                f"the Dask scheduler at {self._address} is gone", "Run the command again."
             ) from None
         return {address: str(facts["name"]) for address, facts in identity["workers"].items()}
 
@@ -158,6 +161,8 @@ class Cluster:
                 "Install the same spmi everywhere.",
             )
         sent = 0
+        if worker not in self._sent:  # one that comes back may have a part of some file
+            self._call(worker, dask_tasks.remove, "shared")
         has = self._sent.setdefault(worker, set())
         files = sorted(path for path in shared.rglob("*") if path.is_file() and path not in has)
         has.update(files)

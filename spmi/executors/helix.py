@@ -49,11 +49,24 @@ class Pipeline:
     has_global_json: bool  # one that names an SDK
 
 
+def is_windows_queue(queue: str) -> bool:
+    """Helix itself goes by the name."""
+    return "windows" in queue.lower()
+
+
+def may_run(queue: str, system: str, arch: str) -> bool:
+    """As far as the queue's name tells."""
+    words = set(queue.lower().split("."))
+    is_arm = not words.isdisjoint({"arm", "arm32", "arm64", "armarch"})
+    fits_system = is_windows_queue(queue) == (system == "windows")
+    fits_system = fits_system and ("osx" in words) == (system == "osx")
+    return fits_system and is_arm == arch.startswith("arm")
+
+
 def project(queue: str, helix_type: str, items: Sequence[WorkItem]) -> str:
     """A command has nothing of the user's in it: the plan has that."""
-    # Helix picks the shell by the queue's name.
     start = '"$HELIX_PYTHONPATH" "$HELIX_CORRELATION_PAYLOAD/run.py"'
-    if "windows" in queue.lower():
+    if is_windows_queue(queue):
         start = r'"%HELIX_PYTHONPATH%" "%HELIX_CORRELATION_PAYLOAD%\run.py"'
     template = _template("project.proj.j2")
     return template.render(queue=queue, helix_type=helix_type, items=items, start=start)

@@ -76,6 +76,14 @@ class Collection:
             self._hashes.append(sha256_of(self.path))
         return self._hashes[0]
 
+    def learn_sha256(self, sha256: str) -> None:
+        self._hashes[:] = [sha256]
+
+    @property
+    def stated_sha256(self) -> str:
+        """Its manifest's, which takes no reading, or else the file's."""
+        return self.manifest.sha256 if self.manifest else self.sha256
+
     def size_of(self, number: int) -> int:
         return self.bounds[number] - self.bounds[number - 1]
 

@@ -104,6 +104,8 @@ def _cpus(text: str | None) -> list[int]:
     allowed: list[int] = []
     if sys.platform == "linux":
         allowed = sorted(os.sched_getaffinity(0))
+    elif sys.platform == "win32":
+        allowed = list(range(min(os.cpu_count() or 1, 64)))  # those of one processor group
     if text is None:
         return allowed[1:] or allowed
     matches = [

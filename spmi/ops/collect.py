@@ -18,10 +18,11 @@ from spmi.mch.writer import write_sentinel
 from spmi.ops.merge import Written
 from spmi.ops.publish import Uploaded, publish_all
 from spmi.ops.result import INLINE, Result
-from spmi.ops.spreading import DEFAULT_WORKER_WAIT, check_executor
+from spmi.ops.spread import check_spread
 from spmi.ops.workspace import Workspace
 from spmi.store.publish import Gates
 from spmi.support.console import log
+from spmi.support.defaults import DEFAULT_WORKER_WAIT
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.locations import file_name
 
@@ -73,17 +74,12 @@ def collect(workspace: Workspace, request: CollectRequest) -> Collected:
 
 
 def _check(workspace: Workspace, request: CollectRequest) -> None:
-    recording, is_local = request.recording, request.executor == "local"
-    check_executor(request.executor)
+    recording = request.recording
+    check_spread(request.executor, recording.partition_count, recording.partition_index)
     if request.leftovers and not recording.workload.is_empty:
         raise UsageError("a workload is named, but its run is skipped", "Leave out one of them.")
     if recording.partition_index is None:
         return
-    if not (is_local and recording.partition_count):
-        raise UsageError(
-            "-partition_index needs -partition_count, and runs here",
-            "Add that, and leave out -executor.",
-        )
     if workspace.store and not recording.allow_partial:
         raise UsageError(
             "-store would publish one partition alone",

@@ -18,7 +18,7 @@ from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.diffs import AsmdiffsRequest, ComparedCode, asmdiffs
 from spmi.ops.result import INLINE, Result
 from spmi.ops.selection import ReplayLimits
-from spmi.ops.spreading import Spread
+from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
 from spmi.profiles import pprof, sampling
 from spmi.profiles.running import Job, session
@@ -148,6 +148,7 @@ def _check_programs(request: CompareRequest) -> None:
     workload = request.recording.workload
     base, diff = _folders(request)
     paths = [workload.project] if workload.project else []
+    paths += [Path(name) for name in workload.payloads if (base / name).is_file()]
     if workload.command and not workload.project:
         payload = Payload(name="", command=workload.command, directory=base)
         if program := find_program(payload):

@@ -1,6 +1,6 @@
 """`asmdiffs`, `tpdiff` and `metricdiff`: how the code, the JIT's cost and its metrics change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -9,11 +9,11 @@ from spmi.collect.types import type_files
 from spmi.diff import describe, gates
 from spmi.diff.asmdiffs import Details, compare_code
 from spmi.diff.compare import compare
-from spmi.diff.partition import Partition, Share
+from spmi.diff.partition import Partition, Share, deciding_facts
 from spmi.diff.remedy import Adviser
 from spmi.diff.replay import save_failures
 from spmi.diff.report import verdict
-from spmi.diff.report.model import DEFAULT_TOP, Inlined, Part, Report
+from spmi.diff.report.model import Inlined, Part, Report
 from spmi.diff.report.throughput import METERS, throughput
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tpdiff import choose_meter, compare_cost
@@ -22,9 +22,10 @@ from spmi.engines.request import CheckedJitRequest
 from spmi.ops.comparison import Compared, publish_report
 from spmi.ops.result import INLINE, Result
 from spmi.ops.sides import ComparisonRequest, Sides, find_sides
-from spmi.ops.spreading import Spread
+from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
 from spmi.profiles.heat import read_heat
+from spmi.support.defaults import DEFAULT_TOP
 from spmi.support.errors import SpmiError
 from spmi.support.locations import file_name
 from spmi.support.records import pick
@@ -97,12 +98,19 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     report = _empty_report(sides, "asmdiffs", *checked.flags, *profiled)
     with request.spread.replayer(sides.engine) as replayer:
         report = compare_code(sides.engine, replayer, pairs, details, report)
+    must_be_same = request.fail_on_diffs or checked.diff_with_release
     if partition:
         choice = details.choice(sides.engine, len(pairs))
-        share = Share.of(partition, *_work(sides, report), attrs.asdict(choice), checked.flags)
-        report = attrs.evolve(
-            report, part=Part(of=share, choice=choice, folder=str(details.folder))
+        facts = [*_facts_of_sides(pairs.values()), attrs.asdict(choice), checked.flags]
+        facts += [report.max_missed_percent, report.samples, details.metrics, details.tag]
+        part = Part(
+            of=Share.of(partition, *facts),
+            choice=choice,
+            must_be_same=must_be_same,
+            tag=details.tag,
+            folder=str(details.folder),
         )
+        report = attrs.evolve(report, part=part)
     flags = [*sides.flags, *checked.flags, *profiled]
     if request.fail_on_diffs:
         flags.append("--fail_on_diffs")
@@ -113,17 +121,14 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     if report.part:
         part = attrs.evolve(report.part, remedy=report.remedy, advice=report.advice)
         report = attrs.evolve(report, part=part, remedy=_JOIN, advice=())
-    must_be_same = (request.fail_on_diffs or checked.diff_with_release) and not partition
+        must_be_same = False
     return publish_code_report(report, details.folder, request.top, must_be_same=must_be_same)
 
 
-def _work(sides: Sides, report: Report) -> Iterator[object]:
-    """All that decides the result, and no path."""
-    yield [sides.request.selection.flags, report.max_missed_percent, report.samples]
-    for pair, collection in zip(sides.pairs, report.collections, strict=True):
-        yield [source.sha256 for source in collection.sources]
-        for setup in (pair.base.setup, pair.diff.setup):
-            yield [setup.jit.sha256, setup.options, setup.borrow]
+def _facts_of_sides(pairs: Iterable[Pair]) -> Iterator[object]:
+    for pair in pairs:
+        for side in filter(None, [pair.base, pair.diff, pair.control]):
+            yield deciding_facts(side.collection, side.numbers, side.setup)
 
 
 def publish_code_report(

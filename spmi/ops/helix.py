@@ -16,6 +16,7 @@ from spmi.collect.plan import FILE, Plan, PlannedPayload
 from spmi.collect.planning import make_plan
 from spmi.collect.record import DEFAULT_TIMEOUT
 from spmi.collect.request import Recording
+from spmi.dotnet.projects import global_json, pinned_sdk_series
 from spmi.engines.core_root.layout import GUID_HEADER, find_checkout
 from spmi.executors import helix
 from spmi.executors.helix import AGENT_ARCH, Pipeline, Row, WorkItem
@@ -25,7 +26,6 @@ from spmi.support.console import log
 from spmi.support.errors import UsageError
 from spmi.support.files import new_directory, write_file
 from spmi.support.secrets import has_secret
-from spmi.support.userfiles import read_text
 
 _DEFAULT_PARTITIONS = 30
 _FINISHING_SECONDS = 1800  # for a work item's merging and cleaning, beyond its payloads' limits
@@ -78,6 +78,8 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
         fields = [plan.name, plan.collection_type.name, f"{plan.os}-{plan.arch}", request.queue]
         rows = Rows(RowSpec.parse(fields), command_line, engine, len(items))
         pipeline = pipeline_of(request, rows.make(more_rows), items)
+        if not pipeline.trigger_paths and find_checkout(Path.cwd()):
+            pipeline = attrs.evolve(pipeline, trigger_paths=[GUID_HEADER.as_posix()])
         shipping.ship(folder, plan, engine, request.release_core_root, request.python)
         helix_type = f"test/superpmi/{plan.name}/{plan.collection_type.name}/{plan.arch}"
         write_file(folder / "collect.proj", helix.project(request.queue, helix_type, items))
@@ -101,7 +103,7 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
 
 
 def check_sendable(output: Path) -> None:
-    if _HELIX_SDK not in _global_json(output):
+    if _HELIX_SDK not in global_json(output):
         log.warning(
             "collect.proj cannot be sent from %s: no global.json there or above names a version "
             "of %s",
@@ -153,9 +155,6 @@ def _check_payloads_for_secrets(plan: Plan) -> None:
 
 
 def pipeline_of(request: HelixRequest, rows: Sequence[Row], items: Sequence[WorkItem]) -> Pipeline:
-    trigger_paths = list(request.trigger_paths)
-    if not trigger_paths and find_checkout(Path.cwd()):
-        trigger_paths = [GUID_HEADER.as_posix()]
     return Pipeline(
         rows=rows,
         partitions=len(items),
@@ -163,14 +162,6 @@ def pipeline_of(request: HelixRequest, rows: Sequence[Row], items: Sequence[Work
         allow_partial=request.recording.allow_partial,
         store=request.pipeline_store,
         spmi_source=request.spmi_source,
-        trigger_paths=trigger_paths,
-        has_global_json=bool(re.search(r'"sdk"\s*:[^}]*"version"', _global_json(Path.cwd()))),
+        trigger_paths=list(request.trigger_paths),
+        has_global_json=pinned_sdk_series(Path.cwd()) is not None,
     )
-
-
-def _global_json(folder: Path) -> str:
-    """The text of the one that applies there. It may have comments, and so is not parsed."""
-    for parent in (folder, *folder.parents):
-        if (parent / "global.json").is_file():
-            return read_text(parent / "global.json")
-    return ""

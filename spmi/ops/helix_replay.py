@@ -8,6 +8,7 @@ import attrs
 
 from spmi.collect.pipeline_rows import CommandLine, for_an_agent
 from spmi.collect.shipping import ship_spmi, ship_starter
+from spmi.diff.replay import ReplayPart
 from spmi.engines.interface import Engine, ReplaySetup
 from spmi.executors import helix
 from spmi.executors.helix import Row, WorkItem
@@ -21,12 +22,19 @@ from spmi.ops.sides import find_sides
 from spmi.ops.workspace import Workspace
 from spmi.support.errors import UsageError
 from spmi.support.files import link_file, new_directory, write_file
-from spmi.support.platforms import host_platform
+from spmi.support.platforms import host_arch, host_os, host_platform
 
 _DEFAULT_PARTITIONS = 8
 _SECONDS_FOR_A_CONTEXT = 0.1  # many times what a Checked JIT takes for both sides
 _SPARE_SECONDS = 1800
-_REPORTS = {"replay": "replay_summary.json", "asmdiffs": "diff_summary.json"}
+_REPORTS = {"replay": ReplayPart.FILE, "asmdiffs": "diff_summary.json"}
+
+
+@attrs.frozen
+class _Side:
+    path_flag: str
+    option_flag: str
+    setup: ReplaySetup
 
 
 @attrs.frozen
@@ -34,11 +42,12 @@ class _Work:
     command: str
     engine: Engine
     collections: Sequence[Collection]
-    sides: dict[str, ReplaySetup]  # by what the names of their flags start with
+    sides: Sequence[_Side]
 
 
 def names_a_replay(diffs: AsmdiffsRequest) -> bool:
-    return bool(diffs.selection.mch_files) or _names_two_sides(diffs)
+    narrows = diffs.selection.flags or diffs.limits.exact or diffs.fail_on_diffs
+    return bool(diffs.selection.mch_files or narrows) or _names_two_sides(diffs)
 
 
 def _names_two_sides(diffs: AsmdiffsRequest) -> bool:
@@ -79,6 +88,8 @@ def generate_replay(
         helix_type = f"test/superpmi/{work.command}/{work.engine.request.build.arch}"
         write_file(folder / "collect.proj", helix.project(request.queue, helix_type, items))
         summary = ["-summary_type", work.command]
+        if work.command == "asmdiffs":
+            summary += ["-output_dir", "report"]
         if diffs.fail_on_diffs:
             summary.append("--fail_on_diffs")
         pipeline = pipeline_of(request, [row], items)
@@ -97,24 +108,32 @@ def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
     recording = request.recording
     if not diffs.selection.mch_files:
         raise UsageError(
-            "a diff on Helix needs -mch_files", "`spmi download` brings a store's collections."
+            "a replay or a diff on Helix needs -mch_files",
+            "`spmi download` brings a store's collections.",
         )
-    if (
-        recording.collection_type
-        or recording.timeout
-        or not recording.workload.is_empty
-        or request.matrix
-    ):
+    for_collecting = [
+        recording.collection_type,
+        recording.timeout,
+        recording.has_shadow,
+        recording.wide,
+        recording.disable_r2r,
+        not recording.workload.is_empty,
+        request.matrix,
+        request.pipeline_store != "none",
+    ]
+    if any(for_collecting):
         raise UsageError(
             "-mch_files makes this a job that replays, and other flags are for one that collects",
             "Generate one job for each.",
         )
     if diffs.fail_on_diffs and not _names_two_sides(diffs):
         raise UsageError("--fail_on_diffs is for a diff", "Pass -diff_jit_path or the like.")
-    if ("windows" in request.queue.lower()) != host_platform().startswith("windows"):
+    if recording.jit_path and _names_two_sides(diffs):
+        raise UsageError("-jit_path names no side of a diff", "Pass -base_jit_path, or the other.")
+    if not helix.may_run(request.queue, host_os(), host_arch()):
         raise UsageError(
             f"the queue {request.queue} does not run {host_platform()}, as the JITs here do",
-            "Generate the job on a machine like the queue's.",
+            "Name another with -queue, or generate the job on a machine like the queue's.",
         )
 
 
@@ -122,8 +141,10 @@ def _find_work(workspace: Workspace, request: HelixRequest, diffs: AsmdiffsReque
     if _names_two_sides(diffs):
         sides = find_sides(workspace, diffs, "Checked")
         first = sides.pairs[0]
-        setups = {"base_": first.base.setup, "diff_": first.diff.setup}
-        return _Work("asmdiffs", sides.engine, [p.base.collection for p in sides.pairs], setups)
+        base = _Side("-base_jit_path", "-base_jit_option", first.base.setup)
+        diff = _Side("-diff_jit_path", "-diff_jit_option", first.diff.setup)
+        collections = [pair.base.collection for pair in sides.pairs]
+        return _Work("asmdiffs", sides.engine, collections, [base, diff])
     replay = ReplayRequest(
         selection=diffs.selection,
         jit_path=request.recording.jit_path,
@@ -133,30 +154,36 @@ def _find_work(workspace: Workspace, request: HelixRequest, diffs: AsmdiffsReque
     if len({each.setup.jit.sha256 for each in selected}) > 1:
         raise UsageError("these collections need different JITs", "Generate one job for each.")
     collections = [each.collection for each in selected]
-    return _Work("replay", workspace.engine, collections, {"": selected[0].setup})
+    side = _Side("-jit_path", "-jitoption", selected[0].setup)
+    return _Work("replay", workspace.engine, collections, [side])
 
 
 def _ship(
     correlation: Path, work: _Work, diffs: AsmdiffsRequest, count: int, python: Path | None
 ) -> None:
     command = [work.command, "-partition_count", str(count), *_narrowing(diffs)]
+    command += work.engine.target_flags
     files = list(_ship_collections(correlation, work.collections))
-    for side, setup in work.sides.items():
-        name = f"jits/{side}jit/{setup.jit.path.name}"
+    for side in work.sides:
+        jit = side.setup.jit.path
+        name = f"jits/{side.path_flag.strip('-').removesuffix('_path')}/{jit.name}"
         (correlation / name).parent.mkdir(parents=True)
-        shutil.copy(setup.jit.path, correlation / name)
-        files.append((f"-{side}jit_path", name))
-        flag = f"-{side}jit_option" if side else "-jitoption"
-        command += [word for item in setup.options.items() for word in (flag, "=".join(item))]
+        shutil.copy(jit, correlation / name)
+        files.append((side.path_flag, name))
+        for option, value in side.setup.options.items():
+            command += [side.option_flag, f"{option}={value}"]
     if work.command == "asmdiffs":
         command += ["-top", str(diffs.top)]
     ship_spmi(correlation)
-    runtime = work.engine.ship_replayer(correlation, next(iter(work.sides.values())).jit)
+    runtime = work.engine.ship_replayer(correlation, work.sides[0].setup.jit)
     ship_starter(correlation, runtime, python, {"command": command, "files": files})
 
 
 def _narrowing(diffs: AsmdiffsRequest) -> list[str]:
-    return [*diffs.selection.flags, "--exact"] if diffs.limits.exact else diffs.selection.flags
+    flags = list(diffs.selection.flags)
+    if diffs.limits.exact:
+        flags.append("--exact")
+    return flags
 
 
 def _ship_collections(

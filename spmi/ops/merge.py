@@ -7,7 +7,7 @@ from typing import Self
 import attrs
 
 from spmi.collect.finish import Finished, Output, finish
-from spmi.collect.merging import find_inputs, inputs_of_files, inputs_of_plan
+from spmi.collect.merging import find_inputs, inputs_of_files
 from spmi.collect.plan import read_plan
 from spmi.mch.companions import Snapshot
 from spmi.mch.framing import Damage
@@ -69,6 +69,8 @@ def merge(workspace: Workspace, request: MergeRequest) -> Written:
     snapshots = [Snapshot.take(workspace.cache.claim(file)) for file in collections]
     try:
         if plan:
+            from spmi.collect.plan_results import inputs_of_plan  # slow to import
+
             allow_partial = request.allow_partial or request.ci
             inputs = inputs_of_plan(plan, files, {}, allow_partial=allow_partial)
         else:

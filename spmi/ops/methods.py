@@ -5,12 +5,12 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.heat import Share
+from spmi.diff.heat import SampleShare
 from spmi.diff.listings import printed
 from spmi.mch.collection import Collection
-from spmi.ops.replay import grep_pattern
 from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.some_methods import grep_pattern
 from spmi.ops.workspace import Workspace
 from spmi.profiles.heat import read_heat
 from spmi.support.console import count, log
@@ -70,7 +70,7 @@ def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
             il_bytes=each.il_bytes,
             code_bytes=each.code_bytes,
         )
-        own_samples = samples.get(each.number, Share()).samples if heat else None
+        own_samples = samples.get(each.number, SampleShare()).samples if heat else None
         rows.append(Row(method, own_samples, matches.get(each.number)))
     return Methods(methods=sorted(rows, key=lambda row: -(row.samples or 0)))
 

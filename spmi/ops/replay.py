@@ -1,24 +1,20 @@
-"""`replay`, `disasm` and `extract`: compile contexts again with one JIT."""
+"""`replay`: compile contexts again with one JIT."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import attrs
 
-from spmi.diff.listings import printed
-from spmi.diff.partition import Share
+from spmi.diff.partition import Share, deciding_facts
 from spmi.diff.replay import (
     Counts,
     Failure,
     ReplayPart,
     Tally,
     commonest_first,
-    failure,
     failure_error,
-    repros,
     save_failures,
 )
 from spmi.engines.interface import ReplaySetup
@@ -26,15 +22,14 @@ from spmi.engines.options import idle_options
 from spmi.mch.collection import Collection
 from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
 from spmi.ops.selection import ReplayLimits, Selection
-from spmi.ops.spreading import Spread
+from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
-from spmi.support.console import count, log
-from spmi.support.errors import InputError, SpmiError, UsageError
-from spmi.support.files import StagedFile, check_output, write_file
+from spmi.support.console import log
+from spmi.support.files import write_file
 
 
 @attrs.frozen(kw_only=True)
-class _OneJitRequest:
+class OneJitRequest:
     selection: Selection
     jit_path: Path | None = None
     jit_options: Mapping[str, str] = attrs.Factory(dict)
@@ -50,7 +45,7 @@ class ToReplay(NamedTuple):
 
 
 def select_for_replay(
-    workspace: Workspace, request: _OneJitRequest
+    workspace: Workspace, request: OneJitRequest
 ) -> tuple[list[ToReplay], list[str]]:
     """The second are the options that will have no effect."""
     engine, selection = workspace.engine, request.selection
@@ -70,7 +65,7 @@ def select_for_replay(
 
 
 @attrs.frozen(kw_only=True)
-class ReplayRequest(_OneJitRequest):
+class ReplayRequest(OneJitRequest):
     produce_repro: bool = False
     output_dir: Path | None = None
     spread: Spread = attrs.Factory(Spread)
@@ -127,21 +122,14 @@ def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
     )
     if partition is None:
         return result
-    path = (folder or _folder(workspace, request)).absolute() / "replay_summary.json"
-    write_file(path, _as_a_part(result, Share.of(partition, *_work(request, selected))).to_json())
+    path = (folder or _folder(workspace, request)).absolute() / ReplayPart.FILE
+    share = Share.of(partition, *(deciding_facts(*each) for each in selected))
+    write_file(path, _as_a_part(result, share).to_json())
     return attrs.evolve(result, report=path)
 
 
 def _folder(workspace: Workspace, request: ReplayRequest) -> Path:
     return request.output_dir or workspace.cache.new_folder("reports", "replay")
-
-
-def _work(request: ReplayRequest, selected: Sequence[ToReplay]) -> Iterator[object]:
-    """All that decides the result, and no path."""
-    yield request.selection.flags
-    for collection, _, setup in selected:
-        sha256 = collection.manifest.sha256 if collection.manifest else collection.sha256
-        yield [sha256, setup.jit.sha256, setup.options, setup.borrow]
 
 
 def _as_a_part(result: Replayed, share: Share) -> ReplayPart:
@@ -174,103 +162,3 @@ def join_replays(parts: Sequence[ReplayPart]) -> Replayed:
         repros=None,
         failure=failure_error(failures),
     )
-
-
-@attrs.frozen(kw_only=True)
-class _SomeMethodsRequest(_OneJitRequest):
-    """These work on a few methods, and never on all by accident."""
-
-    def __attrs_post_init__(self) -> None:
-        if not self.chooses_methods:
-            raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
-
-    @property
-    def chooses_methods(self) -> bool:
-        return bool(self.selection.flags)
-
-
-@attrs.frozen(kw_only=True)
-class DisasmRequest(_SomeMethodsRequest):
-    diffable: bool = False
-    grep: str | None = None
-
-    @property
-    def chooses_methods(self) -> bool:
-        return self.grep is not None or bool(self.selection.flags)
-
-
-@attrs.frozen
-class Listing:
-    mch: Path
-    context: int
-    name: str | None
-    tier: str | None
-    approximate: bool
-    listing: str
-
-
-@attrs.frozen(kw_only=True)
-class Listings(Result):
-    listings: Sequence[Listing]
-
-
-def grep_pattern(text: str) -> re.Pattern[str]:
-    try:
-        return re.compile(text, re.MULTILINE)
-    except re.error as error:
-        problem = f"-grep has no regular expression: {error}"
-        raise UsageError(
-            problem, "Put a backslash before a bracket that is meant as one."
-        ) from None
-
-
-def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
-    pattern = None if request.grep is None else grep_pattern(request.grep)
-    selected, _ = select_for_replay(workspace, request)
-    options = {"JitDisasmDiffable": str(int(request.diffable)), **request.jit_options}
-    listings, failures, missed = [], [], []
-    for collection, numbers, setup in selected:
-        setup_to_print = attrs.evolve(setup, options=options)
-        outcomes = printed(workspace.engine, collection, numbers, setup_to_print)
-        for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
-            if outcome.status == "failed":
-                failures.append(failure(collection, outcome, setup))
-            elif outcome.status == "missed":
-                missed.append(f"  context {info.number} ({info.name}) asked {outcome.detail}")
-            elif pattern is None or pattern.search(outcome.listing):
-                text = outcome.listing or f"; {info.name} did not compile when recorded, either\n"
-                about = (collection.path, info.number, info.name, info.tier)
-                listings.append(Listing(*about, outcome.approximate, text))
-    problem = failure_error(failures)
-    if missed and not problem:
-        problem = SpmiError(
-            "\n".join([f"{count(len(missed), 'context')} missed:", *missed[:10]]),
-            "Collect with this JIT and these options to see their code.",
-        )
-    if not (listings or problem):
-        problem = InputError(f"no listing matches {request.grep}", "Check -grep.")
-    return Listings(listings=listings, failure=problem)
-
-
-@attrs.frozen(kw_only=True)
-class ExtractRequest(_SomeMethodsRequest):
-    output: Path
-    overwrite: bool = False
-
-
-@attrs.frozen(kw_only=True)
-class Extracted(Result):
-    mc: Path
-    contexts: int
-
-
-def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
-    check_output(request.output, overwrite=request.overwrite)
-    selected, _ = select_for_replay(workspace, request)
-    with StagedFile(request.output) as file:
-        for collection, numbers, setup in selected:
-            for context in repros(workspace.engine, collection, numbers, [setup]):
-                file.write(context)
-        file.commit()
-    total = sum(len(each.numbers) for each in selected)
-    return Extracted(mc=request.output.absolute(), contexts=total)

@@ -15,6 +15,7 @@ from spmi.ops.download import DownloadRequest, download, filtered
 from spmi.ops.workspace import Workspace
 from spmi.support.console import command_line, printable
 from spmi.support.errors import InputError
+from spmi.support.known_hashes import remembered_sha256
 
 Selected = list[tuple[Collection, Sequence[int]]]
 _NAMES_SEARCHED = 200_000  # for suggestions
@@ -82,6 +83,8 @@ class Selection:
         self, engine: Engine, collection: Collection, *, check_manifest: bool = True
     ) -> Sequence[int]:
         if check_manifest and not self.flags:  # a few contexts are not worth reading the rest
+            if collection.manifest and collection.flavor.has_checksums:
+                collection.learn_sha256(remembered_sha256(engine.finder.cache, collection.path))
             collection.check_manifest()
         numbers: Sequence[int] = collection.numbers
         if self.contexts is not None:

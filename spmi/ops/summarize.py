@@ -1,6 +1,7 @@
 """`summarize`: one report from the JSON reports of several runs."""
 
 import contextlib
+import glob
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from spmi.diff import gates, joining
 from spmi.diff.partition import in_order
 from spmi.diff.replay import ReplayPart
 from spmi.diff.report import markdown, text
-from spmi.diff.report.model import FORMAT_VERSION, Report
+from spmi.diff.report.model import PART_FORMAT_VERSION, Report
 from spmi.diff.report.verdict import Outcome, outcome
 from spmi.ops.diffs import ComparedCode, publish_code_report
 from spmi.ops.replay import Replayed, join_replays
@@ -44,12 +45,14 @@ def summarize(
     workspace: Workspace, request: SummarizeRequest
 ) -> Summarized | ComparedCode | Replayed:
     """The partitions of one piece of work give the result of the whole."""
-    paths = request.summaries
+    paths = [path for pattern in request.summaries for path in _matches(pattern)]
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("a report is named twice, and would count twice", "Name each once.")
     if request.fail_on_diffs and request.kind != "asmdiffs":
         raise UsageError("--fail_on_diffs is for asmdiffs", "Leave it out.")
     if request.kind == "replay":
+        if request.output or request.output_dir:
+            raise UsageError("the result of a replay is only printed", "Leave out the output.")
         return _whole_replay(paths)
     reports = {path: _read(path) for path in paths}
     for path, report in reports.items():
@@ -72,6 +75,13 @@ def summarize(
         reports={"markdown": long, "short_markdown": short},
         failure=failure,
     )
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """No shell of Windows expands a pattern."""
+    if pattern.exists():
+        return [pattern]
+    return sorted(map(Path, glob.glob(str(pattern)))) or [pattern]
 
 
 @contextlib.contextmanager
@@ -98,7 +108,7 @@ def _whole_replay(paths: Sequence[Path]) -> Replayed:
 def _whole_diff(
     workspace: Workspace, request: SummarizeRequest, reports: Mapping[Path, Report]
 ) -> ComparedCode:
-    shares, top = [], 0
+    shares, top, must_be_same = [], 0, request.fail_on_diffs
     for path, report in reports.items():
         if report.part is None:
             raise InputError(
@@ -107,11 +117,12 @@ def _whole_diff(
             )
         shares.append((report.part.of, path))
         top = report.part.choice.top
+        must_be_same = must_be_same or report.part.must_be_same
     parts = [reports[path] for path in in_order(shares)]
     folder = (request.output_dir or workspace.cache.new_folder("reports", "asmdiffs")).absolute()
     with _agreeing("a partition's report"):
         whole = joining.join(parts, folder)
-        result = publish_code_report(whole, folder, top, must_be_same=request.fail_on_diffs)
+        result = publish_code_report(whole, folder, top, must_be_same=must_be_same)
     if request.output:
         write_file(request.output, markdown.render(whole))
     return result
@@ -138,7 +149,7 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
 
 
 def _read(path: Path) -> Report:
-    report = records.from_json(Report, records.read(path), FORMAT_VERSION, str(path), _HINT)
+    report = records.from_json(Report, records.read(path), PART_FORMAT_VERSION, str(path), _HINT)
     with _agreeing(path):
         for short in (False, True):
             markdown.render(report, short=short)

@@ -13,7 +13,7 @@ from spmi.profiles.pgo_text import Method, read_profile, write_profile
 from spmi.profiles.running import Session
 from spmi.support.console import command_line
 from spmi.support.errors import InputError, SpmiError
-from spmi.support.files import StagedFile, scratch_directory
+from spmi.support.files import StagedFile, replace, scratch_directory
 from spmi.support.processes import run_tool
 from spmi.workloads.payload import Payload
 
@@ -136,7 +136,7 @@ def make_mibc(trace: Path, output: Path, tool: Sequence[str], references: Sequen
         if not _is_mibc(made):
             problem = f"{tool[-1]} did not write a valid {output.name}"
             raise SpmiError(problem, "Check that it is dotnet-pgo.")
-        made.replace(output)
+        replace(made, output)
 
 
 def _create_mibc(

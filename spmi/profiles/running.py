@@ -97,9 +97,6 @@ class Session:
             log.info("%s was stopped; keeping what it has recorded", payload.name)
 
     def _hook(self, payload: Payload) -> dict[str, str]:
-        """Earlier runtimes exit in order on SIGTERM by themselves."""
-        if int(self.runtime.series.partition(".")[0]) < 10:
-            return {}
         hook = bundled.staged_copy("hook", self.launcher.stage) / "bin" / "StartupHook.dll"
         theirs = {**self.launcher.environment, **payload.env}.get("DOTNET_STARTUP_HOOKS")
         return {"STARTUP_HOOKS": os.pathsep.join(filter(None, [str(hook), theirs]))}

@@ -1,5 +1,6 @@
 """Samples a workload's stacks, through EventPipe or perf."""
 
+import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
@@ -60,6 +61,8 @@ def _check_the_runtimes_marks(version: str, profiles: Sequence[Profile]) -> None
         "code. Unless the program only waited, that is a fault of this runtime"
     )
     cure = f"Pass -runtime {_MARKS_RIGHTLY}, or -sampler perf."
+    if os.name == "nt":
+        cure = f"Install .NET {_MARKS_RIGHTLY} or later, and pass -dotnet DIR."
     if not running:
         raise SpmiError(problem, cure)
     log.warning("%s. %s", problem, cure)

@@ -14,7 +14,7 @@ from spmi.store.packing import Packing, PackingError, stated_size, unpack
 from spmi.support import records
 from spmi.support.console import log, progress, size
 from spmi.support.errors import DamagedError, InputError, SpmiError
-from spmi.support.files import StagedFile, locked, scratch_directory, sha256_of, write_file
+from spmi.support.files import StagedFile, locked, replace, scratch_directory, sha256_of, write_file
 from spmi.support.locations import Cache
 
 FORMAT_VERSION = 1
@@ -112,11 +112,11 @@ def _download(published: Published, folder: Path) -> None:
 
 def _put_in_place(new: Path, folder: Path) -> None:
     if not folder.exists():
-        new.rename(folder)
+        replace(new, folder)
         return
     # Another process may be replaying these very bytes, so no file is ever absent.
     for file in sorted(new.iterdir(), key=lambda file: file.name == _ENTRY):
-        file.replace(folder / file.name)
+        replace(file, folder / file.name)
 
 
 def _count_checked_contexts(published: Published, folder: Path) -> int:

@@ -34,6 +34,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("engine", "engines/*"),
         ("payloads", "payloads/*"),
         ("base", "bases/*"),
+        ("hash", "hashes/*"),
         ("work", "work/recordings-*"),
         ("logs", "logs/*"),
         ("reports", "reports/*"),
@@ -92,5 +93,8 @@ def remove(cache: Cache, item: Item) -> bool:
             # Renamed first, so that a removal cut short leaves nothing that passes for whole.
             item.path.rename(scratch / "removed")
         except FileNotFoundError:
+            return False
+        except PermissionError:  # as Windows says of a file that is open
+            log.warning("%s cannot be removed: it is in use, or not yours", item.path)
             return False
     return True

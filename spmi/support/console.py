@@ -57,12 +57,13 @@ def some(names: Iterable[str], limit: int = 5) -> str:
 
 
 def split_command(text: str) -> list[str]:
-    """As a shell would, but on Windows a backslash is a part of a path. Raises ValueError."""
+    """As a shell would. On Windows, backslashes and apostrophes are text. Raises ValueError."""
     lexer = shlex.shlex(text, posix=True)
     lexer.whitespace_split = True
     lexer.commenters = ""
     if os.name == "nt":
         lexer.escape = ""
+        lexer.quotes = '"'
     return list(lexer)
 
 

@@ -14,7 +14,7 @@ import subprocess
 import sys
 import threading
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spmi.support.trees import Tree
@@ -75,6 +75,22 @@ def _supervise(
     return {"end": end, "code": code, "left_running": left_running, "seconds": seconds, **stopped}
 
 
+def _start(tree: Tree, job: dict[str, Any]) -> Child:
+    with open(job["stdout"], "ab") as stdout, open(job["stderr"], "ab") as stderr:
+        # Windows looks for the program in the folder and on the PATH of the one who starts it.
+        if job["directory"]:
+            os.chdir(job["directory"])
+        os.environ["PATH"] = job["environment"].get("PATH", os.defpath)
+        return subprocess.Popen(
+            job["arguments"],
+            env=job["environment"],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stdout if job["stderr"] == job["stdout"] else stderr,
+            **tree.own_group,
+        )
+
+
 def main() -> None:
     line = sys.stdin.buffer.readline()
     if not line.endswith(b"\n"):
@@ -84,16 +100,7 @@ def main() -> None:
     niceness = tree.pin(job["cpus"]) if job["cpus"] else 0
     cpu_before = tree.cpu_seconds()
     try:
-        with open(job["stdout"], "ab") as stdout, open(job["stderr"], "ab") as stderr:
-            child = subprocess.Popen(
-                job["arguments"],
-                cwd=job["directory"],
-                env=job["environment"],
-                stdin=subprocess.DEVNULL,
-                stdout=stdout,
-                stderr=stderr,
-                **tree.own_group,
-            )
+        child = _start(tree, job)
     except OSError as error:
         cause = f"{error.filename or job['arguments'][0]}: {error.strerror}"
         result: dict[str, object] = {"end": "unstarted", "error": cause}

@@ -25,6 +25,9 @@ class Target(NamedTuple):
         return f"{self.guid}/{self.os}/{self.arch}/"
 
 
+BUILTIN_PLATFORMS = ("linux-x64", "windows-x64")  # where no Core_Root is needed
+
+
 def host_os() -> str:
     return {"win32": "windows", "darwin": "osx"}.get(sys.platform, "linux")
 

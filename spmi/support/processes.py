@@ -21,6 +21,8 @@ _GUARD = Path(__file__).with_name("guard.py")
 _POLL_SECONDS = 0.02
 STOP_SECONDS = 60.0
 _FIRST_WINDOWS_STATUS = 0x80000000
+_CONTROL_C_EXIT = 0xC000013A
+STOPPED_CODES = (-signal.SIGTERM, _CONTROL_C_EXIT)  # of a process that a request to stop has ended
 
 # For Popen: the process gets none of the signals that the terminal sends to spmi.
 APART: Mapping[str, Any] = {"start_new_session": True}
@@ -185,6 +187,11 @@ def tail(path: Path, lines: int = 20) -> str:
 def quoted(lines: Iterable[str]) -> str:
     """Another program's words, for use inside a message."""
     return "\n".join(f"  | {line}" for line in lines)
+
+
+def is_violent(code: int) -> bool:
+    """Whether a signal or a crash ended the process, and not its own exit."""
+    return code < 0 or code >= _FIRST_WINDOWS_STATUS
 
 
 def describe_exit(code: int) -> str:

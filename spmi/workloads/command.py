@@ -20,7 +20,7 @@ def typed_command(command: Sequence[str], directory: Path) -> Listed:
     if re.match(r"\w+=", command[0]) and not os.path.isfile(directory / command[0]):
         raise InputError(  # it is not repeated, as the value may be a secret
             "the command starts with a variable's setting, which only a shell understands",
-            "Put `env` in front of it, or set the variable for spmi.",
+            "Set the variable for spmi, or on Linux put `env` in front of it.",
         )
     name = _name(command, directory)
     payload = Payload(name=name, command=command, directory=directory)
@@ -34,9 +34,8 @@ def _name(command: Sequence[str], directory: Path) -> str:
         if word.lower().endswith(".dll") and os.path.isfile(directory / word):
             return Path(word).stem
     program = command[0]
-    if os.path.isfile(directory / program) or re.fullmatch(
-        r"[\w.+/\\-]+", program
-    ):  # or one on the PATH
+    may_be_on_the_path = re.fullmatch(r"[\w.+/\\-]+", program)
+    if may_be_on_the_path or os.path.isfile(directory / program):
         return Path(program).stem or "command"
     return "command"
 

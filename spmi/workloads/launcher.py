@@ -100,7 +100,7 @@ class Launcher:
 
 def _with_host(command: Sequence[str], runtime: Installation) -> list[str]:
     program, *arguments = command
-    return [str(runtime.host) if program == "dotnet" else program, *arguments]
+    return [str(runtime.host) if program in ("dotnet", "dotnet.exe") else program, *arguments]
 
 
 def workload_environment(
@@ -131,7 +131,7 @@ def last_words(stdout: Path, stderr: Path) -> str:
     """What a payload printed last, to append to the message that it failed."""
     for name, path in (("stderr", stderr), ("stdout", stdout)):
         if text := tail(path):
-            if "CoreCLR, HRESULT: 0x80070057" in text:
+            if "CoreCLR, HRESULT: 0x80070057" in text and os.name != "nt":
                 text += "\n  .NET says this of a program or runtime at a path with a colon."
             return f"\n  its {name}, in {path}:\n{text}"
     return ""

@@ -8,7 +8,12 @@ import attrs
 
 from spmi.dotnet.build import PROJECT_FILES, build_lock, build_project
 from spmi.dotnet.installation import Runtime, Sdk
-from spmi.dotnet.projects import pinned_sdk_series, target_series
+from spmi.dotnet.projects import (
+    pinned_sdk_series,
+    series_of_framework,
+    target_frameworks,
+    target_series,
+)
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.settings import without_strays
 from spmi.mch.manifest import COMMAND_SOURCE
@@ -47,10 +52,9 @@ def built(payload: Payload, stage: Stage) -> Payload:
     project = payload.project
     if project is None:
         return payload
-    targets = target_series(project)
-    sdk = _sdk_for(project, targets, stage).runnable()
+    sdk = _sdk_for(project, stage).runnable()
     environment = sdk.runtime.environment(without_strays(os.environ)[0])
-    framework = _framework(targets, stage)
+    framework = _framework(project, stage)
     with build_lock(stage.cache, project):
         assembly, is_web = build_project(sdk, project, environment, project.parent, framework)
     if not assembly.with_suffix(".runtimeconfig.json").is_file():
@@ -58,35 +62,50 @@ def built(payload: Payload, stage: Stage) -> Payload:
             f"{project.name} builds a library, which cannot run",
             "Name the program that uses it, or pass -collection_type pmi -assemblies.",
         )
-    command = ["dotnet", os.path.relpath(assembly, payload.directory), *payload.command]
+    command = ["dotnet", _path_from(payload.directory, assembly), *payload.command]
     payload = attrs.evolve(payload, command=command, project=None)
     if is_web:
         payload = _with_web_content(payload, project.parent, assembly.parent)
     return with_named_files(payload)
 
 
-def _sdk_for(project: Path, targets: Sequence[str], stage: Stage) -> Sdk:
+def _sdk_for(project: Path, stage: Stage) -> Sdk:
     """The user's own if that will do. A newer one that is fetched would need NuGet's packages."""
     finder = stage.engine.finder
-    series = pinned_sdk_series(project) or next(iter(targets), None)
+    pinned = pinned_sdk_series(project.parent)
+    series = pinned or next(iter(target_series(project)), None)
     if series not in RELEASES:
         return stage.engine.sdk()
-    if own := finder.own_sdk(series):
+    own = finder.own_sdk(series)
+    if own and not pinned:
         return own
-    return finder.sdk(None, series) if finder.can_provide(series) else stage.engine.sdk()
+    if finder.can_provide(series):
+        return finder.sdk(own.runtime if own else None, series)
+    return own or stage.engine.sdk()
 
 
-def _framework(targets: Sequence[str], stage: Stage) -> str | None:
+def _framework(project: Path, stage: Stage) -> str | None:
     """Of several, the newest that the runtime can run."""
-    if len(targets) < 2 or not isinstance(stage.runtime, Runtime):
+    frameworks = target_frameworks(project)
+    if len(frameworks) < 2 or not isinstance(stage.runtime, Runtime):
         return None
-    runnable = [series for series in targets if float(series) <= float(stage.runtime.series)]
-    return f"net{runnable[0]}" if runnable else None
+    for series in target_series(project):
+        if float(series) <= float(stage.runtime.series):
+            # A name with no platform, such as -windows, is the shortest.
+            return min(
+                (name for name in frameworks if series_of_framework(name) == series), key=len
+            )
+    return None
+
+
+def _path_from(folder: Path, path: Path) -> str:
+    """On Windows, no relative path leads to another drive."""
+    return os.path.relpath(path, folder) if folder.absolute().drive == path.drive else str(path)
 
 
 def _with_web_content(payload: Payload, content: Path, output: Path) -> Payload:
     """As under `dotnet run`, its settings and static files are those beside the project."""
-    root = {"ASPNETCORE_CONTENTROOT": os.path.relpath(content, output)}  # from the assembly
+    root = {"ASPNETCORE_CONTENTROOT": _path_from(output, content)}  # from the assembly
     found = (path for pattern in _WEB_CONTENT for path in content.glob(pattern))
-    files = [os.path.relpath(path, payload.directory) for path in found]
+    files = [_path_from(payload.directory, path) for path in found]
     return attrs.evolve(payload, env=root | dict(payload.env), files=[*payload.files, *files])

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import attrs
 
 from spmi.executors.local import Runner
-from spmi.support.processes import STOP_SECONDS, Command, Ending, describe_exit, tail
+from spmi.support.processes import STOP_SECONDS, STOPPED_CODES, Command, Ending, describe_exit, tail
 from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.service import PORT, Endpoint, endpoint
 
@@ -20,7 +20,7 @@ _READY_SECONDS = 120.0
 _POLL_SECONDS = 0.05
 _ANSWER_SECONDS = 5.0
 _LAG_SECONDS = 2.0  # when one of the two ends, the other's end may be on its way
-_STOP_CODES = (0, 128 + signal.SIGTERM, -signal.SIGTERM)
+_STOP_CODES = (0, 128 + signal.SIGTERM, *STOPPED_CODES)
 
 
 def drive(payload: Payload, server: Command, load: Command | None, runner: Runner) -> PayloadEnd:
@@ -49,7 +49,7 @@ def drive(payload: Payload, server: Command, load: Command | None, runner: Runne
             client.server_ended()
     failure = _failure(payload, ending, client, work.result())
     if ending.ignored_stop and not failure:
-        failure = f"ignored SIGTERM for {stop_seconds:g} s, and was killed"
+        failure = f"ignored the request to stop for {stop_seconds:g} s, and was killed"
     return PayloadEnd(ending, notes=_notes(payload, ending), failure=failure)
 
 

@@ -1,6 +1,7 @@
 """What makes a payload a server: when it is up, what loads it, and when it is stopped."""
 
 import math
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -74,6 +75,6 @@ def split_load(text: str) -> list[str]:
     if operators := _SHELL_WORDS.intersection(words):
         raise UsageError(
             f"the load has {min(operators)}, which only a shell understands",
-            "Write it like \"sh -c 'COMMAND'\".",
+            "Put it in a script." if os.name == "nt" else "Write it like \"sh -c 'COMMAND'\".",
         )
     return words

@@ -35,9 +35,8 @@ class Stage:
 def open_stage(
     engine: Engine, runtime: Installation, settings: Mapping[str, str], parent: Path, logs: Path
 ) -> Iterator[Stage]:
-    if sys.platform != "win32" and ":" in str(
-        parent.resolve()
-    ):  # .NET cannot start a program from there
+    # .NET cannot start a program from a path with a colon.
+    if sys.platform != "win32" and ":" in str(parent.resolve()):
         parent = plain_folder()
     with scratch_directory(parent) as folder, contextlib.ExitStack() as cleanup:
         yield Stage(engine, runtime, settings, folder, logs, cleanup)

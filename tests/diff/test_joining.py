@@ -18,7 +18,9 @@ def run_partitions(command, count, *flags, **settings):
 
 
 def summarize(command, reports, *flags, **settings):
-    arguments = ["-summary_type", command, "-summaries", *reports, "-output_dir", "joined"]
+    arguments = ["-summary_type", command, "-summaries", *reports]
+    if command == "asmdiffs":
+        arguments += ["-output_dir", "joined"]
     return spmi_json("summarize", *arguments, *flags, **settings)
 
 
@@ -35,7 +37,7 @@ def assert_equal_reports(count, *flags):
 @pytest.mark.parametrize(
     ("count", "flags"),
     [
-        (3, ["-diff_jit_option", "JitOptRepeat=*", "-top", 7]),
+        (3, ["-diff_jit_option", "JitOptRepeat=*", "-top", 7, "-tag", "mine"]),
         (2, ["-diff_jit_option", "JitOptRepeat=*", "-metrics", "calls", "-top", 5]),
         (2, ["-diff_jit_option", "JitNoInline=1", "-metrics", "GCInfoBytes", "--exact", "-top", 9]),
     ],
@@ -93,7 +95,18 @@ def test_a_partition_alone_is_never_the_same_and_the_join_is_the_gate(small):
     same = run_partitions("asmdiffs", 2, *flags)
     assert summarize("asmdiffs", same, "--fail_on_diffs")["outcome"] == "same"
     different = run_partitions("asmdiffs", 2, *flags, "-diff_jit_option", "JitNoInline=1")
-    assert summarize("asmdiffs", different, "--fail_on_diffs", code=1)["outcome"] == "different"
+    assert summarize("asmdiffs", different, code=1)["outcome"] == "different"
+    ungated = run_partitions("asmdiffs", 2, *flags[:-1], "-diff_jit_option", "JitNoInline=1")
+    assert summarize("asmdiffs", ungated)["outcome"] == "different"
+    assert summarize("asmdiffs", ungated, "--fail_on_diffs", code=1)["outcome"] == "different"
+
+
+def test_a_list_of_contexts_counts_by_its_content(small):
+    for index, text in enumerate(["1\n2\n3\n4\n", "5\n6\n7\n8\n"]):
+        Path("chosen.mcl").write_text(text)
+        share = ["-partition_count", 2, "-partition_index", index, "-output_dir", f"p{index}"]
+        spmi("replay", "-mch_files", small, "-compile", "chosen.mcl", *share)
+    assert "different work" in summarize("replay", ["p?/replay_summary.json"], code=1)["error"]
 
 
 @pytest.mark.parametrize(

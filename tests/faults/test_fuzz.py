@@ -1,9 +1,12 @@
 """Mutated files are read, or refused with an SpmiError. SPMI_TEST_FUZZ_ROUNDS makes it longer."""
 
+import contextlib
 import gzip
+import json
 import random
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -15,13 +18,17 @@ from spmi.engines.builtin.native.parts import SOURCES
 from spmi.engines.builtin.native.table import load_tables
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
+from spmi.mch.formats.builtin_v1 import CHECKSUM_AT, VERSION_AT
+from spmi.ops.summarize import SummarizeRequest, summarize
+from spmi.ops.workspace import Workspace
 from spmi.profiles import nettrace
 from spmi.profiles.pgo_text import read_profile
 from spmi.profiles.pprof_file import read_pprof
 from spmi.support.errors import SpmiError
 
-STORED = ROOT / "tests" / "stored" / "1"
+STORED = ROOT / "tests" / "stored"
 EXTREMES = [b"\0" * 4, b"\xff" * 4, b"\xff\xff\xff\x7f", b"\x80" * 12, b"9" * 5000, b"[" * 5000]
+ODD_VALUES = [None, 0, -1, 10**30, 1e999, "", "../x", "\0", "\ud800", [], {}, True]
 
 
 def mutated(data, chance):
@@ -70,9 +77,10 @@ def test_profiles(shared_data, name, reader):
     assert refusals(path, lambda: reader(path))
 
 
+@pytest.mark.parametrize("version", ["1", "2"])
 @pytest.mark.parametrize("suffix", ["", ".json", ".mct"])
-def test_a_damaged_collection_never_gives_other_contexts(suffix):
-    shutil.copytree(STORED / "collection", ".", dirs_exist_ok=True)
+def test_a_damaged_collection_never_gives_other_contexts(version, suffix):
+    shutil.copytree(STORED / version / "collection", ".", dirs_exist_ok=True)
     (path,) = Path().glob("*.mch")
     original = path.read_bytes()
 
@@ -85,9 +93,57 @@ def test_a_damaged_collection_never_gives_other_contexts(suffix):
     assert refused or suffix == ".mct"  # an index that does not fit is ignored
 
 
-def test_plans():
-    path = Path(shutil.copy(STORED / "plan" / "plan.json", "."))
+def test_contexts_whose_checksums_hold():
+    """Only such damage gets past the checksum to the readers of a header's fields."""
+    (stored,) = STORED.glob("2/collection/*.mch")
+    context, chance, read = next(Collection.open(stored).read([1])), random.Random(1), 0
+    for _ in range(10 * ROUNDS):
+        changed = mutated(context, chance)[: len(context)].ljust(len(context), b"2")
+        changed[CHECKSUM_AT:VERSION_AT] = zlib.crc32(changed[VERSION_AT:]).to_bytes(4, "little")
+        Path("c.mc").write_bytes(changed)
+        with contextlib.suppress(SpmiError):
+            collection = Collection.open(Path("c.mc"))
+            Census.take(collection.describe())
+            read += 1
+    assert 0 < read < 10 * ROUNDS
+
+
+@pytest.mark.parametrize("version", ["1", "2"])
+def test_plans(version):
+    path = Path(shutil.copy(STORED / version / "plan" / "plan.json", "."))
     assert refusals(path, lambda: read_plan(path))
+
+
+@pytest.mark.parametrize(
+    ("kind", "pattern"),
+    [
+        ("asmdiffs", "2/report/diff_summary.json"),
+        ("asmdiffs", "3/part?/diff_summary.json"),
+        ("replay", "3/part?/replay_summary.json"),
+    ],
+)
+def test_reports(kind, pattern):
+    """Most changed bytes only break the JSON, so this also changes one value at a time."""
+    shutil.copytree(STORED, "stored")
+    paths = sorted(Path("stored").glob(pattern))
+    folder = Path("out") if kind == "asmdiffs" else None
+    request = SummarizeRequest(kind=kind, summaries=paths, output_dir=folder)
+    original, chance = paths[0].read_text(), random.Random(1)
+    assert refusals(paths[0], lambda: summarize(Workspace(), request))
+    for _ in range(2 * ROUNDS):
+        report = json.loads(original)
+        container, key = chance.choice(list(places_in(report)))
+        container[key] = chance.choice(ODD_VALUES)
+        paths[0].write_text(json.dumps(report))
+        with contextlib.suppress(SpmiError):
+            summarize(Workspace(), request)
+
+
+def places_in(container):
+    for key in container if isinstance(container, dict) else range(min(2, len(container))):
+        yield container, key
+        if isinstance(container[key], (dict, list)):
+            yield from places_in(container[key])
 
 
 def test_the_native_reader_under_sanitizers(bundled):

@@ -11,7 +11,9 @@ NAME = "shapes.run.linux.x64.release.mch"
 DOWNLOAD = ["download", "-store", "store", "-jit_ee_version", GUID, "-spmi_location", "cache"]
 
 
-@pytest.fixture(autouse=True, params=sorted(p.name for p in (ROOT / "tests/stored").iterdir()))
+@pytest.fixture(
+    autouse=True, params=sorted(p.parent.name for p in ROOT.glob("tests/stored/*/plan"))
+)
 def _stored(request, tmp_path):
     shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path, dirs_exist_ok=True)
 

@@ -63,7 +63,7 @@ def load(*more):
     [
         ("early", [], "exited with code 0 before http://127.0.0.1:"),
         ("dies", [], "exited with code 7 under load"),
-        ("deaf", [], "ignored SIGTERM for 3 s, and was killed"),
+        ("deaf", [], "ignored the request to stop for 3 s, and was killed"),
         ("unready", [], "did not answer at http://127.0.0.1:"),
         ("none", ["a wrong answer"], "lost its load, which exited with code 1\n  | a wrong answer"),
     ],

@@ -16,7 +16,7 @@ from spmi.diff.replay import Failure, commonest_first
 from spmi.support.console import percent
 
 FORMAT_VERSION = 2
-DEFAULT_TOP = 100  # listings for each collection
+PART_FORMAT_VERSION = 3  # a release that knows no partitions would take one for the whole
 _STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 GROUPS = ("MinOpts", "FullOpts")
 
@@ -262,6 +262,8 @@ class Part:
 
     of: Share
     choice: Choice
+    must_be_same: bool = False  # the join then fails unless the whole is
+    tag: str = ""
     folder: str  # its own, which the next two speak of
     remedy: str = ""  # these two hold if the whole leaves something open
     advice: Sequence[str] = ()

@@ -1,6 +1,7 @@
 """What the rounds of a tpdiff add up to, and whether a change is significant."""
 
 import statistics
+import sys
 from collections.abc import Iterable, Sequence
 
 import attrs
@@ -17,6 +18,8 @@ class Meter:
     floor: float  # in percent: a smaller change is never significant
 
 
+_CLOCK = "elapsed" if sys.platform == "win32" else "CPU"
+
 # Two copies of one JIT can differ by some tenths of a percent in time, round after round, because
 # of where their pages lie. No interval sees that, hence the floor.
 METERS = {
@@ -25,7 +28,7 @@ METERS = {
     ),
     "valgrind": Meter("instructions", "instructions in the JIT, by valgrind", range(1, 2), 0.01),
     "pin": Meter("instructions", "instructions in the JIT, by Pin", range(1, 2), 0.01),
-    "time": Meter("cpu_time_ns", "CPU time, in interleaved rounds", range(5, 21), 1.0),
+    "time": Meter("cpu_time_ns", f"{_CLOCK} time, in interleaved rounds", range(5, 21), 1.0),
 }
 
 

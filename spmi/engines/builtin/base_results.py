@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spmi import __version__
-from spmi.engines.interface import Marks, Meaning, Outcome, ReplaySetup
+from spmi.engines.interface import Jit, Marks, Meaning, Outcome, ReplaySetup
 from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
 from spmi.mch.collection import Collection
 from spmi.support.console import log
@@ -24,7 +24,7 @@ _SMALLEST_SHARE = 0.02
 
 
 class BaseResults:
-    """Nothing that goes wrong here costs more than time. This one keeps nothing."""
+    """Keeps nothing. Its subclasses read or write the cache, where a fault costs only time."""
 
     def earlier(self) -> Iterator[Outcome | None]:
         """One for each context in turn, or None where it must be replayed."""
@@ -55,7 +55,8 @@ class _Kept(BaseResults):
 
 
 class _New(BaseResults):
-    def __init__(self, file: StagedFile) -> None:
+    def __init__(self, file: StagedFile, jit: Jit) -> None:
+        self._jit = jit
         self._writer: OutcomeWriter | None = OutcomeWriter(file)
 
     def add(self, outcome: Outcome) -> None:
@@ -67,7 +68,8 @@ class _New(BaseResults):
 
     def commit(self) -> None:
         with contextlib.suppress(OSError):
-            if self._writer:
+            # A JIT that was rebuilt meanwhile may have given some of these.
+            if self._writer and sha256_of(self._jit.path) == self._jit.sha256:
                 self._writer.commit()
 
 
@@ -76,7 +78,11 @@ def base_results(
     cache: Cache, replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[BaseResults]:
     has_more_to_tell = setup.listings or setup.repros or setup.meter
-    if not setup.is_base or has_more_to_tell or len(numbers) < _SMALLEST_SHARE * len(collection):
+    if (
+        not setup.keeps_outcomes
+        or has_more_to_tell
+        or len(numbers) < _SMALLEST_SHARE * len(collection)
+    ):
         yield BaseResults()
         return
     path = cache.claim(cache.root / "bases" / _key(replayer, collection, numbers, setup))
@@ -86,7 +92,7 @@ def base_results(
             if path.is_file():
                 results = _Kept(path)
             else:
-                results = _New(stack.enter_context(StagedFile(path, durable=False)))
+                results = _New(stack.enter_context(StagedFile(path, durable=False)), setup.jit)
         yield results
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import shutil
+import subprocess
 import uuid
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -40,9 +41,10 @@ from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, UnavailableError, UsageError, VersionError
 from spmi.support.files import sha256_of
 from spmi.support.platforms import host_arch, host_os, host_platform
-from spmi.support.processes import ToolOutput, run_tool
+from spmi.support.processes import describe_exit
 
 _JIT_FILE = library_name("clrjit")
+_PROBE_SECONDS = 60
 _NEED_A_CORE_ROOT = (
     "product_location", "jit_name", "altjit", "break_on_assert", "break_on_error", "no_ir_checks"
 )  # fmt: skip
@@ -238,7 +240,7 @@ class BuiltinEngine(Engine):
 
     def meters(self, jit: Jit) -> list[str]:
         replayer = self._replayer(self._version(jit))
-        has_counters = _probe(replayer, jit.path, "counters").ending.succeeded
+        has_counters = _probe(replayer, jit.path, "counters").returncode == 0
         available = {"counters": has_counters, "time": True, "valgrind": valgrind.is_installed()}
         return [meter for meter, is_available in available.items() if is_available]
 
@@ -280,15 +282,28 @@ def _named(guid: str | None) -> str:
     return f"{guid} (.NET {version.runtime})" if version else str(guid)
 
 
-def _probe(replayer: Path, jit: Path, *questions: str) -> ToolOutput:
-    return run_tool([replayer, "probe", jit, *questions], "load the JIT", timeout=60, check=False)
+def _probe(replayer: Path, jit: Path, *questions: str) -> subprocess.CompletedProcess[str]:
+    """Every command waits for this. It starts nothing further, and so needs no guard."""
+    command = [str(replayer), "probe", str(jit), *questions]
+    try:
+        return subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_PROBE_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise InputError(f"cannot load {jit} as a JIT: it hangs", "Check its build.") from None
 
 
 @functools.cache
 def _ask(replayer: Path, path: Path, sha256: str) -> Jit:
     probe = _probe(replayer, path)
-    if not probe.ending.succeeded:
-        cause = probe.stderr.strip() or f"the replayer {probe.ending.describe()}"
+    if probe.returncode != 0:
+        cause = probe.stderr.strip() or f"the replayer {describe_exit(probe.returncode)}"
         raise InputError(
             f"cannot load {path} as a JIT: {cause}",
             f"Name a {_JIT_FILE} built for {host_platform()}.",

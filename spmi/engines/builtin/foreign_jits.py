@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from spmi.support.platforms import host_arch, host_os
+from spmi.support.platforms import host_arch, host_platform
 
 _ELF_MACHINES = {3: "x86", 40: "arm", 62: "x64", 183: "arm64", 243: "riscv64", 258: "loongarch64"}
 _PE_MACHINES = {0x14C: "x86", 0x1C4: "arm", 0x8664: "x64", 0xAA64: "arm64"}
@@ -19,7 +19,7 @@ _FAMILIES = {b"win": "windows", b"unix": "linux", b"universal": "any"}
 def foreign_platform(path: Path) -> str | None:
     """Such as "windows-x64". None for a JIT of this machine, and for a file of no known kind."""
     content = path.read_bytes()
-    host = f"{host_os()}-{host_arch()}"
+    host = host_platform()
     platform = _runs_on(content) or host
     cross = _CROSS_JIT.search(os.fsencode(path.name)) or _CROSS_JIT.search(content)
     if platform == host and cross:

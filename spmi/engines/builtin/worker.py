@@ -156,7 +156,7 @@ def _passing(handles: Sequence[int]) -> dict[str, Any]:
 
 
 def _memory_file() -> IO[bytes]:
-    """In memory, so that a full disk cannot fail a replay. The replayer shares its position."""
+    """On Linux in memory, so that a full disk fails no replay. The replayer shares its position."""
     if hasattr(os, "memfd_create"):
         return open(os.memfd_create("spmi"), "r+b", buffering=0)
     return tempfile.TemporaryFile(buffering=0)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from spmi.engines.builtin.base_results import base_results
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Outcome, ReplaySetup
+from spmi.engines.options import is_about_alignment
 from spmi.mch.collection import Collection
 from spmi.support.locations import Cache
 from spmi.support.threads import map_ahead
@@ -38,7 +39,7 @@ def replay_sides(
     def replay_batch(batch: _Batch) -> list[list[Outcome]]:
         team = idle.get()
         try:
-            if sides[0].is_base:
+            if sides[0].keeps_outcomes:
                 return _base_last(team, batch, _may_trust_recording(sides))
             return _in_turns(team, batch)
         finally:
@@ -86,8 +87,7 @@ def _in_turns(team: Sequence[Worker], batch: _Batch) -> list[list[Outcome]]:
 
 
 def _base_last(team: Sequence[Worker], batch: _Batch, trusts: bool) -> list[list[Outcome]]:
-    """The recording stands for its own JIT only where the diff gives that very code. So each diff
-    that is reported comes from two compilations on this machine."""
+    """The recording stands for its own JIT only where the diff gives that very code."""
     base, *others = team
     diffs = [worker.replay(batch.numbers) for worker in others]
     lacking = [n for n, known in zip(batch.numbers, batch.earlier, strict=True) if known is None]
@@ -100,5 +100,4 @@ def _base_last(team: Sequence[Worker], batch: _Batch, trusts: bool) -> list[list
 
 def _may_trust_recording(sides: Sequence[ReplaySetup]) -> bool:
     """The replayer takes a JIT that aligns loops otherwise for the recording one all the same."""
-    names = [name for side in sides for name in side.options]
-    return len(sides) == 2 and not any(name.startswith("JitAlignLoop") for name in names)
+    return len(sides) == 2 and not is_about_alignment(sides)

@@ -88,12 +88,19 @@ class CoreRootEngine(Engine):
 
     @property
     def flags(self) -> list[str]:
-        flags = ["-core_root", str(self._core_root.root)]
+        flags = ["-core_root", str(self._core_root.root), *self.target_flags]
+        if self.request.product_location:
+            flags += ["-product_location", str(self.request.product_location)]
+        return flags
+
+    @property
+    def target_flags(self) -> list[str]:
+        flags = []
         if self.request.altjit:
             flags.append("--altjit")
         if self.request.no_ir_checks:
             flags.append("-no_ir_checks")
-        for name in ("arch", "target_os", "target_arch", "product_location"):
+        for name in ("arch", "target_os", "target_arch"):
             if value := getattr(self.request, name):
                 flags += [f"-{name}", str(value)]
         return flags

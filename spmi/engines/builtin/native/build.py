@@ -4,14 +4,13 @@ setup.py calls this before any dependency is installed, so it uses the standard 
 """
 
 import os
-import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .compilers import BuildError, Compiler, find_compiler, zig_compiler
+from .compilers import BuildError, Compiler, find_compiler, words_of, zig_compiler
 from .generate import interface_header
 from .parts import PARTS, SOURCES, UNAVAILABLE, USUAL_TABLE
 from .table import Table, load_table, load_tables
@@ -67,7 +66,7 @@ class Builder:
         self._parts = PARTS[self._system]
         self._flags = [*_FLAGS, *_SYSTEM_FLAGS[self._system]]
         self._flags += _ZIG_FLAGS if compiler.is_zig else []
-        self._flags += shlex.split(os.environ.get("CXXFLAGS", ""))
+        self._flags += words_of("CXXFLAGS")
 
     def loader(self, folder: Path) -> None:
         sources = [f"loader/{self._system}/*.cpp", f"system/{self._system}/files.cpp"]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spmi.support.platforms import host_platform
+from spmi.support.platforms import BUILTIN_PLATFORMS, host_platform
 
 ZIGLANG = "ziglang>=0.17,<0.18"
 
@@ -38,9 +38,16 @@ class Compiler(NamedTuple):
             raise BuildError(f"the C++ compiler {name} failed:\n{done.stderr[:4000]}")
 
 
+def words_of(variable: str) -> list[str]:
+    text = os.environ.get(variable, "")
+    if sys.platform == "win32":  # where a backslash is a part of a path
+        text = text.replace("\\", "/")
+    return shlex.split(text)
+
+
 def own_compiler() -> Compiler | None:
     """Those of Windows cannot build the engine, unless CXX names a Clang for MinGW."""
-    if chosen := shlex.split(os.environ.get("CXX", "")):
+    if chosen := words_of("CXX"):
         return Compiler(chosen, host_platform())
     for name in ("c++", "g++", "clang++"):
         if sys.platform != "win32" and shutil.which(name):
@@ -57,10 +64,10 @@ def zig_compiler(platform: str) -> Compiler:
 
 def find_compiler() -> Compiler:
     platform = host_platform()
-    if platform not in _ZIG_TARGETS:
-        raise BuildError(f"it supports {' and '.join(_ZIG_TARGETS)}, and this is {platform}")
+    if platform not in BUILTIN_PLATFORMS:
+        raise BuildError(f"it supports {' and '.join(BUILTIN_PLATFORMS)}, and this is {platform}")
     return own_compiler() or zig_compiler(platform)
 
 
 def needs_ziglang() -> bool:
-    return host_platform() in _ZIG_TARGETS and own_compiler() is None
+    return host_platform() in BUILTIN_PLATFORMS and own_compiler() is None

@@ -150,7 +150,9 @@ def _call(call: Call) -> list[str]:
     lines += [f"    {_SCALARS[p.type]} {p.name}In{{}};" for p in call.parameters if _io_scalar(p)]
     arguments = "".join(f", {parameter.name}" for parameter in call.parameters)
     forward = f"Virtual<Signature>::call(self, kSlot{arguments});"
-    lines += _function("void forward(void* self)", [("ret = " * (result != "void")) + forward])
+    if result != "void":
+        forward = f"ret = {forward}"
+    lines += _function("void forward(void* self)", [forward])
     if call.kind in ("query", "process_query", "output"):
         lines += _function("void key([[maybe_unused]] KeyWriter& out)", _key(call))
     if call.kind in ("query", "process_query"):

@@ -81,7 +81,10 @@ private:
         } else if constexpr (kPrints<Call>) {
             Found found =
                 find(quick_hash(build_print_key(Call::kSlot, printed_handle(call), key_)));
-            print_to_fit(call, found ? found.answer() : (miss(Call::kName), Bytes()));
+            if (!found) {
+                miss(Call::kName);
+            }
+            print_to_fit(call, found.answer());
         } else {
             static_assert(Call::kKind == Kind::notify, "a special call needs its own overload");
         }

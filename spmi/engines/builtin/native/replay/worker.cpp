@@ -91,6 +91,8 @@ void Worker::compile(const Context& context, u64 known_digest, Record& record) {
     ReplayAids aids{pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings};
     record.has_own_marks = side.has_value();
     bool is_known = known_digest != 0 && known_digest == context.supplement.code_digest;
+    // A diff turns the alignment of loops off, and the recording had it on.
+    is_known &= (context.supplement.features & kAlignedForLoops) == 0;
     if (is_known && side == kRealSide && take_from_recording(context, aids, record)) {
         return;
     }

@@ -24,7 +24,8 @@ Handle take_stdout();
 Handle capture_stdout();
 bool take_printed(Handle captured, std::string& text);
 
-// A clock that runs while this thread does.
+// A clock that runs while this thread does. Windows has none that is fine enough, and gives
+// the elapsed time.
 u64 thread_nanoseconds();
 
 // Of this thread's instructions, or else of its time. It fails where the kernel has none.

@@ -75,8 +75,8 @@ i64 read_at(Handle file, u64 offset, void* to, size_t size) {
 i64 write(Handle file, Bytes bytes) {
     DWORD count = 0;
     DWORD size = static_cast<DWORD>(bytes.size());
-    return succeeded(WriteFile(native(file), bytes.data(), size, &count, nullptr)) ? i64{count}
-                                                                                   : -1;
+    bool is_written = WriteFile(native(file), bytes.data(), size, &count, nullptr);
+    return succeeded(is_written) ? i64{count} : -1;
 }
 
 bool rename(const char* from, const char* to) {

@@ -9,15 +9,19 @@ from spmi.diff.partition import Partition
 from spmi.engines.interface import Engine, Replayer
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
+from spmi.support.defaults import DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
 
-DEFAULT_WORKER_WAIT = 60.0
 
-
-def check_executor(executor: str) -> None:
+def check_spread(executor: str, partition_count: int | None, partition_index: int | None) -> None:
     if executor != "local" and not executor.startswith(("tcp://", "tls://")):
         raise UsageError(
             f"{executor!r} is no executor", "Write local, tcp://HOST:PORT or tls://HOST:PORT."
+        )
+    if partition_index is not None and (executor != "local" or not partition_count):
+        raise UsageError(
+            "-partition_index needs -partition_count, and runs here",
+            "Add that, and leave out -executor.",
         )
 
 
@@ -29,18 +33,10 @@ class Spread:
     partition_index: int | None = None
 
     def __attrs_post_init__(self) -> None:
-        check_executor(self.executor)
-        if self.partition_index is None:
-            return
-        if self.executor != "local" or not self.partition_count:
+        check_spread(self.executor, self.partition_count, self.partition_index)
+        if (partition := self.partition) and partition.index >= partition.count:
             raise UsageError(
-                "-partition_index needs -partition_count, and runs here",
-                "Add that, and leave out -executor.",
-            )
-        if self.partition_index >= self.partition_count:
-            raise UsageError(
-                f"there is no partition {self.partition_index}",
-                f"They are 0 to {self.partition_count - 1}.",
+                f"there is no partition {partition.index}", f"They are 0 to {partition.count - 1}."
             )
 
     @property

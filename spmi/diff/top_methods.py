@@ -22,9 +22,9 @@ class Change(Protocol):
     def score(self) -> int: ...
 
 
-Changed = TypeVar("Changed", bound=Change)
+AnyChange = TypeVar("AnyChange", bound=Change)
 Ranking = Callable[[Change], float | None]
-Counts = Mapping[str, Sequence[int]]
+ListingCounts = Mapping[str, Sequence[int]]
 
 # What a reviewer looks at: the largest changes both ways, in bytes and in percent, and the
 # smallest methods, which are the easiest to read. Lower ranks first, and None does not qualify.
@@ -41,17 +41,17 @@ _BY_METRIC: Sequence[Ranking] = (
 )
 
 
-class Chosen(NamedTuple, Generic[Changed]):
-    methods: Sequence[Changed]  # the hottest and then the largest first
-    top: Sequence[Changed]  # those whose listings go into files too
-    listed: Sequence[Changed]  # all that get a listing, in the order of their numbers
+class Chosen(NamedTuple, Generic[AnyChange]):
+    methods: Sequence[AnyChange]  # the hottest and then the largest first
+    top: Sequence[AnyChange]  # those whose listings go into files too
+    listed: Sequence[AnyChange]  # all that get a listing, in the order of their numbers
 
 
-class Chooser(Generic[Changed]):
+class Chooser(Generic[AnyChange]):
     def __init__(
         self,
         choice: Choice,
-        changes: Callable[[], Iterable[Changed]],
+        changes: Callable[[], Iterable[AnyChange]],
         samples: Mapping[int, int],  # by context
     ) -> None:
         self._choice = choice
@@ -59,7 +59,9 @@ class Chooser(Generic[Changed]):
         self._samples = samples
         self.important = heapq.nsmallest(choice.limit, changes(), key=self._importance)
 
-    def choose(self, counts: Mapping[int, Counts | None], *, for_a_part: bool) -> Chosen[Changed]:
+    def choose(
+        self, counts: Mapping[int, ListingCounts | None], *, for_a_part: bool
+    ) -> Chosen[AnyChange]:
         """`counts` are those of `important`, if one ranks.
 
         A partition takes every method that could be chosen for the whole.
@@ -79,7 +81,7 @@ class Chooser(Generic[Changed]):
     def _importance(self, change: Change) -> tuple[int, int, int]:
         return -self._samples.get(change.context, 0), -abs(change.delta), change.context
 
-    def _first(self, counts: Mapping[int, Counts | None]) -> list[Changed]:
+    def _first(self, counts: Mapping[int, ListingCounts | None]) -> list[AnyChange]:
         """Those in which the count moved, the farthest first, or else those with samples."""
         name = self._choice.count
         if name is None:
@@ -91,8 +93,8 @@ class Chooser(Generic[Changed]):
 
         return sorted(filter(moved, self.important), key=moved, reverse=True)
 
-    def _rankings(self, length: int) -> list[list[Changed]]:
-        def best(rank: Ranking) -> list[Changed]:
+    def _rankings(self, length: int) -> list[list[AnyChange]]:
+        def best(rank: Ranking) -> list[AnyChange]:
             qualified = (change for change in self._changes() if rank(change) is not None)
             return heapq.nsmallest(length, qualified, key=lambda each: (rank(each), each.context))
 
@@ -100,5 +102,5 @@ class Chooser(Generic[Changed]):
         return [best(rank) for rank in rankings] if length > 0 else []
 
 
-def _distinct(changes: Iterable[Changed]) -> list[Changed]:
+def _distinct(changes: Iterable[AnyChange]) -> list[AnyChange]:
     return list({change.context: change for change in changes}.values())

@@ -1,0 +1,120 @@
+"""`disasm` and `extract`: the listings of a few methods, and their contexts."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.diff.listings import printed
+from spmi.diff.replay import (
+    failure,
+    failure_error,
+    repros,
+)
+from spmi.ops.replay import OneJitRequest, select_for_replay
+from spmi.ops.result import Result
+from spmi.ops.workspace import Workspace
+from spmi.support.console import count
+from spmi.support.errors import InputError, SpmiError, UsageError
+from spmi.support.files import StagedFile, check_output
+
+
+@attrs.frozen(kw_only=True)
+class _SomeMethodsRequest(OneJitRequest):
+    """These work on a few methods, and never on all by accident."""
+
+    def __attrs_post_init__(self) -> None:
+        if not self.chooses_methods:
+            raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
+
+    @property
+    def chooses_methods(self) -> bool:
+        return bool(self.selection.flags)
+
+
+@attrs.frozen(kw_only=True)
+class DisasmRequest(_SomeMethodsRequest):
+    diffable: bool = False
+    grep: str | None = None
+
+    @property
+    def chooses_methods(self) -> bool:
+        return self.grep is not None or bool(self.selection.flags)
+
+
+@attrs.frozen
+class Listing:
+    mch: Path
+    context: int
+    name: str | None
+    tier: str | None
+    approximate: bool
+    listing: str
+
+
+@attrs.frozen(kw_only=True)
+class Listings(Result):
+    listings: Sequence[Listing]
+
+
+def grep_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text, re.MULTILINE)
+    except re.error as error:
+        problem = f"-grep has no regular expression: {error}"
+        raise UsageError(
+            problem, "Put a backslash before a bracket that is meant as one."
+        ) from None
+
+
+def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
+    pattern = None if request.grep is None else grep_pattern(request.grep)
+    selected, _ = select_for_replay(workspace, request)
+    options = {"JitDisasmDiffable": str(int(request.diffable)), **request.jit_options}
+    listings, failures, missed = [], [], []
+    for collection, numbers, setup in selected:
+        setup_to_print = attrs.evolve(setup, options=options)
+        outcomes = printed(workspace.engine, collection, numbers, setup_to_print)
+        for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
+            if outcome.status == "failed":
+                failures.append(failure(collection, outcome, setup))
+            elif outcome.status == "missed":
+                missed.append(f"  context {info.number} ({info.name}) asked {outcome.detail}")
+            elif pattern is None or pattern.search(outcome.listing):
+                text = outcome.listing or f"; {info.name} did not compile when recorded, either\n"
+                about = (collection.path, info.number, info.name, info.tier)
+                listings.append(Listing(*about, outcome.approximate, text))
+    problem = failure_error(failures)
+    if missed and not problem:
+        problem = SpmiError(
+            "\n".join([f"{count(len(missed), 'context')} missed:", *missed[:10]]),
+            "Collect with this JIT and these options to see their code.",
+        )
+    if not (listings or problem):
+        problem = InputError(f"no listing matches {request.grep}", "Check -grep.")
+    return Listings(listings=listings, failure=problem)
+
+
+@attrs.frozen(kw_only=True)
+class ExtractRequest(_SomeMethodsRequest):
+    output: Path
+    overwrite: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Extracted(Result):
+    mc: Path
+    contexts: int
+
+
+def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
+    check_output(request.output, overwrite=request.overwrite)
+    selected, _ = select_for_replay(workspace, request)
+    with StagedFile(request.output) as file:
+        for collection, numbers, setup in selected:
+            for context in repros(workspace.engine, collection, numbers, [setup]):
+                file.write(context)
+        file.commit()
+    total = sum(len(each.numbers) for each in selected)
+    return Extracted(mc=request.output.absolute(), contexts=total)
