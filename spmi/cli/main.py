@@ -102,4 +102,7 @@ def main() -> None:
             if sys.platform == "win32":  # a pipe would get the ANSI code page
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # On Windows, click would turn `-method *` and a workload's own arguments into file names.
-    spmi(prog_name="spmi", windows_expand_args=False)
+    try:
+        spmi(prog_name="spmi", windows_expand_args=False)
+    finally:
+        gc.freeze()  # or the exit would search all objects for garbage, several times

@@ -13,9 +13,11 @@ from spmi.support.console import log, printable
 from spmi.support.errors import SpmiError
 
 _NUMBER = re.compile(r"\b0x([0-9A-Fa-f]{9,16})\b")
+_FROM_A_NUMBER = re.compile(r"0x[0-9A-Fa-f]{9}.*")  # to the end of its line
 _INSTRUCTION = re.compile(r" {7}\w")
+_INSTRUCTIONS = re.compile(r"\n {7}\w.*")
 _COMMENT = "  ; "
-_OFFSET = re.compile(r" *;; offset=0x[0-9A-F]+$", re.MULTILINE)
+_OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
 _TITLE = re.compile(r"^; Assembly listing for method (.*)$", re.MULTILINE)
 _BARE_SIZE = re.compile(r"^; Total bytes of code (\d+)$", re.MULTILINE)
 _ANY_ADDRESS = "0xD1FFAB1E"  # as the JIT writes it in a diffable listing
@@ -59,7 +61,7 @@ def _named(
     implied = {**setup.implied, "JitDisasmDiffable": "0"}
     setup = attrs.evolve(setup, meanings=True, implied=implied)
     for outcome in engine.replay(side.collection, numbers, setup):
-        listing = _OFFSET.sub("", outcome.listing)
+        listing = "".join(piece.rstrip(" ") for piece in _OFFSET.split(outcome.listing))
         if outcome.meaning:
             listing = _with_names(listing, outcome.meaning, _ANY_ADDRESS)
         yield outcome._replace(listing=listing)
@@ -69,12 +71,11 @@ def _with_comments(diffable: Outcome, named: Outcome) -> Outcome:
     """The JIT's own diffable listing, with the name that each instruction has in the other."""
     lines = diffable.listing.split("\n")
     places = [index for index, line in enumerate(lines) if _INSTRUCTION.match(line)]
-    others = list(filter(_INSTRUCTION.match, named.listing.split("\n")))
+    others = _INSTRUCTIONS.findall(named.listing)
     if len(places) == len(others):
         for index, other in zip(places, others, strict=True):
-            _, mark, name = other.partition(_COMMENT)
-            if _COMMENT not in lines[index]:
-                lines[index] += mark + name
+            if _COMMENT in other and _COMMENT not in lines[index]:
+                lines[index] += other[other.index(_COMMENT) :]
     return diffable._replace(listing="\n".join(lines), meaning=named.meaning)
 
 
@@ -98,14 +99,16 @@ def printed(
 def _with_names(listing: str, meaning: Meaning, in_place: str | None = None) -> str:
     """Each address gets its name as a comment, and gives way to `in_place` if there is one."""
     names = {address.value: address.name for address in meaning.addresses}
-    lines = []
-    for line in listing.splitlines():
-        addresses = [found for found in _NUMBER.finditer(line) if int(found[1], 16) in names]
-        for found in addresses:
-            name = printable(names[int(found[1], 16)])
-            line = f"{line.replace(found[0], in_place or found[0])}{_COMMENT}{name}"
-        lines.append(line + "\n")
-    return "".join(lines)
+
+    def named(found: re.Match[str]) -> str:
+        line = found[0]
+        for number in _NUMBER.finditer(found[0]):
+            if (name := names.get(int(number[1], 16))) is not None:
+                line = line.replace(number[0], in_place or number[0])
+                line += _COMMENT + printable(name)
+        return line
+
+    return _FROM_A_NUMBER.sub(named, listing)
 
 
 def for_jit_analyze(listing: str) -> str:

@@ -118,7 +118,7 @@ def _check(request: CompareRequest) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is no folder", "Name the one that the workload runs in.")
     workload = request.recording.workload
-    if folders and not workload.names_something:
+    if folders and (workload.names_benchmarks or not workload.names_something):
         raise UsageError(
             "no workload is named to run in the two folders",
             "Pass -project PATH, -payload FILE, or a command after --.",

@@ -13,11 +13,10 @@ from spmi.engines.choice import choose_engine
 from spmi.engines.interface import Engine
 from spmi.engines.request import EngineRequest
 from spmi.store.address import open_public_store, open_store
-from spmi.store.catalog import is_guid
 from spmi.store.interface import Store
 from spmi.support.errors import UsageError
 from spmi.support.locations import Cache
-from spmi.support.platforms import Target
+from spmi.support.platforms import Target, is_guid
 
 
 @attrs.frozen(kw_only=True, slots=False)

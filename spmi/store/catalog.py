@@ -20,16 +20,13 @@ from spmi.store.packing import Packing
 from spmi.support import records
 from spmi.support.console import log
 from spmi.support.errors import ChangedError, DamagedError
-from spmi.support.platforms import Target
+from spmi.support.platforms import Target, is_guid
 from spmi.support.threads import map_ahead
 
 FORMAT_VERSION = 1
 ROOT = "spmi/"
 SUFFIXES = (".mch", ".mch.mct", ".mch.json")
 
-_GUID = re.compile(
-    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|unknown-jit-ee-version", re.IGNORECASE
-)
 _VERSION = re.compile(r"versions/([0-9]{6,18})\.json")
 _PRUNED = re.compile(r"pruned/([0-9]{6,18})")
 _UPSTREAM_FILE = re.compile(r"(?P<name>.+)(?P<suffix>\.mch|\.mch\.mct)(?P<zip>\.zip)?")
@@ -181,10 +178,6 @@ def despite_changes(look: Callable[[], Result]) -> Result:
         with contextlib.suppress(ChangedError):
             return look()
     return look()
-
-
-def is_guid(text: str) -> bool:
-    return _GUID.fullmatch(text) is not None
 
 
 def is_safe_name(name: str) -> bool:

@@ -34,6 +34,7 @@ def inventory(cache: Cache) -> list[Item]:
         ("engine", "engines/*"),
         ("payloads", "payloads/*"),
         ("base", "bases/*"),
+        ("answers", "pools/*"),
         ("hash", "hashes/*"),
         ("work", "work/recordings-*"),
         ("logs", "logs/*"),

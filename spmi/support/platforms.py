@@ -1,6 +1,7 @@
 """Operating systems and architectures, by the names that dotnet/runtime uses."""
 
 import platform
+import re
 import sys
 from typing import NamedTuple
 
@@ -25,7 +26,14 @@ class Target(NamedTuple):
         return f"{self.guid}/{self.os}/{self.arch}/"
 
 
+_GUID = re.compile(
+    r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|unknown-jit-ee-version", re.IGNORECASE
+)
 BUILTIN_PLATFORMS = ("linux-x64", "windows-x64")  # where no Core_Root is needed
+
+
+def is_guid(text: str) -> bool:
+    return _GUID.fullmatch(text) is not None
 
 
 def host_os() -> str:

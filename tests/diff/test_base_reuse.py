@@ -118,3 +118,21 @@ def test_the_recording_spares_its_jit_the_methods_that_did_not_change(
     collect("c.mch", "-jit_path", faulty_jit, "--", "dotnet", workload, "plain")
     result = asmdiffs("c.mch", "-base_jit_path", faulty_jit, env=FAILING, code=None)
     assert result["compared"] > result["failed"]
+
+
+def test_saved_answers_lend_as_gathered_ones_do(bundled, runtime):
+    def replay():
+        flags = ["-spmi_location", "cache", "-dotnet", runtime.root, "-compile", "1-2500"]
+        flags += ["-jitoption", "JitEnablePhysicalPromotion=0"]
+        listings = spmi_json("disasm", bundled("run"), *flags, code=None)["listings"]
+        assert any(listing["approximate"] for listing in listings)
+        return listings
+
+    gathered = replay()
+    saved = {path: path.read_bytes() for path in Path("cache/pools").iterdir()}
+    assert saved
+    assert replay() == gathered
+    for path, content in saved.items():
+        path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    assert replay() == gathered
+    assert {path: path.read_bytes() for path in saved} == saved

@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import follow, spmi, spmi_json
+from support import follow, payload_file, spmi, spmi_json
 
 import spmi as api
 from spmi.diff.counts import count_listing
@@ -148,6 +148,9 @@ def test_flags_that_make_no_comparison(flags, cause):
 def test_what_would_give_a_false_same_is_refused(planted):
     sides = ["-base_dir", planted / "old", "-diff_dir", planted / "new"]
     refused = spmi("compare", *sides, "--", "dotnet", "../old/bin/Cart.dll", code=2)
+    assert "both sides would run the same" in refused.stderr
+    shared = payload_file(Path("shared.toml").absolute(), cart=["dotnet", "bin/Cart.dll"])
+    refused = spmi("compare", *sides, "-payload", shared, code=2)
     assert "both sides would run the same" in refused.stderr
     refused = spmi("compare", "-diff_jit_option", "Nonsense=1", *CART, code=2)
     assert "reads the setting Nonsense" in refused.stderr

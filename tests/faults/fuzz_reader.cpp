@@ -4,9 +4,11 @@
 #include "collection_file.h"
 #include "context.cpp"
 #include "crc32.cpp"
+#include "hashing.cpp"
 #include "replay/pool.cpp"
 #include "replay/recorded_answers.cpp"
 #include "system/linux/files.cpp"
+#include "system/linux/process.cpp"
 
 #include <cstdio>
 #include <memory>

@@ -26,8 +26,14 @@ _TIMED_OUT = 71 if sys.platform == "win32" else -14  # on Linux, SIGALRM ends it
 
 class Worker:
     def __init__(
-        self, replayer: Sequence[str | Path], collection: Collection, setup: ReplaySetup
+        self,
+        replayer: Sequence[str | Path],
+        collection: Collection,
+        setup: ReplaySetup,
+        pools: str = "",
     ) -> None:
+        """`pools` starts the paths of the files in which it may keep answers to borrow."""
+        self._pools = pools
         self._collection = collection
         self._setup = setup
         self._replayer = replayer  # with a program that starts it, if there is one
@@ -79,6 +85,7 @@ class Worker:
             "timeout": math.ceil(min(setup.timeout, 10**9)),
             "meter": setup.meter,
             "borrow": int(setup.borrow),
+            "pools": self._pools,
             "listings": int(setup.listings),
             "marks": int(setup.marks),
             "meanings": int(setup.meanings),

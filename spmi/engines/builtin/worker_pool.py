@@ -12,12 +12,14 @@ from spmi.engines.builtin.worker import Worker
 from spmi.engines.interface import Outcome, ReplaySetup
 from spmi.engines.options import is_about_alignment
 from spmi.mch.collection import Collection
+from spmi.support.files import sha256_of
 from spmi.support.locations import Cache
 from spmi.support.threads import map_ahead
 
 # Large enough to hide the exchange with a worker, small enough for the workers to end together.
 _LARGEST_BATCH = 128
 _LARGEST_TIMED_BATCH = 16
+_LENDERS_WORTH_SAVING = 1000  # as in native/replay/pool.cpp
 
 
 def replay_sides(
@@ -31,7 +33,10 @@ def replay_sides(
     width = max(1, min(sides[0].workers, len(numbers)))
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
-    teams = [[Worker([replayer], collection, setup) for setup in sides] for _ in range(width)]
+    pools = _pools(cache, replayer) if len(collection) >= _LENDERS_WORTH_SAVING else ""
+    teams = [
+        [Worker([replayer], collection, setup, pools) for setup in sides] for _ in range(width)
+    ]
     idle: queue.SimpleQueue[list[Worker]] = queue.SimpleQueue()
     for team in teams:
         idle.put(team)
@@ -63,6 +68,13 @@ def replay_sides(
             if done == len(numbers):  # now, as the caller need not ask beyond the last
                 base.commit()
             yield from zip(*outcomes, strict=True)
+
+
+def _pools(cache: Cache, replayer: Path) -> str:
+    folder = cache.root / "pools"
+    with contextlib.suppress(OSError):  # then each worker gathers its own
+        folder.mkdir(parents=True, exist_ok=True)
+    return str(folder / f"{sha256_of(replayer)[:16]}-")
 
 
 class _Batch(NamedTuple):

@@ -9,9 +9,9 @@ from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.core_root.tool_folder import tool_folder
 from spmi.mch.collection import Collection
 from spmi.mch.header import ContextInfo, Trait
-from spmi.store.catalog import is_guid
 from spmi.support.console import command_line, log
 from spmi.support.errors import SpmiError
+from spmi.support.platforms import is_guid
 from spmi.support.processes import Ending, ToolOutput, run_tool
 
 Kinds = Counter[tuple[str | None, int | None]]

@@ -57,6 +57,7 @@ public:
     explicit EntryIndex(size_t expected_entries = 0) { reset(expected_entries); }
 
     void reset(size_t expected_entries);
+    size_t size() const { return used_; }
 
     // The slot that holds `key`, or else the empty one that `assign` may put it in. A key
     // must come with the same hash every time.

@@ -49,6 +49,7 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
     settings.loans = std::stoi(given["loans"]);
     settings.timeout = std::stoul(given["timeout"]);
     settings.meter = given["meter"];
+    settings.pools = given["pools"];
     settings.borrow = given["borrow"] == "1";
     settings.listings = given["listings"] == "1";
     settings.marks = given["marks"] == "1";

@@ -1,6 +1,10 @@
 #include "pool.h"
 
 #include "printing.h"
+#include "sealed_file.h"
+
+#include <cinttypes>
+#include <cstdio>
 
 namespace spmi {
 namespace {
@@ -26,6 +30,7 @@ Sharing sharing(Bytes key) {
 }
 
 constexpr size_t kMaxPoolBytes = size_t{200} << 20;
+constexpr size_t kLendersWorthSaving = 1000;
 
 std::optional<u64> hint_target(Bytes key) {
     bool is_hint = key.size() == 1 + sizeof(u64) &&
@@ -82,7 +87,7 @@ Entry Pool::entry_at(size_t offset) const {
 void Pool::gather(u64 process) {
     if (!process_) {
         collection_.scan([&](u64 offset, const Header& header) {
-            offsets_by_process_[u64{header.process}].push_back(offset);
+            lenders_by_process_[u64{header.process}].push_back({offset, header.checksum});
         });
     }
     process_ = process;
@@ -90,16 +95,78 @@ void Pool::gather(u64 process) {
     index_.reset(0);
     eras_.clear();
     hints_.clear();
+    const std::vector<Lender>& lenders = lenders_by_process_[process];
+    if (saved_.empty() || lenders.size() < kLendersWorthSaving) {
+        add_contexts(lenders);
+        return;
+    }
+    std::string path = saved_path(lenders);
+    if (!load(path) && add_contexts(lenders)) {
+        save(path);
+    }
+}
+
+// Returns whether all were whole.
+bool Pool::add_contexts(const std::vector<Lender>& lenders) {
+    bool are_whole = true;
     Buffer storage;
-    for (u64 offset : offsets_by_process_[process]) {
+    for (const Lender& lender : lenders) {
         try {
-            for (Reader in(collection_.read(offset, storage).answers); !in.done();) {
-                add(Entry::read(in), offset);
+            for (Reader in(collection_.read(lender.offset, storage).answers); !in.done();) {
+                add(Entry::read(in), lender.offset);
             }
         } catch (const Malformed&) {
-            // A damaged context lends nothing. Whoever replays it reports it.
+            are_whole = false; // it lends nothing, and whoever replays it reports it
         }
     }
+    return are_whole;
+}
+
+// The name stands for the content and the place of each context.
+std::string Pool::saved_path(const std::vector<Lender>& lenders) const {
+    Hash128 hash = stable_hash(bytes_at(lenders.data(), lenders.size() * sizeof(Lender)));
+    char name[40];
+    std::snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, hash.low, hash.high);
+    return saved_ + name;
+}
+
+// The file has the count of keys, and then each entry with its last position or its dispute.
+void Pool::save(const std::string& path) {
+    Buffer out(log_.size());
+    out.put_varint(index_.size());
+    for (Reader in(log_.view()); !in.done();) {
+        size_t offset = log_.size() - in.rest().size();
+        Entry entry = Entry::read(in);
+        const auto& slot = index_.find(log_.view(), entry.key);
+        entry.write(out);
+        if (sharing(entry.key) != Sharing::by_time) {
+            out.put_varint(slot.state);
+            continue;
+        }
+        const std::vector<Era>& eras = eras_.at(slot.end_mark);
+        auto is_earlier = [](const Era& era, size_t offset) { return era.entry < offset; };
+        out.put_varint(
+            std::lower_bound(eras.begin(), eras.end(), offset, is_earlier)->last_position);
+    }
+    write_sealed(path, out.view());
+}
+
+bool Pool::load(const std::string& path) {
+    Buffer content;
+    if (!read_sealed(path, content)) {
+        return false;
+    }
+    Reader in(content.view());
+    index_.reset(std::min<u64>(in.get_varint(), content.size()));
+    while (!in.done()) {
+        Entry entry = Entry::read(in);
+        u64 position_or_dispute = in.get_varint();
+        add(entry, position_or_dispute);
+        if (position_or_dispute != 0 && sharing(entry.key) != Sharing::by_time) {
+            index_.find(log_.view(), entry.key).state = 1;
+        }
+    }
+    return true;
 }
 
 void Pool::add(const Entry& entry, u64 position) {

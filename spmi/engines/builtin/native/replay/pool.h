@@ -6,13 +6,16 @@
 #include "collection_file.h"
 
 #include <map>
+#include <string>
 #include <unordered_map>
 
 namespace spmi {
 
 class Pool {
 public:
-    explicit Pool(const CollectionFile& collection) : collection_(collection) {}
+    // Large pools are kept for later replays, in files whose paths start with `saved`, if any.
+    explicit Pool(const CollectionFile& collection, std::string saved = "")
+        : collection_(collection), saved_(std::move(saved)) {}
 
     // The offset of the context that will be asking.
     void move_to(u64 position) { position_ = position; }
@@ -27,7 +30,16 @@ private:
         size_t entry; // its offset in the log
     };
 
+    struct Lender {
+        u64 offset;
+        u64 checksum;
+    };
+
     void gather(u64 process);
+    bool add_contexts(const std::vector<Lender>& lenders);
+    std::string saved_path(const std::vector<Lender>& lenders) const;
+    bool load(const std::string& path);
+    void save(const std::string& path);
     void add(const Entry& entry, u64 position);
     std::optional<size_t> keep(const Entry& entry);
     Entry entry_at(size_t offset) const;
@@ -35,7 +47,8 @@ private:
     std::optional<Entry> hint_like_a_neighbour(Bytes key) const;
 
     const CollectionFile& collection_;
-    std::unordered_map<u64, std::vector<u64>> offsets_by_process_;
+    std::string saved_;
+    std::unordered_map<u64, std::vector<Lender>> lenders_by_process_;
     std::optional<u64> process_;
     Buffer log_;
     EntryIndex index_;                               // a slot's state is 1 where contexts disagree

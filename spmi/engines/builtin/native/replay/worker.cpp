@@ -29,8 +29,8 @@ u64 hash_of_method(Bytes name) {
 
 Worker::Worker(const Settings& settings)
     : settings_(settings), jit_(settings.jit), host_(jit_, settings.options),
-      collection_(settings.collection.c_str()), pool_(collection_), meter_(settings.meter),
-      results_(settings.results), loans_(settings.loans),
+      collection_(settings.collection.c_str()), pool_(collection_, settings.pools),
+      meter_(settings.meter), results_(settings.results), loans_(settings.loans),
       printed_(settings.listings ? os::capture_stdout() : os::kNoHandle) {
     if (!collection_.is_open()) {
         throw std::runtime_error("cannot open " + settings.collection);

@@ -14,6 +14,7 @@ struct Settings {
     std::string collection;
     Options options;
     std::string meter;
+    std::string pools;
     os::Handle results = os::kNoHandle;
     os::Handle loans = os::kNoHandle;
     unsigned timeout = 0;
