@@ -99,6 +99,15 @@ def test_the_methods_are_those_that_the_jit_lists_with_no_shim(runtime, workload
     assert {row for row in recorded ^ listed if not racy.search(row[0])} == set()
 
 
+def test_a_method_that_the_jit_optimizes_unasked_has_that_tier(workload):
+    flags = ["--disable_r2r", "-jitoption", "TC_QuickJitForLoops=0"]
+    collect("dotnet", workload, "twins", kind="run_tiered", flags=flags)
+    listings = spmi_json("disasm", "out.mch", "-method", "*")["listings"]
+    switched = {each["context"] for each in listings if "switched to FullOpts" in each["listing"]}
+    tiers = {each["tier"] for each in methods("out.mch") if each["context"] in switched}
+    assert tiers == {"FullOpts"}
+
+
 @pytest.mark.parametrize("kind", ["run", "run_pgo"])
 def test_the_workload_behaves_as_it_does_with_no_shim(runtime, workload, kind):
     environment = os.environ | {"DOTNET_TieredCompilation": "0" if kind == "run" else "1"}

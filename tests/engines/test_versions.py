@@ -100,7 +100,7 @@ def test_the_code_is_what_the_jit_lists_with_no_shim(sdk_of, built_for, recorded
     environment = os.environ | {f"DOTNET_{name}": value for name, value in settings.items()}
     command = [sdk_of(version).runtime.host, built_for(version) / "Workload.dll", "awkward"]
     subprocess.run(command, env=environment, check=True, capture_output=True)
-    pattern = r"JIT compiled ([^\[(]*).* \[(?:Tier-0 switched to )?(\w+).*, IL size=(\d+),"
+    pattern = r"JIT compiled ([^\[(]*).* \[(?:Tier-0 switched (?:to )?)?(\w+).*, IL size=(\d+),"
     listed = set(re.findall(pattern, Path("listed.txt").read_text()))
 
     compiled = [method for method in methods(recorded_on(version)) if method["code_bytes"]]
