@@ -133,7 +133,8 @@ class Trial:
         self, collection: Collection, options: Mapping[str, str], plain: Code, changed: Code
     ) -> Counter[str]:
         pair = Pair(self.side(collection, {}), self.side(collection, options))
-        comparison = compare_with_marks(self.workspace.engine, pair, None)
+        engine = self.workspace.engine
+        comparison = compare_with_marks(engine, engine, pair, None)
         diffs = {change.context: change.delta for change in comparison.changes()}
         compared = {number for numbers in comparison.compared.values() for number in numbers}
         counts = Counter(missed=sum(totals.missed for totals in comparison.groups.values()))

@@ -3,7 +3,7 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.ops.download import DownloadRequest, download
 from spmi.ops.workspace import Workspace
 
-FLAGS = {"Which collections": options.DOWNLOAD, **options.IN_A_STORE}
+FLAGS = {"Which collections": options.DOWNLOAD, **options.FROM_A_STORE}
 
 
 @spmi_command("download", "download -store az://collections -filter run_pgo", FLAGS)

@@ -13,7 +13,7 @@ FLAGS = {
         flag("--all", "Of every JIT-EE version and platform.", name="everywhere"),
         flag("--local", "What the cache holds, not the store."),
     ],
-    **options.IN_A_STORE,
+    **options.FROM_A_STORE,
 }
 
 

@@ -72,7 +72,10 @@ STORE = [
 ]
 FILTER = flag("-filter -f NAME...", "By name, type or glob. NAME@N is version N.", name="filters")
 DOWNLOAD = [FILTER, flag("--force_download", "Ignore the cache.")]
-IN_A_STORE = {"Store": STORE, "Engine": CORE_ROOT}
+FROM_A_STORE = {
+    "Store": STORE,
+    "Engine": [flag("-runtime VERSION", "The collections of this .NET version."), *CORE_ROOT],
+}
 UPLOAD = [
     flag("-mch_files PATH...", "Files or folders.", required=True),
     flag("--allow_partial", "Publish even one beyond its -max_failed_percent."),

@@ -6,7 +6,7 @@ from spmi.ops.workspace import Workspace
 
 FLAGS = {
     "Pins": [argument("names", "NAME[@N]..."), flag("--remove", "Take the pins away.")],
-    **options.IN_A_STORE,
+    **options.FROM_A_STORE,
 }
 
 

@@ -11,7 +11,7 @@ FLAGS = {
         options.FILTER,
         flag("--dry_run", "Only say what would go."),
     ],
-    **options.IN_A_STORE,
+    **options.FROM_A_STORE,
 }
 
 

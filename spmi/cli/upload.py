@@ -4,7 +4,7 @@ from spmi.ops.publish import Uploaded, UploadRequest, upload
 from spmi.ops.workspace import Workspace
 from spmi.support.console import size
 
-FLAGS = {"What to publish": options.UPLOAD, **options.IN_A_STORE}
+FLAGS = {"What to publish": options.UPLOAD, "Store": options.STORE, "Engine": options.CORE_ROOT}
 
 
 @spmi_command("upload", "upload -mch_files app.mch -store az://collections", FLAGS)

@@ -50,7 +50,9 @@ def collection_report(name: str, comparison: Comparison) -> CollectionReport:
         Unsure(context=info.number, name=info.name or "")
         for info in base.describe(list(comparison.unsure.first()))
     ]
-    metrics = sorted(comparison.metrics.items())
+    metrics = dict(sorted(comparison.metrics.items()))
+    if not pair.base.partition:  # what is zero in one partition need not be so in the whole
+        metrics = {name: each for name, each in metrics.items() if each.base or each.diff}
     sides = [pair.base] if pair.is_one_recording else [pair.base, pair.diff, pair.control]
     return CollectionReport(
         name=name,
@@ -63,7 +65,7 @@ def collection_report(name: str, comparison: Comparison) -> CollectionReport:
         open_marks=comparison.open_marks,
         pairing=comparison.pairing,
         failures=sorted(comparison.failures, key=lambda failure: failure.context),
-        metrics={name: each for name, each in metrics if each.base or each.diff},
+        metrics=metrics,
         listing_commands=[_listing_command(pair.base), _listing_command(pair.diff)],
     )
 

@@ -115,7 +115,7 @@ def test_the_recording_stands_for_its_jit(asmdiffs, runtime, workload, flags):
 def test_the_recording_spares_its_jit_the_methods_that_did_not_change(
     asmdiffs, workload, faulty_jit
 ):
-    collect("c.mch", "-jit_path", faulty_jit, "--", "dotnet", workload, "plain")
+    collect("c.mch", "--disable_r2r", "-jit_path", faulty_jit, "--", "dotnet", workload, "plain")
     result = asmdiffs("c.mch", "-base_jit_path", faulty_jit, env=FAILING, code=None)
     assert result["compared"] > result["failed"]
 

@@ -127,8 +127,8 @@ def test_only_the_top_are_disassembled_and_the_totals_cover_all(small, monkeypat
     everything = asmdiffs(small, *REPEAT)
     listed, replay = [], Worker.replay
 
-    def watched(worker, numbers):
-        outcomes = replay(worker, numbers)
+    def watched(worker, *arguments):
+        outcomes = replay(worker, *arguments)
         listed.extend(outcome for outcome in outcomes if outcome.listing)
         return outcomes
 

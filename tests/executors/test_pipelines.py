@@ -181,7 +181,7 @@ def test_each_row_gets_a_core_root_for_its_platform(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "row", "message"),
     [
-        ([], "a,run,windows-x64,Windows.10", "needs a Core_Root"),
+        ([], "a,run,windows-x86,Windows.10", "needs a Core_Root"),
         (["-core_root", "root"], "a,run,windows-x64,Windows.10", "is not for windows-x64"),
         (["-core_root", "root"], "a,run,linux-arm64,q,arm-root", "-merge_core_root"),
     ],

@@ -139,11 +139,11 @@ def test_the_bundled_service_is_recorded_and_its_load_is_not(sdk):
 
 def test_a_program_for_an_older_net_rolls_forward(program):
     shutil.copytree(program("Shop").parent, "bin")
-    framework = {"name": "Microsoft.NETCore.App", "version": "8.0.0"}
+    framework = {"name": "Microsoft.NETCore.App", "version": "6.0.0"}
     config = json.dumps({"runtimeOptions": {"framework": framework}})
     Path("bin/Shop.runtimeconfig.json").write_text(config)
     assert (
-        "is for .NET 8.0.0, and runs on 10."
+        "is for .NET 6.0.0, and runs on 10."
         in spmi(*COLLECT, "--", "dotnet", "bin/Shop.dll").stderr
     )
 
