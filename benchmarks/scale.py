@@ -95,16 +95,18 @@ def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
         return cost, json.load(output)
 
 
-def commands(inputs: Path, folder: Path) -> list[list[object]]:
+def commands(inputs: Path, folder: Path) -> dict[str, list[object]]:
     path = folder / "all.mch"
+    output = ["-output_dir", folder / "diff"]
     option = ["-diff_jit_option", "JitScalableProfiling=0"]
-    return [
-        ["merge-mch", "-pattern", inputs, "-output_mch_path", path],
-        ["info", path],
-        ["upload", "-mch_files", path, "-store", folder / "store"],
-        ["asmdiffs", "-mch_files", path, *option, "-output_dir", folder / "diff"],
-        ["disasm", path, "-method", "Harness:Run"],
-    ]
+    return {
+        "merge-mch": ["merge-mch", "-pattern", inputs, "-output_mch_path", path],
+        "info": ["info", path],
+        "upload": ["upload", "-mch_files", path, "-store", folder / "store"],
+        "asmdiffs": ["asmdiffs", "-mch_files", path, *option, *output],
+        "disasm": ["disasm", path, "-method", "Harness:Run"],
+        "two-recordings": ["asmdiffs", "-base_mch_files", path, "-diff_mch_files", path, *output],
+    }
 
 
 def write_parts(count: int, folder: Path) -> list[Path]:
@@ -120,7 +122,8 @@ def write_parts(count: int, folder: Path) -> list[Path]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--contexts", type=int, default=2_500_000)
-    parser.add_argument("--skip", nargs="+", default=[], choices=["info", "upload", "asmdiffs"])
+    optional = ["info", "upload", "asmdiffs", "two-recordings"]
+    parser.add_argument("--skip", nargs="+", default=[], choices=optional)
     arguments = parser.parse_args()
     compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-scale-") as name:
@@ -132,15 +135,15 @@ def main() -> None:
         jobs.insert(_PARTS // 2, commands(folder / "parts", folder / "whole"))
         print_row("", ["Whole / its 10 parts", "Seconds", "Peak memory", "Read / size"])
         facts: dict[str, object] = {}
-        for turns in zip(*jobs, strict=True):
-            if turns[0][0] in arguments.skip:
+        for label in jobs[0]:
+            if label in arguments.skip:
                 continue
-            results = [measure(folder, *words) for words in turns]
+            results = [measure(folder, *job[label]) for job in jobs]
             whole, printed = results.pop(_PARTS // 2)
             facts = printed | facts
             growth = whole.seconds / sum(cost.seconds for cost, _ in results)
             cells = [f"{growth:.2f}", f"{whole.seconds:.0f}", f"{whole.peak / 1e6:.0f} MB"]
-            print_row(str(turns[0][0]), [*cells, f"{whole.read / size:.2f}"])
+            print_row(label, [*cells, f"{whole.read / size:.2f}"])
     print(
         f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {facts.get('diffs', 0):,} diffs"
     )

@@ -9,6 +9,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import SPMI, compile_bytecode, print_row, ratio, run
@@ -18,6 +19,8 @@ from spmi.engines.interface import RecordingSetup
 from spmi.store.packing import chunks_of, pack
 
 _FIFTH_BYTES = 80e6
+_MANY_DIFFS = "JitOptRepeat=*"
+_FEW_DIFFS = "JitConstCSE=3"
 
 
 def record(tools: Tools, rounds: int) -> str:
@@ -25,6 +28,22 @@ def record(tools: Tools, rounds: int) -> str:
     return ratio(
         lambda: tools.compile(recorded=True), lambda: tools.compile(recorded=False), rounds
     )
+
+
+def instructions(tools: Tools, rounds: int) -> str:
+    """The same, in instructions"""
+    if not shutil.which("valgrind"):
+        return "needs valgrind"
+    valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=no"]
+
+    def count(recorded: bool) -> int:
+        counts = tools.folder / f"cachegrind.{recorded}"
+        tools.compile(recorded=recorded, under=[*valgrind, f"--cachegrind-out-file={counts}"])
+        return int(counts.read_text().rpartition("summary:")[2])
+
+    with ThreadPoolExecutor() as threads:  # each takes minutes, and neither disturbs a count
+        with_shim, without = threads.map(count, (True, False))
+    return f"{with_shim / without:.3f}"
 
 
 def shadow(tools: Tools, rounds: int) -> str:
@@ -105,17 +124,41 @@ def stored(tools: Tools, rounds: int) -> str:
 
 
 def asmdiffs(tools: Tools, rounds: int) -> str:
-    """asmdiffs with reports / two replays"""
+    """A further asmdiffs, many diffs / one replay"""
+    return _further_diff(tools, rounds, _MANY_DIFFS)
+
+
+def totals(tools: Tools, rounds: int) -> str:
+    """The same with no listings (-top 0)"""
+    return _further_diff(tools, rounds, _MANY_DIFFS, "-top", 0)
+
+
+def few(tools: Tools, rounds: int) -> str:
+    """A further asmdiffs, few diffs / one replay"""
+    return _further_diff(tools, rounds, _FEW_DIFFS)
+
+
+def _further_diff(tools: Tools, rounds: int, option: str, *flags: object) -> str:
     if not isinstance(tools, Spmi):
         return ""
-    option, path = "JitOptRepeat=*", tools.collection.path
-    words = ["-diff_jit_option", option, "--parallelism", 2, "-output_dir", tools.folder / "diff"]
+    words = ["-mch_files", tools.collection.path, "-diff_jit_option", option, "--parallelism", 2]
+    diff = functools.partial(run, SPMI, "asmdiffs", *words, "-output_dir", tools.folder / "diff")
+    diff()  # replays the base
+    replay = functools.partial(run, *tools.replay_command(2), "-jitoption", option)
+    return ratio(functools.partial(diff, *flags), replay, rounds)
 
-    def replays() -> None:
-        run(*tools.replay_command(2))
-        run(*tools.replay_command(2), "-jitoption", option)
 
-    return ratio(lambda: run(SPMI, "asmdiffs", "-mch_files", path, *words), replays, rounds)
+def compare(tools: Tools, rounds: int) -> str:
+    """compare for a JIT option / no shim"""
+    if not isinstance(tools, Spmi):
+        return ""
+
+    def run_compare() -> None:
+        with tempfile.TemporaryDirectory(dir=tools.folder) as output:
+            words = ["--disable_r2r", "-diff_jit_option", _FEW_DIFFS, "-output_dir", output]
+            run(SPMI, "compare", *words, "--", *tools.workload(), cwd=tools.sources)
+
+    return ratio(run_compare, lambda: tools.compile(recorded=False), rounds)
 
 
 def start(tools: Tools, rounds: int) -> str:
@@ -126,10 +169,9 @@ def start(tools: Tools, rounds: int) -> str:
     return ratio(lambda: run(SPMI, "--help"), click, 5 * rounds)
 
 
-ROWS = {
-    row.__name__: row
-    for row in (record, shadow, wide, merge, share, workers, stored, asmdiffs, start)
-}
+_RECORDING = (record, instructions, shadow, wide, compare)
+_REPLAYING = (share, workers, asmdiffs, totals, few)
+ROWS = {row.__name__: row for row in (*_RECORDING, merge, stored, *_REPLAYING, start)}
 
 
 def main() -> None:

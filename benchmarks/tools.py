@@ -26,6 +26,13 @@ from spmi.support.locations import Cache
 from spmi.workloads import bundled
 
 _OPTIMIZE_ALL = {"TieredCompilation": "0", "ReadyToRun": "0"}
+# Valgrind has little address space and sees no change to code that is mapped twice. With one
+# processor the runtime does not spin, which would count too.
+_FOR_VALGRIND = {
+    "GCHeapHardLimit": "80000000",
+    "EnableWriteXorExecute": "0",
+    "PROCESSOR_COUNT": "1",
+}
 
 
 def _variables(settings: Mapping[str, str]) -> dict[str, str]:
@@ -43,16 +50,21 @@ class Tools(abc.ABC):
         self.sdk = finder.sdk(finder.runtime(with_sdk=True))
         self.sources = bundled.built("compilers", self.sdk, finder.cache)
 
-    def compile(self, *, recorded: bool) -> None:
+    def compile(self, *, recorded: bool, under: Sequence[object] = ()) -> None:
         """Roslyn, with tiering and ReadyToRun off. The recordings are left in `recordings`."""
         environment = {**os.environ, **QUIET, **_variables(_OPTIMIZE_ALL)}
         if recorded:
             self.recordings = Path(tempfile.mkdtemp(dir=self.folder))
             environment = self.with_shim(environment)
-        flags = ["-noconfig", "-target:library", "-optimize+", f"-out:{self.folder / 'Input.dll'}"]
-        run(*self.compiler(), *flags, env=environment, cwd=self.sources)
+        if under:
+            environment |= _variables(_FOR_VALGRIND)
+        run(*under, *self.workload(), env=environment, cwd=self.sources)
         if recorded and not any(file.stat().st_size for file in self.recordings.glob("*.mc")):
             raise SystemExit(f"the shim of {self.name} recorded nothing")
+
+    def workload(self) -> Sequence[object]:
+        output = Path(tempfile.mkdtemp(dir=self.folder), "Input.dll")
+        return [*self.compiler(), "-noconfig", "-target:library", "-optimize+", f"-out:{output}"]
 
     @functools.cached_property
     def collection(self) -> Collection:
