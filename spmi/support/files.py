@@ -18,7 +18,8 @@ from spmi.support.console import log
 from spmi.support.errors import InputError
 
 _REPLACING_SECONDS = 10
-_serial = itertools.count()
+# A killed process may have left temporary files under the pid that this one has now.
+_serial = itertools.count(int.from_bytes(os.urandom(3)))
 _TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
 
 

@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -191,3 +192,11 @@ def test_signals_at_random_moments(trial):
         process.send_signal(number)
         # An interruption can land before spmi's handler, or inside a clean-up. The rerun tidies.
         assert ", in main\n" not in (trial.judge(process, tidy=False) or "")
+
+
+def test_leftovers_of_a_process_with_the_same_pid_are_not_in_the_way():
+    leave = "from spmi.support.files import *; temporary_beside(Path('a')).mkdir()"
+    write = "from spmi.support.files import *; write_file(Path('a'), 'whole')"
+    become = f"os.execv(sys.executable, [sys.executable, '-c', {write!r}])"
+    subprocess.run([sys.executable, "-c", f"{leave}; {become}"], check=True)
+    assert Path("a").read_text() == "whole"

@@ -3,11 +3,20 @@
 import json
 import re
 import shutil
+import sys
 import time
+import tomllib
 from pathlib import Path
 
 import pytest
+from packages import run
 from support import ROOT, payload_file
+
+UNDER_WINE = sys.platform != "win32"
+SAMPLES = [
+    payload["name"]
+    for payload in tomllib.loads((ROOT / "payloads/samples/payloads.toml").read_text())["payload"]
+]
 
 COMPILE = """
 from pathlib import Path
@@ -46,6 +55,8 @@ def programs(windows, once):
 
 def collect(windows, *arguments, kind="run", **settings):
     flags = ["-collection_type", kind, "-output_mch_path", "c é.mch", "--overwrite"]
+    if "-timeout" not in arguments:
+        flags += ["-timeout", 300]
     return windows.spmi("collect", *flags, *arguments, **settings)
 
 
@@ -59,7 +70,10 @@ def is_still_beating():
     ("runtime", "kind"), [("10", "run_pgo_optrepeat"), ("9", "run_pgo_optrepeat"), ("8", "run_pgo")]
 )
 def test_the_main_job(windows, runtime, kind):
-    collected = collect(windows, "-runtime", runtime, kind=kind)
+    samples = [f"samples/{name}" for name in SAMPLES]
+    if runtime == "8" and UNDER_WINE:
+        samples.remove("samples/exceptions")  # it hangs there with no shim too
+    collected = collect(windows, "-runtime", runtime, "-payload", *samples, kind=kind)
     assert (collected["dropped"], collected["contexts"] > 10_000) == (0, True)
     replayed = windows.spmi("replay", "-mch_files", "c é.mch")
     assert replayed["identical"] == collected["contexts"]
@@ -83,7 +97,12 @@ def test_diffs_with_a_shadow(windows, programs):
     )
     assert (diffs["outcome"], diffs["missed"], diffs["unsure"]) == ("different", 0, 0)
     assert diffs["changes"][0]["inlined"]["removed"]
-    assert windows.spmi("tpdiff", "c é.mch", "-diff_jit_option", "JitNoInline=1")["percent"] < 0
+    assert (
+        windows.spmi("tpdiff", "-mch_files", "c é.mch", "-diff_jit_option", "JitNoInline=1")[
+            "percent"
+        ]
+        < 0
+    )
 
 
 def test_exceptions_of_the_runtime_and_the_jit(windows, programs):
@@ -138,6 +157,27 @@ def test_a_crash_is_named_by_its_code(windows):
     assert "0xC0000005" in collect(windows, "--", "python", "-c", crash, code=1)["error"]
 
 
+def test_the_structs_of_a_job_are_those_of_the_headers(windows):
+    describe = """
+from ctypes import sizeof
+from spmi.support.trees.windows import _Accounting, _Limits, _ProcessList
+print(sizeof(_Accounting), sizeof(_Limits), _Limits.flags.offset, _ProcessList.pids.offset)
+"""
+    in_headers = [
+        "sizeof(JOBOBJECT_BASIC_ACCOUNTING_INFORMATION)",
+        "sizeof(JOBOBJECT_EXTENDED_LIMIT_INFORMATION)",
+        "offsetof(JOBOBJECT_BASIC_LIMIT_INFORMATION, LimitFlags)",
+        "offsetof(JOBOBJECT_BASIC_PROCESS_ID_LIST, ProcessIdList)",
+    ]
+    facts = list(zip(in_headers, windows.run("-c", describe).stdout.split(), strict=True))
+    facts.append(("offsetof(JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, TotalUserTime)", "0"))
+    facts.append(("offsetof(JOBOBJECT_BASIC_ACCOUNTING_INFORMATION, TotalKernelTime)", "8"))
+    lines = [f'_Static_assert({fact} == {value}, "");' for fact, value in facts]
+    Path("job.c").write_text("\n".join(["#include <stddef.h>", "#include <windows.h>", *lines]))
+    run(sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu", "-c", "job.c")
+
+
+@pytest.mark.skipif(UNDER_WINE, reason="Wine 8 gives every job a CPU time of 0")
 def test_cpu_time_counts_the_descendants(windows):
     measure = """
 import sys
