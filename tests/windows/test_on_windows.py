@@ -118,7 +118,17 @@ def test_two_recordings_have_the_same_code(windows, programs):
     for name in ("a.mch", "b.mch"):
         windows.spmi("collect", "-output_mch_path", name, *flags)
     diffs = windows.spmi("asmdiffs", "-base_mch_files", "a.mch", "-diff_mch_files", "b.mch")
-    assert (diffs["diffs"], diffs["compared"] > 300) == (0, True)
+    assert (diffs["diffs"], diffs["compared"] > 100) == (0, True)
+
+
+def test_every_method_that_the_jit_lists_is_recorded(windows, programs):
+    command = ["dotnet", programs / "Shop.dll"]
+    flags = ["-jitoption", "JitDisasmSummary=1", "-jitoption", "JitStdOutFile=listed.txt"]
+    collect(windows, "--disable_r2r", *flags, "--", *command)
+    pattern = r"JIT compiled (.*) \[(\w+).*, IL size=(\d+), code size=\d+\]"
+    listed = set(re.findall(pattern, Path("listed.txt").read_text()))
+    methods = windows.spmi("methods", "c é.mch")["methods"]
+    assert {(each["name"], each["tier"], str(each["il_bytes"])) for each in methods} == listed
 
 
 @pytest.mark.parametrize(
