@@ -15,6 +15,8 @@ from pathlib import Path
 async def _install(prefix: Path, specs: list[str]) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
+    # Not before the import: on Windows, a read that waits can block the loading of a library.
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     downloads = prefix / "downloads"
     records = await solve(
         ["conda-forge"],
@@ -40,7 +42,6 @@ def _end_with_parent() -> None:
 
 
 def main() -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         asyncio.run(_install(Path(sys.argv[1]), sys.argv[2:]))
         print("installed", flush=True)
