@@ -7,7 +7,8 @@ void EntryIndex::reset(size_t expected_entries) {
     while (capacity < 2 * expected_entries) {
         capacity *= 2;
     }
-    slots_.assign(capacity, Slot{});
+    slots_.resize(capacity);
+    std::memset(slots_.data(), 0, capacity * sizeof(Slot));
     used_ = 0;
 }
 
@@ -19,8 +20,10 @@ EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key, u32 hash) {
             slot.hash = hash;
             return slot;
         }
-        if (slot.hash == hash && Reader(log.substr(slot.end_mark - 1)).get_counted() == key) {
-            return slot;
+        if (slot.hash == hash) {
+            if (are_equal(Reader(log.substr(slot.end_mark - 1)).get_counted(), key)) {
+                return slot;
+            }
         }
     }
 }

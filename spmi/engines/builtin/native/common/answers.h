@@ -8,6 +8,7 @@
 #include "bytes.h"
 #include "hashing.h"
 
+#include <algorithm>
 #include <vector>
 
 namespace spmi {
@@ -29,13 +30,24 @@ struct Entry {
     }
 
     void write(Buffer& out) const {
-        out.put_counted(key);
-        out.put_varint(u64{first_ask} << 1 | threw);
-        out.put_counted(answer);
+        u64 ask = u64{first_ask} << 1 | threw;
+        if ((key.size() | ask | answer.size()) >= 0x80) {
+            out.put_counted(key);
+            out.put_varint(ask);
+            out.put_counted(answer);
+            return;
+        }
+        // The usual case, in which each varint is one byte.
+        char* at = out.extend(3 + key.size() + answer.size());
+        *at++ = static_cast<char>(key.size());
+        at = std::copy(key.begin(), key.end(), at);
+        *at++ = static_cast<char>(ask);
+        *at++ = static_cast<char>(answer.size());
+        std::copy(answer.begin(), answer.end(), at);
     }
 
     bool answers_like(const Entry& other) const {
-        return threw == other.threw && answer == other.answer;
+        return threw == other.threw && are_equal(answer, other.answer);
     }
 };
 

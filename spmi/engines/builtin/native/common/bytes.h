@@ -13,6 +13,29 @@ struct Malformed {
     const char* reason;
 };
 
+// Most keys and answers are a few words long, and a call of memcmp would cost more than they do.
+[[gnu::always_inline]] inline bool are_equal(Bytes left, Bytes right) {
+    size_t size = left.size();
+    if (size != right.size()) {
+        return false;
+    }
+    if (size < sizeof(u64)) {
+        for (size_t at = 0; at < size; at++) {
+            if (left[at] != right[at]) {
+                return false;
+            }
+        }
+        return true;
+    }
+    size_t last = size - sizeof(u64);
+    for (size_t at = 0; at < last; at += sizeof(u64)) {
+        if (load<u64>(left.data() + at) != load<u64>(right.data() + at)) {
+            return false;
+        }
+    }
+    return load<u64>(left.data() + last) == load<u64>(right.data() + last);
+}
+
 class Buffer {
 public:
     // Holds a buffer's bytes in place of the heap.
@@ -93,7 +116,7 @@ public:
     bool done() const { return rest_.empty(); }
     Bytes rest() const { return rest_; }
 
-    Bytes take(size_t count) {
+    [[gnu::always_inline]] Bytes take(size_t count) {
         if (count > rest_.size()) {
             overrun();
         }
@@ -104,22 +127,19 @@ public:
 
     template <class T> T get() { return load<T>(take(sizeof(T)).data()); }
 
-    u64 get_varint() {
-        if (!done() && static_cast<u8>(rest_[0]) < 0x80) {
-            return get<u8>();
-        }
+    [[gnu::always_inline]] u64 get_varint() {
         u64 value = 0;
         for (unsigned shift = 0; shift < 64; shift += 7) {
             u8 byte = get<u8>();
             value |= static_cast<u64>(byte & 0x7f) << shift;
-            if (byte < 0x80) {
+            if (__builtin_expect(byte < 0x80, 1)) {
                 return value;
             }
         }
         overrun();
     }
 
-    Bytes get_counted() { return take(get_varint()); }
+    [[gnu::always_inline]] Bytes get_counted() { return take(get_varint()); }
 
 private:
     [[noreturn, gnu::noinline]] static void overrun() {

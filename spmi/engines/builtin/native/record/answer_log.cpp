@@ -17,7 +17,7 @@ bool AnswerLog::may_ask_about(u64 method, const SIG_INFO& signature, u64 paramet
     return is_loaded || !needs_another_assembly(parameter);
 }
 
-AnswerLog::Novelty AnswerLog::add(Bytes answer, bool threw) {
+[[gnu::flatten]] AnswerLog::Novelty AnswerLog::add(Bytes answer, bool threw) {
     has_thrown_ |= threw;
     auto& slot = index_.find(bytes(), key_.view(), hash_);
     Entry entry{key_.view(), answer, slot.state++, threw};
@@ -33,7 +33,7 @@ AnswerLog::Novelty AnswerLog::add(Bytes answer, bool threw) {
     return Novelty::new_answer;
 }
 
-void AnswerLog::append(EntryIndex::Slot& slot, const Entry& entry) {
+[[gnu::flatten]] void AnswerLog::append(EntryIndex::Slot& slot, const Entry& entry) {
     size_t offset = bytes().size();
     journal_.append(entry);
     index_.assign(slot, offset);

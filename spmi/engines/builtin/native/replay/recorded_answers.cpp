@@ -46,7 +46,7 @@ Found RecordedAnswers::first_ask(Bytes key, EntryIndex::Slot& slot) {
         }
         offset = log_.size() - in.rest().size();
     }
-    if (entry.first_ask == 0 && entry.key.data() != nullptr && entry.key == key) {
+    if (entry.first_ask == 0 && entry.key.data() != nullptr && are_equal(entry.key, key)) {
         expected_ = log_.size() - in.rest().size();
     } else if (EntryIndex::Slot found = search(key); !found.empty()) {
         offset = found.end_mark - 1;
