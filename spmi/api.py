@@ -209,6 +209,7 @@ def compare(
     base_jit_options: Mapping[str, str] | None = None,
     diff_jit_options: Mapping[str, str] | None = None,
     heat: bool = False,
+    sampler: str = "eventpipe",
     output_dir: StrPath | None = None,
     timeout: float | None = None,
     dotnet: StrPath | None = None,
@@ -242,6 +243,7 @@ def compare(
         diff_dir=_path(diff_dir),
         jit_only=jit_only,
         heat=heat,
+        sampler=sampler,
     )
     return _diffs(_run(compare_ops.compare, _workspace(dotnet, runtime, None), request).code)
 

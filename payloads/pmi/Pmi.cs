@@ -158,13 +158,17 @@ static class Pmi
             }
         }
 
+        // So that the end of the list is used too. Unlike a token, a name is the same in the next build.
+        int rotation = 0;
+        foreach (char letter in method.DeclaringType?.Name + method.Name)
+            rotation += letter;
+
         // The first pass gives every parameter the same argument; the second fits each to its constraints.
         for (int pass = 0; pass < 2 && prepared == 0; pass++)
         {
             for (int i = 0; i < Arguments.Length; i++)
             {
-                // Rotated by token, so that the end of the list is used too.
-                Type argument = Arguments[i < 2 ? i : 2 + (i + method.MetadataToken) % (Arguments.Length - 2)];
+                Type argument = Arguments[i < 2 ? i : 2 + (i + rotation) % (Arguments.Length - 2)];
                 Try(() => Array.ConvertAll(parameters, each => pass == 0 ? argument : Fit(each, argument)));
             }
         }

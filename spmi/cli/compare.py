@@ -29,6 +29,7 @@ FLAGS = {
     **{title: options.RECORDING[title] for title in ("Servers", "Benchmarks", "Failures")},
     "Report": [
         flag("--heat", "Also profile the workload, and put the hottest changes first."),
+        options.SAMPLER,
         *options.METHODS,
         *CODE_REPORT,
         flag("-output_dir DIR", "Keep the collections and reports here.  [default: in the cache]"),

@@ -1,6 +1,7 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
+from spmi.engines.guids import guid_and_series
 from spmi.ops.download import ListRequest, StoredCollection, list_cached, list_stored
 from spmi.ops.workspace import Workspace
 from spmi.store.downloads import Entry
@@ -45,7 +46,7 @@ def _row(
         **columns,
     }
     if request.everywhere:
-        row |= {"Platform": each.platform, "JIT-EE version": each.jit_ee_version}
+        row |= {"Platform": each.platform, "JIT-EE version": guid_and_series(each.jit_ee_version)}
     return {title: "?" if value is None else value for title, value in row.items()}
 
 

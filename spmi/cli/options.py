@@ -49,6 +49,12 @@ METHODS = [
 ]
 GREP = flag("-grep REGEX", "Only those whose listing matches.")
 PROFILE = flag("-profile FILE", "Put first what has most samples in this pprof file.")
+SAMPLER = flag(
+    "-sampler eventpipe|perf",
+    "perf sees native frames.",
+    kind=one_of("eventpipe", "perf"),
+    default="eventpipe",
+)
 
 RUNTIME = [
     flag("-runtime VERSION", "A .NET version, fetched if it is missing."),

@@ -1,22 +1,16 @@
 import click
 
 from spmi.cli.base import Shown, spmi_command
-from spmi.cli.flags import PATH, argument, flag, one_of
-from spmi.cli.options import OVERWRITE, SERVER, UNRECORDED_WORKLOAD
+from spmi.cli.flags import PATH, argument, flag
+from spmi.cli.options import OVERWRITE, SAMPLER, SERVER, UNRECORDED_WORKLOAD
 from spmi.ops import profile
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count
 
-_SAMPLERS = one_of("eventpipe", "perf")
 RECORD_FLAGS = {
     "Profile": [
         flag("-output FILE", "The pprof file.", default="cpu.pprof"),
-        flag(
-            "-sampler eventpipe|perf",
-            "perf sees native frames.",
-            kind=_SAMPLERS,
-            default="eventpipe",
-        ),
+        SAMPLER,
         OVERWRITE,
     ],
     "Workload": [*UNRECORDED_WORKLOAD, *SERVER],

@@ -12,6 +12,7 @@ from spmi.support.errors import SpmiError
 from spmi.workloads.payload import Payload
 
 _CAUSES_SHOWN = 10
+_WRONG_RUNTIME = "applaunch?framework=Microsoft.NETCore.App"  # in the host's last words
 
 
 class PayloadError(SpmiError):
@@ -61,6 +62,8 @@ def _allowed_failures(
     report = _report(failed, explanations)
     if len(failed) == len(outcomes) and any(BLAME in str(outcome.reason) for outcome in failed):
         hint = "Fix the JIT, or record with another one or with other options."
+    elif len(failed) == len(outcomes) and _WRONG_RUNTIME in report:
+        hint = "Name the version that the program asks for, with -runtime VERSION."
     elif len(failed) == len(outcomes):
         slow = any(outcome.status == "timeout" for outcome in failed)
         hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."

@@ -8,6 +8,7 @@ from typing import Self
 import attrs
 
 from spmi.collect.request import Recording
+from spmi.engines.guids import guid_and_series
 from spmi.engines.interface import Engine, Jit, RecordingSetup, ReplaySetup, Role
 from spmi.engines.options import check_values, has_no_effect
 from spmi.mch.manifest import ShadowJit
@@ -74,7 +75,8 @@ def _check_replacement(jit: Jit, engine: Engine) -> None:
     if own.guid and jit.guid and own.guid != jit.guid:
         raise VersionError(
             "-jit_path and the runtime's own JIT have different JIT-EE versions:\n"
-            f"  {jit.guid}  {jit.path}\n  {own.guid}  {own.path}",
+            f"  {guid_and_series(jit.guid)}  {jit.path}\n"
+            f"  {guid_and_series(own.guid)}  {own.path}",
             "Name the runtime that it belongs to with -runtime or -dotnet.",
         )
 
@@ -83,15 +85,18 @@ def _check_shadow(shadow: Jit, options: Mapping[str, str], real: Jit) -> None:
     if shadow.guid != real.guid:
         raise VersionError(
             "the shadow and the recording JIT have different JIT-EE versions:\n"
-            f"  {shadow.guid}  {shadow.path}\n  {real.guid}  {real.path}",
+            f"  {guid_and_series(shadow.guid)}  {shadow.path}\n"
+            f"  {guid_and_series(real.guid)}  {real.path}",
             "Record once with each, and compare with -base_mch_files and -diff_mch_files.",
         )
     check_values(shadow, options)
     for name in options:
         if has_no_effect(shadow, name):
             known = shadow.options or {}
-            hint = "" if name in known else suggest(name, known)
+            hint = ""
+            if name not in known:
+                hint = f"{shadow.path} does not read it. {suggest(name, known)}"
             raise UsageError(
                 f"the option {name} would do nothing to a shadow JIT",
-                f"{hint}A setting of the runtime takes a recording of its own, with -jitoption.",
+                f"{hint}If it is a setting of the runtime, record it apart, with -jitoption.",
             )

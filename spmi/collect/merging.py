@@ -9,6 +9,7 @@ from typing import TypeVar
 import attrs
 
 from spmi.collect.finish import Inputs, Removed, check_dropped
+from spmi.engines.guids import guid_and_series
 from spmi.mch.collection import find_collections
 from spmi.mch.framing import Damage, is_sentinel
 from spmi.mch.manifest import Manifest, Part, Provenance, ShadowJit, read_manifest
@@ -97,7 +98,7 @@ def combined_provenance(inputs: Mapping[Path, Manifest | None]) -> Provenance:
     inherited = [damage for m in known for damage in m.damaged if not damage.is_normal]
     guids = {m.jit_ee_version: path for path, m in inputs.items() if m and m.jit_ee_version}
     if len(guids) > 1:
-        listed = "".join(f"\n  {guid}  {path}" for guid, path in guids.items())
+        listed = "".join(f"\n  {guid_and_series(guid)}  {path}" for guid, path in guids.items())
         raise VersionError(
             f"the inputs have different JIT-EE versions:{listed}", "Merge each separately."
         )

@@ -17,6 +17,8 @@ _NAMESPACE = re.compile(r"(?:\w+\.)+(?=\w)")
 _GUARD = re.compile(
     r"mov +(\w+), \w+  ; (.+)\n(?:.*\n){0,2}? +cmp +(?:qword ptr \[\w+\]|\w+), \1$", re.MULTILINE
 )
+# Through a vtable or a stub. A listing names the method there too.
+_VIRTUAL_CALL = re.compile(r"(?:call|jmp) +\[(?:r\w+\+\w+|r11)\].*")
 
 
 class Explanation(NamedTuple):
@@ -95,6 +97,7 @@ def _inlining(lead: str, callees: Sequence[str], refusing: Meaning, tense: str) 
 def _virtual_calls(meaning: Meaning, listing: str) -> dict[_Direct, str]:
     """The virtual method of each. The JIT also resolves guesses that it drops, with no trace."""
     guarded = {found[2] for found in _GUARD.finditer(listing)}
+    listing = _VIRTUAL_CALL.sub("", listing)
     calls: dict[_Direct, str] = {}
     for call in meaning.resolutions:
         if call.target in meaning.inlined or without_parameters(call.target) in listing:

@@ -3,6 +3,7 @@
 import contextlib
 import heapq
 import itertools
+import re
 from collections.abc import Generator, Iterable, Iterator
 
 import attrs
@@ -12,13 +13,15 @@ from spmi.diff.pairing import Compiled, Match, Paired, Unpaired, match
 from spmi.diff.report.model import Pairing
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison, are_alike
-from spmi.engines.interface import NO_MARKS, Engine, Meaning, Outcome, Replayer
+from spmi.engines.interface import NO_MARKS, Engine, Meaning, Outcome, Replayer, ReplaySetup
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.console import progress
 from spmi.support.errors import InputError, SpmiError
 from spmi.support.spool import Spool
 
 NAMES_KEPT = 20_000
+_HELPER = re.compile(r"CORINFO_HELP_\w+")
+_HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
 _NO_MEANING = Meaning(False, (), 0, (), ())
 
 
@@ -31,11 +34,21 @@ def compare_recordings(
                 f"{side.collection.path} has no method keys, so it cannot be matched with another",
                 "Record both collections with the built-in engine.",
             )
+    # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
+    has_two_versions = pair.base.collection.guid != pair.diff.collection.guid
     counter = _Counter(Comparison(pair, ranking, marks_checked=True))
     with contextlib.ExitStack() as stack:
 
         def replay(side: Side, *, is_base: bool) -> Iterator[Compiled]:
-            contexts = _replay(replayer, side, is_base, is_kept=side is not pair.diff)
+            setup = attrs.evolve(
+                side.setup,
+                meanings=True,
+                marks=not side.is_as_recorded,
+                only_code=has_two_versions,
+                listings=has_two_versions,
+                keeps_outcomes=side is not pair.diff,
+            )
+            contexts = _replay(replayer, side, setup, is_base)
             return stack.enter_context(contextlib.closing(contexts))
 
         base = stack.enter_context(contextlib.closing(Spool[Compiled]()))
@@ -50,12 +63,9 @@ def compare_recordings(
 
 
 def _replay(
-    replayer: Replayer, side: Side, is_base: bool, is_kept: bool
+    replayer: Replayer, side: Side, setup: ReplaySetup, is_base: bool
 ) -> Generator[Compiled, None, None]:
     collection = side.collection
-    setup = attrs.evolve(
-        side.setup, meanings=True, marks=not side.is_as_recorded, keeps_outcomes=is_kept
-    )
     numbers = side.numbers
     if side.partition:
         numbers = side.partition.families_of(collection, numbers)
@@ -82,6 +92,11 @@ def _check_the_jit(side: Side, info: ContextInfo, outcome: Outcome) -> None:
 def _compiled(is_base: bool, info: ContextInfo, outcome: Outcome) -> Compiled:
     meaning, marks = outcome.meaning or _NO_MEANING, outcome.marks
     names = tuple(unnumbered(address.name) for address in meaning.addresses)
+    if outcome.listing:  # only that has the helpers' names
+        names = (
+            *(_HELPER_NUMBER.sub("", name) for name in names),
+            *_HELPER.findall(outcome.listing),
+        )
     details = tuple(address.detail for address in meaning.addresses)
     lacks_details = info.features is None and len(details) > 0
     digest = hash((outcome.code_digest, names))
@@ -90,7 +105,7 @@ def _compiled(is_base: bool, info: ContextInfo, outcome: Outcome) -> Compiled:
     return Compiled(
         is_base=is_base,
         info=info._replace(options=None),
-        outcome=outcome._replace(code_digest=digest, meaning=None, marks=NO_MARKS),
+        outcome=outcome._replace(code_digest=digest, meaning=None, marks=NO_MARKS, listing=""),
         is_certain=meaning.is_complete and not (has_foreign_marks or lacks_details),
         details=None if lacks_details else hash(details),
         il_shape=meaning.il_shape,

@@ -1,7 +1,9 @@
 """The shared frameworks, such as ASP.NET, that a program's runtimeconfig.json asks for."""
 
 import json
+import re
 from pathlib import Path
+from typing import Any
 
 import attrs
 
@@ -9,6 +11,8 @@ from spmi.dotnet.installation import FRAMEWORK, version_order
 from spmi.dotnet.releases import series_of
 from spmi.support.errors import InputError
 from spmi.support.userfiles import read_text
+
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 @attrs.frozen
@@ -26,7 +30,7 @@ class Framework:
 def required_frameworks(config: Path) -> list[Framework]:
     """A self-contained program needs none."""
     try:
-        options = json.loads(read_text(config))["runtimeOptions"]
+        options = _options(config)
         entries = options.get("frameworks", [])
         if "framework" in options:
             entries = [options["framework"]]
@@ -42,7 +46,7 @@ def required_frameworks(config: Path) -> list[Framework]:
 def wanted_series(config: Path) -> str | None:
     """That which the program was built for. None if it wants the newest, or does not say."""
     try:
-        options = json.loads(read_text(config))["runtimeOptions"]
+        options = _options(config)
         if options.get("rollForward", "").lower() == "latestmajor":
             return None
         entries = [*options.get("frameworks", []), *options.get("includedFrameworks", [])]
@@ -51,3 +55,8 @@ def wanted_series(config: Path) -> str | None:
         return series_of(entries[0]["version"])
     except (InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
         return None  # .NET's host says best what is wrong with it
+
+
+def _options(config: Path) -> Any:
+    """.NET allows comments in this file."""
+    return json.loads(_STRING_OR_COMMENT.sub(r"\1", read_text(config)))["runtimeOptions"]

@@ -59,6 +59,7 @@ class ReplaySetup:
     ignores_recorded_options: bool = False
     marks: bool = False
     meanings: bool = False  # its digests then leave every address to the Meaning
+    only_code: bool = False  # its digests leave out GC, unwind and EH information
     keeps_outcomes: bool = False  # as for a base, which will be asked for again
 
 

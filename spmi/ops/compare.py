@@ -42,6 +42,7 @@ class CompareRequest:
     diff_dir: Path | None = None
     jit_only: bool = False
     heat: bool = False
+    sampler: str = "eventpipe"
 
 
 @attrs.frozen(kw_only=True)
@@ -91,7 +92,11 @@ def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
     payloads = {name: _record(name, run, files[name]) for name, run in runs.items()}
     profile = sides.profile
     if request.heat:
-        profile = _profile([base] if "shadowed" in runs else [base, diff], folder / "cpu.pprof")
+        profiled = [base] if "shadowed" in runs else [base, diff]
+        try:
+            profile = _profile(profiled, request.sampler, folder / "cpu.pprof")
+        except sampling.WrongMarksError as error:
+            log.warning("%s, so the changes are not ranked by heat. %s", error.message, error.hint)
 
     diffs = attrs.evolve(_of_recordings(sides, runs, files), output_dir=folder, profile=profile)
     code = asmdiffs(base.workspace, diffs)
@@ -165,7 +170,8 @@ def _check_settings(base: _Run, diff: _Run) -> None:
     for name in _changed_options(base, diff):
         if not any(run.reads(name) for run in (base, diff)):
             raise UsageError(
-                f"neither the JIT nor the runtime reads the setting {name}",
+                f"neither the JIT nor the runtime of .NET {diff.collector.runtime().version} "
+                f"reads the setting {name}",
                 f"{suggest(name, diff.jit.options or ())}`spmi doctor` lists the JIT's.",
             )
 
@@ -235,6 +241,8 @@ def _one_recording_will_do(request: CompareRequest, base: _Run, diff: _Run) -> b
     ]
     if settings:
         log.info("Only a run of its own can show the effect of %s", some(settings))
+    if request.jit_only and base_jit.guid != diff_jit.guid:
+        log.warning("--jit_only has no effect, as each of these JITs needs its own runtime")
     return base_jit.guid == diff_jit.guid and not settings
 
 
@@ -257,7 +265,7 @@ def _record(name: str, run: _Run, file: Path) -> Sequence[PayloadOutcome]:
         raise
 
 
-def _profile(runs: Sequence[_Run], file: Path) -> Path:
+def _profile(runs: Sequence[_Run], sampler: str, file: Path) -> Path:
     """Of both builds, as a change can make a method hot that was not."""
     log.info("== The profile")
     profiles = []
@@ -268,7 +276,8 @@ def _profile(runs: Sequence[_Run], file: Path) -> Path:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
         job = attrs.evolve(pick(Job, workload, recording), jit_options=settings)
         with session(run.workspace.engine, job, "profile") as running:
-            profiles.append((file, sampling.record(running, list(running.payloads), "eventpipe")))
+            taken = sampling.record(running, list(running.payloads), sampler, must_be_sound=True)
+            profiles.append((file, taken))
     sampling.write_forms(pprof.merge(profiles), file, running.name)
     return file
 

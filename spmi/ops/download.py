@@ -5,12 +5,15 @@ from pathlib import Path
 
 import attrs
 
+from spmi.engines.guids import series_with
 from spmi.mch.framing import EngineName
 from spmi.ops.result import INLINE, Result
 from spmi.ops.workspace import Workspace
 from spmi.store import catalog, choosing, downloads
 from spmi.store.catalog import Published
 from spmi.store.interface import Store
+from spmi.support.console import log, some
+from spmi.support.errors import InputError
 from spmi.support.platforms import Target
 
 
@@ -38,7 +41,20 @@ def download(
         versions = choosing.resolve(choosing.histories_for(stores, target, engine), request.filters)
         return [downloads.fetch(v, workspace.cache, force=request.force_download) for v in versions]
 
-    return Downloaded(files=catalog.despite_changes(fetch_all))
+    try:
+        return Downloaded(files=catalog.despite_changes(fetch_all))
+    except InputError:
+        mention_other_versions(stores, target)
+        raise
+
+
+def mention_other_versions(stores: Sequence[Store], target: Target) -> None:
+    """A command sees those of one version of .NET, which the user may not have in mind."""
+    if series_with(target.guid) is None:
+        return
+    guids = {guid for store in stores for guid in catalog.guids(store)} - {target.guid}
+    if others := sorted(filter(None, map(series_with, guids)), key=float):
+        log.info("The store also has collections of .NET %s. -runtime picks one.", some(others))
 
 
 @attrs.frozen(kw_only=True)
@@ -85,6 +101,8 @@ class CacheListing(Result):
 
 def list_stored(workspace: Workspace, request: ListRequest) -> StoreListing:
     stores, target = workspace.readable_stores(), workspace.target()
+    if not request.everywhere:
+        mention_other_versions(stores, target)
     return catalog.despite_changes(lambda: _list_stored(stores, target, request))
 
 

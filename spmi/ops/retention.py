@@ -5,6 +5,7 @@ from pathlib import Path
 
 import attrs
 
+from spmi.ops.download import mention_other_versions
 from spmi.ops.result import OPTIONAL, Result
 from spmi.ops.workspace import Workspace
 from spmi.store import choosing, housekeeping, retention
@@ -64,6 +65,7 @@ def prune(workspace: Workspace, request: PruneRequest) -> Pruned:
 
 def _choose(workspace: Workspace, filters: Sequence[str]) -> list[tuple[History, int | None]]:
     store = workspace.writable_store(must_exist=True)
+    mention_other_versions([store], workspace.target())
     histories = choosing.histories_for([store], workspace.target())
     return choosing.choose(histories, filters)
 

@@ -33,13 +33,20 @@ _PERF_FRAME = re.compile(r"\s*[0-9a-f]+ (.*)")
 _MANAGED = re.compile(r".*?\[[^\]]*\] (.+?)::([^(]+)\(.*")
 
 
-def record(session: Session, payloads: list[Payload], sampler: str) -> Profile:
+class WrongMarksError(SpmiError):
+    """The runtime has marked the samples wrongly."""
+
+
+def record(
+    session: Session, payloads: list[Payload], sampler: str, *, must_be_sound: bool = False
+) -> Profile:
     sample = _perf if sampler == "perf" else _eventpipe
     profiles = []
     for payload in payloads:
         profiles += [(Path(payload.name), profile) for profile in sample(session, payload)]
     if sampler != "perf":
-        _check_the_runtimes_marks(session.runtime.version, [profile for _, profile in profiles])
+        taken = [profile for _, profile in profiles]
+        _check_the_runtimes_marks(session.runtime.version, taken, must_be_sound)
     merged = pprof.merge(profiles) if profiles else None
     if merged is None or not merged.folded(0):
         raise SpmiError(
@@ -48,7 +55,9 @@ def record(session: Session, payloads: list[Payload], sampler: str) -> Profile:
     return merged
 
 
-def _check_the_runtimes_marks(version: str, profiles: Sequence[Profile]) -> None:
+def _check_the_runtimes_marks(
+    version: str, profiles: Sequence[Profile], must_be_sound: bool
+) -> None:
     """Some runtimes mark all samples, or nearly all, as taken outside managed code."""
     if not version_order("9") <= version_order(version) < version_order(_MARKS_RIGHTLY):
         return
@@ -63,8 +72,8 @@ def _check_the_runtimes_marks(version: str, profiles: Sequence[Profile]) -> None
     cure = f"Pass -runtime {_MARKS_RIGHTLY}, or -sampler perf."
     if os.name == "nt":
         cure = f"Install .NET {_MARKS_RIGHTLY} or later, and pass -dotnet DIR."
-    if not running:
-        raise SpmiError(problem, cure)
+    if must_be_sound or not running:
+        raise WrongMarksError(problem, cure)
     log.warning("%s. %s", problem, cure)
 
 

@@ -1,5 +1,6 @@
 """The .NET program that a payload's command starts, and the files that belong to it."""
 
+import itertools
 import os
 import shutil
 import sys
@@ -38,7 +39,13 @@ def needed_series(payload: Payload) -> str | None:
     if payload.project:
         return next(iter(target_series(payload.project)), None)
     program = find_program(payload)
-    return wanted_series(program.assembly.with_suffix(".runtimeconfig.json")) if program else None
+    if program is None:
+        return None
+    config = program.assembly.with_suffix(".runtimeconfig.json")
+    for flag, value in itertools.pairwise(payload.command[: program.position]):
+        if flag == "--runtimeconfig":
+            config = payload.directory / value
+    return wanted_series(config)
 
 
 def started_assemblies(payload: Payload) -> list[Path]:

@@ -11,7 +11,9 @@ from support import follow, payload_file, spmi, spmi_json
 
 import spmi as api
 from spmi.diff.counts import count_listing
+from spmi.diff.explain import explain
 from spmi.diff.heat import Heat, method_key
+from spmi.engines.interface import Meaning, Outcome, Resolution
 from spmi.mch.collection import Collection
 
 CART = ["--", "dotnet", "bin/Cart.dll"]
@@ -186,3 +188,14 @@ G_M000_IG03:
 """
     expected = {"calls": 1, "allocations": 1, "bounds_checks": 2, "frame_bytes": 264}
     assert count_listing(listing) == expected
+
+
+@pytest.mark.parametrize(("call", "why"), [("[rax+0x30]A:M():this", 0), ("[A:M():this]", 1)])
+def test_a_call_that_stays_virtual_is_not_called_devirtualized(call, why):
+    plain = Meaning(True, (), 0, (), ())
+    resolved = plain._replace(
+        resolutions=[Resolution(method="A:M()", receiver="A", target="A:M()")]
+    )
+    listing = f"G_M1_IG01:\n       call     {call}\n"
+    base = Outcome(number=1, status="succeeded", listing=listing, meaning=plain)
+    assert len(explain(base, base._replace(meaning=resolved)).why) == why

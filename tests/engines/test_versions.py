@@ -176,6 +176,39 @@ def test_compare_shows_what_an_upgrade_does(built_for):
     assert not [name for name in result["added"] + result["removed"] if "Workload:" in name]
 
 
+def test_two_versions_differ_only_where_real_runs_do(sdk_of, runtime, built_for):
+    program = [built_for("8") / "Workload.dll", "twins"]
+    settings = {"TieredCompilation": "0", "JitDisasm": "Workload:*", "JitDisasmDiffable": "1"}
+    settings |= {"ROLL_FORWARD": "Major", "JitAlignLoops": "0"}
+    code = []
+    for name, host in (("8.txt", sdk_of("8").runtime.host), ("10.txt", runtime.host)):
+        variables = {f"DOTNET_{key}": value for key, value in settings.items()}
+        environment = os.environ | variables | {"DOTNET_JitStdOutFile": name}
+        subprocess.run([host, *program], env=environment, check=True, capture_output=True)
+        listings = Path(name).read_text().split("; Assembly listing for method ")[1:]
+        code.append({each.split("(")[0]: re.findall(r"\n {7}(\w.*)", each) for each in listings})
+    real = {name: code[0][name] != code[1][name] for name in {*code[0]} & {*code[1]}}
+    assert set(real.values()) == {True, False}
+
+    for version in (8, 10):
+        collect(f"{version}.mch", "-runtime", version, "--", "dotnet", *program)
+    sides = ["-base_mch_files", "8.mch", "-diff_mch_files", "10.mch", "-method", "Workload:*"]
+    changed = {each["name"].split("(")[0] for each in spmi_json("asmdiffs", *sides)["changes"]}
+    assert {name: name in changed for name in real} == real
+
+
+def test_heat_on_a_runtime_that_marks_samples_wrongly(built_for):
+    flags = ["-diff_jit_option", "JitConstCSE=3", "-runtime", 9, "-payload", "samples/loops"]
+    done = spmi("compare", *flags, "--heat", code=None)
+    assert "-sampler perf" in done.stderr
+    assert "of the samples" not in done.stdout
+
+
+def test_a_script_for_another_version_is_told_to_name_it(built_for):
+    command = ["--", "env", "dotnet", built_for("9") / "Shop.dll"]
+    assert "-runtime VERSION" in spmi_json("collect", "-runtime", 8, *command, code=1)["hint"]
+
+
 def test_a_profile_is_taken_on_the_programs_version(sdk_of):
     sdk_of("8")
     spmi("pgo", "collect", "-runtime", 8, "-payload", "samples/virtuals", "-output", "p.jit")
@@ -192,6 +225,8 @@ def test_all_versions_share_a_store_and_a_replay(recorded_on, small):
     for flags, expected in zip((["-runtime", 8], ["-runtime", 9], []), contexts, strict=True):
         assert spmi_json("replay", "-store", "store", *flags)["identical"] == expected
     assert len(spmi_json("download", "-store", "store", "-runtime", 8)["files"]) == 1
+    for command in (["list-collections"], ["prune", "-keep", 1], ["download", "-filter", "net8"]):
+        assert "of .NET 8.0, 9.0" in spmi(*command, "-store", "store", code=None).stderr
 
 
 def test_a_jit_of_another_version_is_refused_by_name(recorded_on, runtime):
@@ -211,6 +246,7 @@ def test_a_jit_of_another_version_is_refused_by_name(recorded_on, runtime):
         ('"includedFrameworks": [{"name": "Microsoft.NETCore.App", "version": "8.0.4"}]', "8.0"),
         ('"rollForward": "LatestMajor", "framework": {"name": "A", "version": "8.0.0"}', None),
         ('"framework": 7', None),
+        ('/* old */ "framework": {"name": "a//b", // why\n "version": "8.0.0"}', "8.0"),
     ],
 )
 def test_what_a_runtime_config_asks_for(options, series):

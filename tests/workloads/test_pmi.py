@@ -107,3 +107,17 @@ def test_other_shared_frameworks_are_searched_or_named(sdk, runtime_with_aspnet)
     assert "framework Microsoft.AspNetCore.App" in spmi(*PMI, "-assemblies", library).stderr
     spmi(*PMI, "-assemblies", library, "-dotnet", runtime_with_aspnet)
     assert names("Web:*") == {"Status(Microsoft.AspNetCore.Http.HttpContext)", "Plain(int)"}
+
+
+def test_two_builds_get_the_same_instantiations(sdk):
+    generic = "public class Box<T> { T item; public T Get() => item; }"
+    copy_references(sdk, Path())
+    names = []
+    for build, extra in (("a", ""), ("b", "class Extra { void Unrelated() {} }")):
+        Path("L.cs").write_text(f"{extra} {generic} class P {{ static void Main() {{}} }}")
+        compile_program(sdk, Path(), f"{build}/L.dll", ["L.cs"])
+        flags = ["-assemblies", f"{build}/L.dll", "-output_mch_path", f"{build}.mch"]
+        spmi("collect", "-collection_type", "pmi", *flags)
+        names.append({method["name"] for method in methods(f"{build}.mch", "Box*")})
+    assert len(names[0]) > 4
+    assert names[0] == names[1]

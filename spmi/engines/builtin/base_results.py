@@ -102,7 +102,7 @@ def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: 
         "contexts": hashlib.sha256(array("q", numbers)).hexdigest(),
         "jit": setup.jit.sha256,
         "options": {**setup.implied, **setup.options},
-        "modes": [setup.borrow, setup.marks, setup.meanings],
+        "modes": [setup.borrow, setup.marks, setup.meanings, setup.only_code],
         "replayer": sha256_of(replayer),
         "c_library": platform.libc_ver(),  # the JIT folds constants with its mathematics
         "form": [__version__, Outcome._fields, Marks._fields, Meaning._fields],

@@ -21,6 +21,7 @@ from spmi.engines.builtin.native.table import Version, versions
 from spmi.engines.builtin.shipping import ship_runtime
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.builtin.worker_pool import replay_sides
+from spmi.engines.guids import guid_and_series
 from spmi.engines.interface import (
     JIT_OPTIONS,
     Check,
@@ -72,10 +73,10 @@ class BuiltinEngine(Engine):
         if self.finder.version or self.finder.series or not needs:
             return self
         newest = max(needs.values(), key=float)
-        if older := [name for name, series in needs.items() if series != newest]:
+        if older := [f"{name} for {series}" for name, series in needs.items() if series != newest]:
             raise UsageError(
-                f"{some(older)} and the payloads for .NET {newest} ask for different versions of "
-                ".NET, and a collection holds one",
+                f"a collection holds one version of .NET, but some payloads ask for {newest}, "
+                f"and {some(older)}",
                 f"Collect each version's apart, or run them all on one with -runtime {newest}.",
             )
         if not self.finder.can_provide(newest):
@@ -210,8 +211,8 @@ class BuiltinEngine(Engine):
         if collection.flavor.guid != jit.guid:
             raise VersionError(
                 "the collection and the JIT have different JIT-EE versions:\n"
-                f"  {_named(collection.flavor.guid)}  {collection.path}\n"
-                f"  {_named(jit.guid)}  {jit.path}",
+                f"  {guid_and_series(collection.flavor.guid)}  {collection.path}\n"
+                f"  {guid_and_series(jit.guid)}  {jit.path}",
                 "Use a JIT of the .NET release that recorded the collection, or collect again. "
                 "`spmi compare` records and compares two releases.",
             )
@@ -274,12 +275,7 @@ class BuiltinEngine(Engine):
 
 
 def _supported_guids() -> str:
-    return ", ".join(_named(version.guid) for version in versions())
-
-
-def _named(guid: str | None) -> str:
-    version = binaries.version_with(guid)
-    return f"{guid} (.NET {version.runtime})" if version else str(guid)
+    return ", ".join(guid_and_series(version.guid) for version in versions())
 
 
 def _probe(replayer: Path, jit: Path, *questions: str) -> subprocess.CompletedProcess[str]:

@@ -36,6 +36,12 @@ public:
     // Makes all addresses that were given out for one callee count as the same target.
     void name_address(u64 address, u64 callee) { callees_[address] = callee; }
 
+    // Leaves GC, unwind and EH information out of the digests.
+    void keep_only_code() {
+        code_log_.truncate();
+        gc_info_ = {};
+    }
+
     // Call once, while the blocks that the JIT filled are still there.
     Digests finish(u32 result, u32 code_size, Translator* translator = nullptr);
 

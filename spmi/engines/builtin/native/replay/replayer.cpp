@@ -13,6 +13,7 @@ Replayer::Replayer(const Context& context, const ReplayAids& aids)
     carried_.load(context.borrowed);
     AnswerReader(context.method_info).value(method_);
     inlining_.emplace(context, answers_, aids.side, method_.ftn);
+    only_code_ = aids.only_code;
     if (aids.is_portable) {
         portable_.emplace(names_, method_);
     }
@@ -35,6 +36,9 @@ Replayed Replayer::compile(void* jit) {
         replayed_.code_bytes = code_size;
         replayed_.data_bytes = outputs_.memory().roDataSize;
         replayed_.gc_bytes = static_cast<u32>(outputs_.gc_info_size());
+    }
+    if (only_code_) {
+        outputs_.keep_only_code();
     }
     replayed_.digests = outputs_.finish(replayed_.result, replayed_.code_bytes, portable());
     return replayed_;

@@ -29,6 +29,7 @@ struct ReplayAids {
     const File& loans; // if open, it gets each borrowed entry at once, as the JIT may yet crash
     Side side;         // whose marks to inherit
     bool is_portable;
+    bool only_code;
 };
 
 class Replayer {
@@ -165,6 +166,7 @@ private:
     CodeMemory memory_;
     Buffer key_;
     Outputs outputs_;
+    bool only_code_ = false;
     Replayed replayed_;
     unsigned printing_ = 0; // depth of the traps in which the JIT prints names
 };

@@ -88,7 +88,8 @@ void Worker::compile(const Context& context, u64 known_digest, Record& record) {
     host_.configure(context.options);
     std::optional<Side> side = own_side(context);
     Pool* pool = settings_.borrow ? &pool_ : nullptr;
-    ReplayAids aids{pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings};
+    ReplayAids aids{
+        pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings, settings_.only_code};
     record.has_own_marks = side.has_value();
     bool is_known = known_digest != 0 && known_digest == context.supplement.code_digest;
     // A diff turns the alignment of loops off, and the recording had it on.

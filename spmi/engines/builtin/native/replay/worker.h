@@ -22,6 +22,7 @@ struct Settings {
     bool listings = false;
     bool marks = false;    // report the inlining marks
     bool meanings = false; // report what addresses and tokens stand for, and what the JIT decided
+    bool only_code = false;
 };
 
 class Worker {
