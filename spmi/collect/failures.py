@@ -63,7 +63,7 @@ def _allowed_failures(
     if len(failed) == len(outcomes) and any(BLAME in str(outcome.reason) for outcome in failed):
         hint = "Fix the JIT, or record with another one or with other options."
     elif len(failed) == len(outcomes) and _WRONG_RUNTIME in report:
-        hint = "Name the version that the program asks for, with -runtime VERSION."
+        hint = "Pass -runtime VERSION for the .NET that it needs, or build it for this one."
     elif len(failed) == len(outcomes):
         slow = any(outcome.status == "timeout" for outcome in failed)
         hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."

@@ -79,9 +79,12 @@ def failure_error(failures: Sequence[Failure]) -> SpmiError | None:
     lines = [f"{count(len(failures), 'compilation')} failed:"]
     for alike in sorted(_by_reason(failures), key=len, reverse=True)[:_FAILURES_SHOWN]:
         lines.append(alike[0].describe())
-        if len(alike) > 1:
-            others = some((str(each.context) for each in alike[1:]), 25)
-            lines.append(f"  The same in contexts {others}")
+        first = (alike[0].mch, alike[0].context)
+        others = dict.fromkeys((each.mch, each.context) for each in alike)
+        del others[first]  # both sides of a diff can fail in one context
+        if others:
+            numbers = some((str(context) for _, context in others), 25)
+            lines.append(f"  The same in contexts {numbers}")
     return SpmiError(
         "\n".join(lines), "The command under each reproduces it. --json lists them all."
     )

@@ -1,7 +1,8 @@
 """Outcomes in a file, for the cache and for the way back from a worker.
 
-The file is a series of frames, each a pickled list behind its size and its CRC-32. An empty frame
-ends it. Only the release that wrote a file reads it, so it needs no version of its own.
+The file is a series of frames, each a pickled list behind its size and a CRC-32. That runs on from
+the file's label through all frames, so none can be lost, moved or taken from another file. An
+empty frame ends it. Only the release that wrote a file reads it, so it needs no version.
 """
 
 import pickle
@@ -19,8 +20,9 @@ _ITEMS_IN_A_FRAME = 512
 
 
 class OutcomeWriter:
-    def __init__(self, file: StagedFile) -> None:
+    def __init__(self, file: StagedFile, label: str = "") -> None:
         self._file = file
+        self._checksum = zlib.crc32(label.encode())
         self._items: list[object] = []
 
     def add(self, item: object) -> None:
@@ -36,17 +38,20 @@ class OutcomeWriter:
 
     def _write_frame(self) -> None:
         body = pickle.dumps(self._items, pickle.HIGHEST_PROTOCOL)
-        self._file.write(_FRONT.pack(len(body), zlib.crc32(body)) + body)
+        self._checksum = zlib.crc32(body, self._checksum)
+        self._file.write(_FRONT.pack(len(body), self._checksum) + body)
         self._items = []
 
 
-def read_outcomes(path: Path) -> Generator[Any, None, None]:
+def read_outcomes(path: Path, label: str = "") -> Generator[Any, None, None]:
+    expected = zlib.crc32(label.encode())
     with path.open("rb") as file:
         remaining = path.stat().st_size
         while len(front := file.read(_FRONT.size)) == _FRONT.size:
             size, checksum = _FRONT.unpack(front)
             body = file.read(min(size, remaining))
-            if not body or zlib.crc32(body) != checksum:
+            expected = zlib.crc32(body, expected)
+            if not body or checksum != expected:
                 break
             items = pickle.loads(body)
             if not items:

@@ -102,6 +102,7 @@ class Cluster:
         while self._pending or not submitted:
             workers = self._workers()
             for lost in self._sent.keys() - workers:  # another may come up at its address
+                log.warning("the worker %s was lost, and others take over its work", lost)
                 self._ready.discard(lost)
                 del self._sent[lost]
             for worker in workers.keys() - self._ready:

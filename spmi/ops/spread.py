@@ -18,11 +18,10 @@ def check_spread(executor: str, partition_count: int | None, partition_index: in
         raise UsageError(
             f"{executor!r} is no executor", "Write local, tcp://HOST:PORT or tls://HOST:PORT."
         )
-    if partition_index is not None and (executor != "local" or not partition_count):
-        raise UsageError(
-            "-partition_index needs -partition_count, and runs here",
-            "Add that, and leave out -executor.",
-        )
+    if partition_index is not None and not partition_count:
+        raise UsageError("-partition_index needs -partition_count", "Add that.")
+    if partition_index is not None and executor != "local":
+        raise UsageError("-partition_index runs its partition here", "Leave out -executor.")
 
 
 @attrs.frozen(kw_only=True)

@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 from support import collect, spmi, spmi_json
 
+from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
 from spmi.mch.collection import Collection
+from spmi.support.errors import DamagedError
+from spmi.support.files import StagedFile
 
 OPTION = ["-diff_jit_option", "JitOptRepeat=*"]
 FAILING = {"FAULT": "error", "FAULT_IL_BYTES": 0}
@@ -85,6 +88,27 @@ def test_a_damaged_entry_is_only_slower(asmdiffs, small, cut):
         data[:cut] + bytes([data[cut] ^ 1]) + data[cut:][1:] if cut > 5 else data[:cut]
     )
     assert asmdiffs(small, *OPTION) == first
+
+
+def test_the_entry_of_another_base_is_not_believed(asmdiffs, small):
+    first = asmdiffs(small, *OPTION)
+    (entry,) = kept()
+    asmdiffs(small, "-base_jit_option", "JitOptRepeat=*")
+    (other,) = set(kept()) - {entry}
+    shutil.copy(other, entry)
+    assert asmdiffs(small, *OPTION) == first
+
+
+def test_a_lost_frame_is_noticed():
+    with StagedFile(Path("outcomes")) as file:
+        writer = OutcomeWriter(file)
+        for number in range(2000):
+            writer.add(number)
+        writer.commit()
+    content = Path("outcomes").read_bytes()
+    Path("outcomes").write_bytes(content[8 + int.from_bytes(content[:4], "little") :])
+    with pytest.raises(DamagedError):
+        next(read_outcomes(Path("outcomes")))
 
 
 def test_a_cache_that_cannot_be_written_costs_only_the_entry(asmdiffs, small):

@@ -160,3 +160,10 @@ def test_a_program_for_an_older_net_rolls_forward(program):
 def test_tiering_has_settled_once_promotions_have_ended(tier, milliseconds, traits, expected):
     context = ContextInfo(1, tier=tier, traits=traits, milliseconds=milliseconds)
     assert has_settled([context], 10) is expected
+
+
+@pytest.mark.parametrize(("method", "expected"), [(b"new", True), (b"old", False)])
+def test_a_first_call_is_no_promotion(method, expected):
+    early = ContextInfo(1, tier="Tier1", traits=Trait.TIERED, milliseconds=1000, method=b"old")
+    late = early._replace(tier="InstrumentedTier0", milliseconds=9000, method=method)
+    assert has_settled([early, late], 10) is expected

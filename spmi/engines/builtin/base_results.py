@@ -46,7 +46,7 @@ class _Kept(BaseResults):
         with contextlib.suppress(OSError):
             os.utime(self._path)  # which a prune goes by
         try:
-            yield from read_outcomes(self._path)
+            yield from read_outcomes(self._path, self._path.name)
         except (DamagedError, OSError):
             log.info("%s cannot be read, so the base is replayed", self._path)
             with contextlib.suppress(OSError):
@@ -57,7 +57,7 @@ class _Kept(BaseResults):
 class _New(BaseResults):
     def __init__(self, file: StagedFile, jit: Jit) -> None:
         self._jit = jit
-        self._writer: OutcomeWriter | None = OutcomeWriter(file)
+        self._writer: OutcomeWriter | None = OutcomeWriter(file, file.path.name)
 
     def add(self, outcome: Outcome) -> None:
         try:
