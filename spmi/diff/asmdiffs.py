@@ -140,6 +140,11 @@ def _both(
     return zip(base, diff, strict=True)
 
 
+def folder_label(tag: str, collection: str) -> str:
+    """What the folders of a collection's listings, dumps and repros are named after."""
+    return ".".join(filter(None, [tag, collection]))
+
+
 def _write_files(
     engine: Engine,
     comparison: Comparison,
@@ -148,7 +153,7 @@ def _write_files(
     name: str,
 ) -> None:
     pair, top = comparison.pair, list(texts)
-    label = ".".join(filter(None, [details.tag, name]))
+    label = folder_label(details.tag, name)
     listings = {change.context: both for change, both in texts.items()}
     write_texts(listings, details.folder / f"asm.{label}", ".dasm")
     if details.dumps:

@@ -1,11 +1,19 @@
 """The parts of a report that all comparisons share."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from spmi.diff.replay import commonest_first
-from spmi.diff.report.model import CollectionReport, ComparedJit, Miss, Report, Source, Unsure
+from spmi.diff.report.model import (
+    CollectionReport,
+    ComparedJit,
+    Metric,
+    Miss,
+    Report,
+    Source,
+    Unsure,
+)
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison
 from spmi.engines.interface import ReplaySetup
@@ -38,6 +46,10 @@ def by_unique_name(pairs: Sequence[Pair]) -> dict[str, Pair]:
     return named
 
 
+def nonzero_metrics(metrics: Mapping[str, Metric]) -> dict[str, Metric]:
+    return {name: each for name, each in sorted(metrics.items()) if each.base or each.diff}
+
+
 def collection_report(name: str, comparison: Comparison) -> CollectionReport:
     pair = comparison.pair
     base = pair.base.collection
@@ -52,7 +64,7 @@ def collection_report(name: str, comparison: Comparison) -> CollectionReport:
     ]
     metrics = dict(sorted(comparison.metrics.items()))
     if not pair.base.partition:  # what is zero in one partition need not be so in the whole
-        metrics = {name: each for name, each in metrics.items() if each.base or each.diff}
+        metrics = nonzero_metrics(metrics)
     sides = [pair.base] if pair.is_one_recording else [pair.base, pair.diff, pair.control]
     return CollectionReport(
         name=name,

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.asmdiffs import write_texts
+from spmi.diff.asmdiffs import folder_label, write_texts
+from spmi.diff.describe import nonzero_metrics
 from spmi.diff.heat import method_key
 from spmi.diff.marks import MarkLedger
 from spmi.diff.open_marks import waiting_blocks
@@ -80,7 +81,7 @@ def _join_collection(
     failures = [failure for part in parts for failure in part.failures]
     pairings = [part.pairing for part in parts if part.pairing]
     methods = [method for part in parts for method in part.methods]
-    label = ".".join(filter(None, [shared.tag, parts[0].name]))
+    label = folder_label(shared.tag, parts[0].name)
     return attrs.evolve(
         parts[0],
         groups=groups,
@@ -92,7 +93,7 @@ def _join_collection(
         failures=sorted(failures, key=lambda failure: failure.context),
         histogram=[sum(bars) for bars in zip(*(part.histogram for part in parts), strict=True)],
         methods=_choose(methods, shared.choice, folder / f"asm.{Path(label).name}"),
-        metrics={name: each for name, each in sorted(metrics.items()) if each.base or each.diff},
+        metrics=nonzero_metrics(metrics),
     )
 
 

@@ -20,10 +20,9 @@ EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key, u32 hash) {
             slot.hash = hash;
             return slot;
         }
-        if (slot.hash == hash) {
-            if (are_equal(Reader(log.substr(slot.end_mark - 1)).get_counted(), key)) {
-                return slot;
-            }
+        if (slot.hash == hash &&
+            are_equal(Reader(log.substr(slot.end_mark - 1)).get_counted(), key)) {
+            return slot;
         }
     }
 }
