@@ -10,7 +10,8 @@ from spmi.diff.compare import compare_with_marks
 from spmi.diff.counts import COUNTS
 from spmi.diff.explain import Explanation, explain
 from spmi.diff.heat import Heat, SampleShare
-from spmi.diff.listings import for_jit_analyze, listed
+from spmi.diff.listing_text import for_jit_analyze
+from spmi.diff.listings import listed
 from spmi.diff.recordings import compare_recordings
 from spmi.diff.replay import save_failures, write_repros
 from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Report, bucket

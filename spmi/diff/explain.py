@@ -83,7 +83,7 @@ def _beyond(names: Sequence[str], others: Sequence[str]) -> list[str]:
 
 def _inlining(lead: str, callees: Sequence[str], refusing: Meaning, tense: str) -> Iterator[str]:
     """A callee that the other side never considered came or went with its caller."""
-    reasons = {unnumbered(refusal.callee): refusal.reason for refusal in refusing.refusals}
+    reasons = {unnumbered(callee): reason for callee, reason in refusing.refusals.items()}
     by_reason = defaultdict(list)
     for callee in callees:
         by_reason[reasons.get(unnumbered(callee))].append(_brief(callee))

@@ -22,7 +22,7 @@ from spmi.support.spool import Spool
 NAMES_KEPT = 20_000
 _HELPER = re.compile(r"CORINFO_HELP_\w+")
 _HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
-_NO_MEANING = Meaning(False, (), 0, (), ())
+_NO_MEANING = Meaning(is_complete=False)
 
 
 def compare_recordings(
@@ -43,6 +43,7 @@ def compare_recordings(
             setup = attrs.evolve(
                 side.setup,
                 meanings=True,
+                portable=True,
                 marks=not side.is_as_recorded,
                 only_code=has_two_versions,
                 listings=has_two_versions,
@@ -51,10 +52,9 @@ def compare_recordings(
             contexts = _replay(replayer, side, setup, is_base)
             return stack.enter_context(contextlib.closing(contexts))
 
-        base = stack.enter_context(contextlib.closing(Spool[Compiled]()))
-        for context in replay(pair.base, is_base=True):
-            base.add(context)
+        base: Iterable[Compiled] = replay(pair.base, is_base=True)
         if pair.control:
+            base = stack.enter_context(contextlib.closing(Spool(base)))
             control = replay(pair.control, is_base=False)
             counter.learn_noise(match(itertools.chain(base, control)))
         for found in match(itertools.chain(base, replay(pair.diff, is_base=False))):
@@ -91,14 +91,13 @@ def _check_the_jit(side: Side, info: ContextInfo, outcome: Outcome) -> None:
 
 def _compiled(is_base: bool, info: ContextInfo, outcome: Outcome) -> Compiled:
     meaning, marks = outcome.meaning or _NO_MEANING, outcome.marks
-    names = tuple(unnumbered(address.name) for address in meaning.addresses)
+    names = tuple(map(unnumbered, meaning.address_names))
     if outcome.listing:  # only that has the helpers' names
         names = (
             *(_HELPER_NUMBER.sub("", name) for name in names),
             *_HELPER.findall(outcome.listing),
         )
-    details = tuple(address.detail for address in meaning.addresses)
-    lacks_details = info.features is None and len(details) > 0
+    lacks_details = info.features is None and len(meaning.addresses) > 0
     digest = hash((outcome.code_digest, names))
     decided = [*meaning.inlined, *(call.receiver for call in meaning.resolutions)]
     has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
@@ -107,7 +106,7 @@ def _compiled(is_base: bool, info: ContextInfo, outcome: Outcome) -> Compiled:
         info=info._replace(options=None),
         outcome=outcome._replace(code_digest=digest, meaning=None, marks=NO_MARKS, listing=""),
         is_certain=meaning.is_complete and not (has_foreign_marks or lacks_details),
-        details=None if lacks_details else hash(details),
+        details=None if lacks_details else hash(meaning.address_details),
         il_shape=meaning.il_shape,
         il_tokens=[hash(unnumbered(name)) if name else 0 for name in meaning.il_tokens],
         decisions=hash(frozenset(map(unnumbered, decided))),

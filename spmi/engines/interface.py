@@ -59,6 +59,7 @@ class ReplaySetup:
     ignores_recorded_options: bool = False
     marks: bool = False
     meanings: bool = False  # its digests then leave every address to the Meaning
+    portable: bool = False  # with meanings: stand-ins for constants that differ between processes
     only_code: bool = False  # its digests leave out GC, unwind and EH information
     keeps_outcomes: bool = False  # as for a base, which will be asked for again
 
@@ -75,19 +76,6 @@ class Marks(NamedTuple):
 NO_MARKS = Marks(are_own=False)
 
 
-class Address(NamedTuple):
-    value: int
-    detail: int  # a hash of what the name leaves out, such as the type behind a "byref"
-    name: str
-
-
-class Refusal(NamedTuple):
-    """A call that the JIT did not inline."""
-
-    callee: str
-    reason: str
-
-
 class Resolution(NamedTuple):
     """A virtual call whose target the JIT asked for."""
 
@@ -100,12 +88,14 @@ class Meaning(NamedTuple):
     """What the addresses in a method's code and the tokens in its IL stand for."""
 
     is_complete: bool  # all of those in the code have a name
-    addresses: Sequence[Address]  # in the order of the code
-    il_shape: int  # a hash of the IL without its tokens
-    il_tokens: Sequence[str]  # empty where the JIT never looked
-    inlined: Sequence[str]
+    addresses: Sequence[int] = ()  # in the order of the code
+    address_names: Sequence[str] = ()
+    address_details: bytes = b""  # hashes of what names leave out, as the type behind a "byref"
+    il_shape: int = 0  # a hash of the IL without its tokens
+    il_tokens: Sequence[str] = ()  # of a portable replay; empty where the JIT never looked
+    inlined: Sequence[str] = ()
     inlined_shapes: Sequence[str] = ()  # for each of those, as `il_shape`
-    refusals: Sequence[Refusal] = ()
+    refusals: Mapping[str, str] = {}  # why it did not inline a callee
     resolutions: Sequence[Resolution] = ()
 
 

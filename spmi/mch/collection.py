@@ -76,6 +76,11 @@ class Collection:
             self._hashes.append(sha256_of(self.path))
         return self._hashes[0]
 
+    @property
+    def is_hashed(self) -> bool:
+        """`sha256` then costs nothing."""
+        return bool(self._hashes)
+
     def learn_sha256(self, sha256: str) -> None:
         self._hashes[:] = [sha256]
 

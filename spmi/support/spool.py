@@ -1,41 +1,51 @@
 """Holds more records than fit in memory, in temporary files that have no name."""
 
-import contextlib
-import itertools
-import operator
+import collections
+import os
 import pickle
 import tempfile
+from array import array
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Generic, TypeVar
+from typing import IO, Generic, TypeVar
 
 Item = TypeVar("Item")
 _IN_MEMORY = 32 << 20
-_ITEMS_IN_A_BLOCK = 256
+_ITEMS_IN_A_BLOCK = 32  # they are quicker to pickle together
+_BUCKETS = 1024  # each is read into memory whole
 
 
-class Spool(Generic[Item]):
-    """Add all items first, and then read them as often as needed."""
+class _Blocks(Generic[Item]):
+    """A list of items, in a file that other lists may share."""
 
-    def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._blocks = 0
-        self._last: list[Item] = []  # items are quicker to pickle together
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._offsets = array("q")
+        self._last: list[Item] = []
 
     def __len__(self) -> int:
-        return self._blocks * _ITEMS_IN_A_BLOCK + len(self._last)
+        return len(self._offsets) * _ITEMS_IN_A_BLOCK + len(self._last)
 
     def add(self, item: Item) -> None:
         self._last.append(item)
         if len(self._last) == _ITEMS_IN_A_BLOCK:
+            self._offsets.append(self._file.seek(0, os.SEEK_END))
             pickle.dump(self._last, self._file)
-            self._blocks += 1
             self._last = []
 
     def __iter__(self) -> Iterator[Item]:
-        self._file.seek(0)
-        for _ in range(self._blocks):
+        for offset in self._offsets:
+            self._file.seek(offset)
             yield from pickle.load(self._file)
         yield from self._last
+
+
+class Spool(_Blocks[Item]):
+    """A list that can be added to, and read as often as needed."""
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        super().__init__(tempfile.SpooledTemporaryFile(_IN_MEMORY))  # noqa: SIM115
+        for item in items:
+            self.add(item)
 
     def close(self) -> None:
         self._file.close()
@@ -43,16 +53,12 @@ class Spool(Generic[Item]):
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> Iterator[list[Item]]:
     """The items with equal keys, in their order. The groups come in no particular one."""
-    import sqlite3  # slow to import
-
-    with contextlib.closing(sqlite3.connect("")) as database:
-        database.execute("CREATE TABLE items (key INTEGER, item BLOB)")
-        database.execute("CREATE INDEX by_key ON items (key)")
-        rows = ((hash(key(item)), pickle.dumps(item)) for item in items)
-        try:
-            database.executemany("INSERT INTO items VALUES (?, ?)", rows)
-            in_order = database.execute("SELECT key, item FROM items ORDER BY key, rowid")
-            for _, group in itertools.groupby(in_order, operator.itemgetter(0)):
-                yield [pickle.loads(item) for _, item in group]
-        except sqlite3.OperationalError as error:
-            raise OSError(f"cannot use a temporary file: {error}") from None
+    with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
+        buckets = [_Blocks[Item](file) for _ in range(_BUCKETS)]
+        for item in items:
+            buckets[hash(key(item)) % _BUCKETS].add(item)
+        while buckets:
+            groups = collections.defaultdict(list)
+            for item in buckets.pop():
+                groups[key(item)].append(item)
+            yield from groups.values()

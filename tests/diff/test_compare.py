@@ -192,7 +192,7 @@ G_M000_IG03:
 
 @pytest.mark.parametrize(("call", "why"), [("[rax+0x30]A:M():this", 0), ("[A:M():this]", 1)])
 def test_a_call_that_stays_virtual_is_not_called_devirtualized(call, why):
-    plain = Meaning(True, (), 0, (), ())
+    plain = Meaning(is_complete=True)
     resolved = plain._replace(
         resolutions=[Resolution(method="A:M()", receiver="A", target="A:M()")]
     )

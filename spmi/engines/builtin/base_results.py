@@ -21,6 +21,7 @@ from spmi.support.locations import Cache
 
 # The key takes reading the whole collection, which a few of its contexts are not worth.
 _SMALLEST_SHARE = 0.02
+_MOST_LISTINGS = 1000  # they are held in memory
 
 
 class BaseResults:
@@ -42,16 +43,7 @@ class _Kept(BaseResults):
         self._path = path
 
     def earlier(self) -> Iterator[Outcome | None]:
-        log.debug("taking the base's results from %s", self._path)
-        with contextlib.suppress(OSError):
-            os.utime(self._path)  # which a prune goes by
-        try:
-            yield from read_outcomes(self._path, self._path.name)
-        except (DamagedError, OSError):
-            log.info("%s cannot be read, so the base is replayed", self._path)
-            with contextlib.suppress(OSError):
-                self._path.unlink()
-        yield from itertools.repeat(None)
+        return itertools.chain(_read(self._path), itertools.repeat(None))
 
 
 class _New(BaseResults):
@@ -73,19 +65,59 @@ class _New(BaseResults):
                 self._writer.commit()
 
 
+class _Listings(BaseResults):
+    """Each diff lists other methods, but mostly those of the last one. So only these are kept."""
+
+    def __init__(self, path: Path, numbers: Sequence[int], jit: Jit) -> None:
+        self._path = path
+        self._jit = jit
+        self._numbers = numbers
+        self._known = {outcome.number: outcome for outcome in _read(path) if outcome}
+        self._outcomes: list[Outcome] = []
+
+    def earlier(self) -> Iterator[Outcome | None]:
+        return map(self._known.get, self._numbers)
+
+    def add(self, outcome: Outcome) -> None:
+        self._outcomes.append(outcome)
+
+    def commit(self) -> None:
+        if self._known.keys() >= set(self._numbers):
+            return
+        with contextlib.suppress(OSError), StagedFile(self._path, durable=False) as file:
+            new = _New(file, self._jit)
+            for outcome in self._outcomes:
+                new.add(outcome)
+            new.commit()
+
+
+def _read(path: Path) -> Iterator[Outcome | None]:
+    """As far as it is whole."""
+    if not path.is_file():
+        return
+    log.debug("taking the base's results from %s", path)
+    with contextlib.suppress(OSError):
+        os.utime(path)  # which a prune goes by
+    try:
+        yield from read_outcomes(path, path.name)
+    except (DamagedError, OSError):
+        log.info("%s cannot be read, so the base is replayed", path)
+        with contextlib.suppress(OSError):
+            path.unlink()
+
+
 @contextlib.contextmanager
 def base_results(
     cache: Cache, replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[BaseResults]:
-    has_more_to_tell = setup.listings or setup.repros or setup.meter
-    if (
-        not setup.keeps_outcomes
-        or has_more_to_tell
-        or len(numbers) < _SMALLEST_SHARE * len(collection)
-    ):
+    if not _is_worth_keeping(collection, numbers, setup):
         yield BaseResults()
         return
-    path = cache.claim(cache.root / "bases" / _key(replayer, collection, numbers, setup))
+    key = _key(replayer, collection, () if setup.listings else numbers, setup)
+    path = cache.claim(cache.root / "bases" / key)
+    if setup.listings:
+        yield _Listings(path, numbers, setup.jit)
+        return
     with contextlib.ExitStack() as stack:
         results = BaseResults()
         with contextlib.suppress(OSError):
@@ -96,13 +128,22 @@ def base_results(
         yield results
 
 
+def _is_worth_keeping(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> bool:
+    if not setup.keeps_outcomes or setup.repros or setup.meter:
+        return False
+    if setup.listings:
+        return 0 < len(numbers) <= _MOST_LISTINGS and collection.is_hashed
+    return len(numbers) >= _SMALLEST_SHARE * len(collection)
+
+
 def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> str:
     facts = {
         "collection": collection.sha256,
         "contexts": hashlib.sha256(array("q", numbers)).hexdigest(),
         "jit": setup.jit.sha256,
         "options": {**setup.implied, **setup.options},
-        "modes": [setup.borrow, setup.marks, setup.meanings, setup.only_code],
+        "modes": [setup.borrow, setup.marks, setup.meanings, setup.portable, setup.only_code],
+        "listings": setup.listings,
         "replayer": sha256_of(replayer),
         "c_library": platform.libc_ver(),  # the JIT folds constants with its mathematics
         "form": [__version__, Outcome._fields, Marks._fields, Meaning._fields],

@@ -1,19 +1,15 @@
 """Reads the replayer's records. native/replay/worker.h has their layout."""
 
 import itertools
-import re
 import struct
-from array import array
 from collections.abc import Iterator, Sequence
 
 from spmi.engines.interface import (
     DAMAGED,
     NO_MARKS,
-    Address,
     Marks,
     Meaning,
     Outcome,
-    Refusal,
     ReplaySetup,
     Resolution,
     Status,
@@ -21,12 +17,11 @@ from spmi.engines.interface import (
 from spmi.mch.collection import SALVAGE
 from spmi.mch.header import TIERS
 
-_RECORD = struct.Struct("<BB??IIIQQ??Q10I")
+_RECORD = struct.Struct("<BB??IIIQQ??Q12I")
 _MEASURES = slice(2, 9)  # the Outcome's fields from `identical` to `cost`
 _HAS_OWN_MARKS, _HAS_ALL_NAMES, _IL_SHAPE = 9, 10, 11
 _PART_SIZES = slice(12, None)
-_ADDRESS = re.compile(r"([0-9]{1,20}) ([0-9]{1,10}) (.*)", re.DOTALL)
-_NO_PARTS = (b"",) * 10
+_NO_PARTS = (b"",) * 12
 _OWN_MARKS = Marks(are_own=True)
 
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
@@ -53,7 +48,7 @@ def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterat
             continue
         marks = _OWN_MARKS if fields[_HAS_OWN_MARKS] else NO_MARKS
         if any(parts[2:5]):
-            marks = Marks(marks.are_own, *(array("Q", part) for part in parts[2:5]))
+            marks = Marks(marks.are_own, *map(_numbers, parts[2:5]))
         meaning = None
         if setup.meanings:
             meaning = _meaning(fields[_HAS_ALL_NAMES], fields[_IL_SHAPE], parts[5:])
@@ -68,18 +63,24 @@ def _split(records: bytes, start: int, sizes: Sequence[int]) -> Sequence[bytes]:
 
 
 def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meaning:
-    addresses, inlined, il_tokens, refusals, resolutions = map(_texts, parts)
-    found = filter(None, map(_ADDRESS.fullmatch, addresses))
+    addresses, details, *texts = parts
+    names, inlined, il_tokens, refusals, resolutions = map(_texts, texts)
     return Meaning(
         is_complete=is_complete,
-        addresses=[Address(int(each[1]), int(each[2]), each[3]) for each in found],
+        addresses=_numbers(addresses),
+        address_names=names,
+        address_details=details,
         il_shape=il_shape,
         il_tokens=il_tokens,
         inlined=inlined[::2],
         inlined_shapes=inlined[1::2],
-        refusals=list(map(Refusal, refusals[::2], refusals[1::2])),
+        refusals=dict(zip(refusals[::2], refusals[1::2], strict=False)),
         resolutions=list(map(Resolution, resolutions[::3], resolutions[1::3], resolutions[2::3])),
     )
+
+
+def _numbers(part: bytes) -> list[int]:
+    return memoryview(part).cast("Q").tolist()
 
 
 def _texts(part: bytes) -> list[str]:

@@ -89,6 +89,7 @@ class Worker:
             "listings": int(setup.listings),
             "marks": int(setup.marks),
             "meanings": int(setup.meanings),
+            "portable": int(setup.portable),
             "only_code": int(setup.only_code),
             "loans": _handle(self._loans) if setup.repros else -1,
         }

@@ -54,6 +54,7 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
     settings.listings = given["listings"] == "1";
     settings.marks = given["marks"] == "1";
     settings.meanings = given["meanings"] == "1";
+    settings.portable = given["portable"] == "1";
     settings.only_code = given["only_code"] == "1";
     return settings;
 }

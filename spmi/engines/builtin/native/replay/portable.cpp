@@ -65,9 +65,9 @@ std::string quoted(Bytes text) {
 
 } // namespace
 
-Portable::Portable(RecordedNames& names, METHOD_INFO& root)
-    : names_(names), root_module_(root.scope), root_il_(read_il(root)),
-      il_shape_(shape_of(root_il_, is_generated(root))) {}
+Portable::Portable(RecordedNames& names, METHOD_INFO& root, bool levels_constants)
+    : names_(names), levels_constants_(levels_constants), root_module_(root.scope),
+      root_il_(read_il(root)), il_shape_(shape_of(root_il_, is_generated(root))) {}
 
 // Code can hold a literal's token, which moves whenever another literal is added. So the JIT gets
 // IL whose tokens are made from the literals' texts. Returns the IL as it was.
@@ -78,7 +78,8 @@ Bytes Portable::read_il(METHOD_INFO& method) {
         char* at = &copy[operand.offset];
         if (operand.kind == Operand::long_constant && is_generated(method)) {
             add_content(bytes_at(at, sizeof(u64)), {"an address in generated IL", 0, 0});
-        } else if (operand.kind == Operand::literal_token && !is_generated(method)) {
+        } else if (operand.kind == Operand::literal_token && !is_generated(method) &&
+                   levels_constants_) {
             if (auto text = names_.literal(method.scope, load<u32>(at))) {
                 u32 stand_in = 0x70800000 | (stable_hash(*text).low & 0x7fffff);
                 literal_tokens_[{method.scope, stand_in}] = load<u32>(at);
@@ -132,7 +133,7 @@ void Portable::notice_more(getStaticFieldContent& call) {
     if (!call.ret) {
         return;
     }
-    if (is_a_seed(names_.of(call.field).value_or(""))) {
+    if (levels_constants_ && is_a_seed(names_.of(call.field).value_or(""))) {
         std::memset(call.buffer, kSeedByte, call.bufferSize);
     } else if (std::count(numeric_fields_.begin(), numeric_fields_.end(), call.field) == 0) {
         add_content(bytes_at(call.buffer, call.bufferSize),
@@ -161,7 +162,7 @@ void Portable::notice_more(getLazyStringLiteralHelper&) {
 
 // Each process draws its own. The stand-in is of the same width, and so is encoded alike.
 void Portable::notice_more(getGSCookie& call) {
-    if (call.cookieVal != nullptr && *call.cookieVal != 0) {
+    if (levels_constants_ && call.cookieVal != nullptr && *call.cookieVal != 0) {
         *call.cookieVal = *call.cookieVal >> 31 == 0 ? kCookie : kCookie << 32;
     }
 }
@@ -223,9 +224,11 @@ std::string Portable::name_of(u64 subject) {
 }
 
 void Portable::refer(u64 address, u64 subject, Bytes name) {
-    references_ += std::to_string(address) + ' ' + std::to_string(names_.detail(subject)) + ' ';
-    references_ += name;
-    references_ += '\0';
+    u32 detail = names_.detail(subject);
+    references_.addresses += bytes_at(&address, sizeof address);
+    references_.details += bytes_at(&detail, sizeof detail);
+    references_.names += name.substr(0, name.find('\0'));
+    references_.names += '\0';
 }
 
 std::string Portable::il_tokens() {

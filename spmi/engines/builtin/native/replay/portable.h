@@ -13,8 +13,16 @@ namespace spmi {
 
 class Portable final : public Outputs::Translator {
 public:
-    // This may change `root`, as `notice` may change an answer.
-    Portable(RecordedNames& names, METHOD_INFO& root);
+    // What the code refers to, in its order.
+    struct References {
+        std::string addresses; // 8 bytes each
+        std::string details;   // 4 bytes each
+        std::string names;     // each ends in a NUL
+    };
+
+    // With `levels_constants`, those that differ between processes give way to stand-ins. This then
+    // changes `root`, as `notice` changes answers.
+    Portable(RecordedNames& names, METHOD_INFO& root, bool levels_constants);
 
     // Before a call is looked up or logged.
     template <class Call> void prepare(Call&) {}
@@ -34,8 +42,7 @@ public:
 
     u64 stand_in(u64 value) override;
 
-    // For each address in the code: its value, its detail and its name, with spaces, and a NUL.
-    const std::string& references() const { return references_; }
+    const References& references() const { return references_; }
 
     // False if the code refers to something whose name or text was not recorded.
     bool is_complete() const { return is_complete_; }
@@ -78,6 +85,7 @@ private:
     void refer(u64 address, u64 subject, Bytes name);
 
     RecordedNames& names_;
+    bool levels_constants_;
     u64 root_module_;
     std::map<u64, Origin> origins_; // by address
     std::map<u64, std::string> literals_;
@@ -87,7 +95,7 @@ private:
     std::vector<u64> numeric_fields_;
     std::deque<std::string> il_copies_;
     EH_CLAUSE clause_{};
-    std::string references_;
+    References references_;
     bool is_complete_ = true;
     Bytes root_il_; // after all that reading it fills
     u64 il_shape_;

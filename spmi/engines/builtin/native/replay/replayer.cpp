@@ -14,8 +14,8 @@ Replayer::Replayer(const Context& context, const ReplayAids& aids)
     AnswerReader(context.method_info).value(method_);
     inlining_.emplace(context, answers_, aids.side, method_.ftn);
     only_code_ = aids.only_code;
-    if (aids.is_portable) {
-        portable_.emplace(names_, method_);
+    if (aids.finds_meanings) {
+        portable_.emplace(names_, method_, aids.levels_constants);
     }
 }
 

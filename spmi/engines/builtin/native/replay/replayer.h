@@ -28,7 +28,8 @@ struct ReplayAids {
     Meter& meter;
     const File& loans; // if open, it gets each borrowed entry at once, as the JIT may yet crash
     Side side;         // whose marks to inherit
-    bool is_portable;
+    bool finds_meanings;
+    bool levels_constants;
     bool only_code;
 };
 

@@ -88,8 +88,13 @@ void Worker::compile(const Context& context, u64 known_digest, Record& record) {
     host_.configure(context.options);
     std::optional<Side> side = own_side(context);
     Pool* pool = settings_.borrow ? &pool_ : nullptr;
-    ReplayAids aids{
-        pool, meter_, loans_, side.value_or(kRealSide), settings_.meanings, settings_.only_code};
+    ReplayAids aids{pool,
+                    meter_,
+                    loans_,
+                    side.value_or(kRealSide),
+                    settings_.meanings,
+                    settings_.portable,
+                    settings_.only_code};
     record.has_own_marks = side.has_value();
     bool is_known = known_digest != 0 && known_digest == context.supplement.code_digest;
     // A diff turns the alignment of loops off, and the recording had it on.
@@ -183,8 +188,12 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
     Portable& portable = *replayer.portable();
     record.has_all_names = portable.is_complete();
     record.il_shape = portable.il_shape();
-    parts_[kAddresses] = portable.references();
-    parts_[kIlTokens] = portable.il_tokens();
+    parts_[kAddresses] = portable.references().addresses;
+    parts_[kAddressDetails] = portable.references().details;
+    parts_[kAddressNames] = portable.references().names;
+    if (settings_.portable) {
+        parts_[kIlTokens] = portable.il_tokens();
+    }
     auto add_name = [&](Part part, u64 handle) {
         parts_[part] += replayer.names().of(handle).value_or("?") + '\0';
     };

@@ -22,6 +22,7 @@ struct Settings {
     bool listings = false;
     bool marks = false;    // report the inlining marks
     bool meanings = false; // report what addresses and tokens stand for, and what the JIT decided
+    bool portable = false; // compile for a comparison with another process
     bool only_code = false;
 };
 
@@ -45,6 +46,8 @@ private:
         kMarksMet,
         kCandidates,
         kAddresses,
+        kAddressDetails,
+        kAddressNames,
         kInlined,
         kIlTokens,
         kRefusals,
