@@ -43,6 +43,19 @@ def test_a_second_diff_does_not_run_the_base(asmdiffs, small, faulty_jit):
     assert asmdiffs(small, "-base_jit_path", faulty_jit, *other, env=FAILING)["failed"] == 0
 
 
+def test_a_second_diff_does_not_list_the_base_again(asmdiffs, small, faulty_jit):
+    flags = ["-base_jit_path", faulty_jit, *OPTION]
+    asmdiffs(small, *flags, "-top", 3)
+    asmdiffs(small, *flags, "-top", 8)
+    partly_kept = report()
+    asmdiffs(small, *flags, "-top", 8, env=FAILING)
+    assert report() == partly_kept
+    shutil.rmtree("cache")
+    asmdiffs(small, *flags, "-top", 8)
+    assert report() == partly_kept
+    assert sum(bool(method["base_listing"]) for method in partly_kept[0]["methods"]) >= 8
+
+
 @pytest.mark.parametrize(
     "change", [["--exact"], ["-base_jit_option", "JitNoInline=1"], ["-compile", "1-100"]]
 )
@@ -156,7 +169,8 @@ def test_saved_answers_lend_as_gathered_ones_do(bundled, runtime):
     saved = {path: path.read_bytes() for path in Path("cache/pools").iterdir()}
     assert saved
     assert replay() == gathered
-    for path, content in saved.items():
-        path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
-    assert replay() == gathered
-    assert {path: path.read_bytes() for path in saved} == saved
+    for whole_share in (0, 0.5):  # the table, or only shards, which are met within a compilation
+        for path, content in saved.items():
+            path.write_bytes(content[: int(whole_share * len(content))].ljust(len(content), b"\1"))
+        assert replay() == gathered
+        assert {path: path.read_bytes() for path in saved} == saved

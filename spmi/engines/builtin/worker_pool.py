@@ -19,7 +19,6 @@ from spmi.support.threads import map_ahead
 # Large enough to hide the exchange with a worker, small enough for the workers to end together.
 _LARGEST_BATCH = 128
 _LARGEST_TIMED_BATCH = 16
-_LENDERS_WORTH_SAVING = 1000  # as in native/replay/pool.cpp
 
 
 def replay_sides(
@@ -33,7 +32,7 @@ def replay_sides(
     width = max(1, min(sides[0].workers, len(numbers)))
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
-    pools = _pools(cache, replayer) if len(collection) >= _LENDERS_WORTH_SAVING else ""
+    pools = _pools(cache, replayer) if any(setup.borrow for setup in sides) else ""
     teams = [
         [Worker([replayer], collection, setup, pools) for setup in sides] for _ in range(width)
     ]

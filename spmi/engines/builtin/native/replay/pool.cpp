@@ -1,7 +1,6 @@
 #include "pool.h"
 
 #include "printing.h"
-#include "sealed_file.h"
 
 #include <cinttypes>
 #include <cstdio>
@@ -31,11 +30,17 @@ Sharing sharing(Bytes key) {
 
 constexpr size_t kMaxPoolBytes = size_t{200} << 20;
 constexpr size_t kLendersWorthSaving = 1000;
+constexpr size_t kKeysInAShard = 16;
 
 std::optional<u64> hint_target(Bytes key) {
     bool is_hint = key.size() == 1 + sizeof(u64) &&
                    static_cast<u8>(key[0]) == jit_info::getRelocTypeHint::kSlot;
     return is_hint ? std::optional(load<u64>(&key[1])) : std::nullopt;
+}
+
+// All hints share the first, as any may stand in for its neighbours.
+u32 shard_of(Bytes key, size_t shards) {
+    return hint_target(key) ? 0 : quick_hash(key) % shards;
 }
 
 } // namespace
@@ -46,6 +51,9 @@ std::optional<Entry> Pool::find(u64 process, Bytes key) {
     }
     if (process_ != process) {
         gather(process);
+    }
+    if (file_ && !load_shard_of(key)) {
+        gather_from_contexts();
     }
     const auto& slot = index_.find(log_.view(), key);
     if (slot.empty()) {
@@ -91,26 +99,28 @@ void Pool::gather(u64 process) {
         });
     }
     process_ = process;
+    clear();
+    if (std::string path = saved_path(); !path.empty()) {
+        is_loaded_.assign(file_.emplace(path).count(), false);
+    }
+    if (!file_ || file_->count() == 0) {
+        gather_from_contexts();
+    }
+}
+
+void Pool::clear() {
+    file_.reset();
     log_.truncate();
     index_.reset(0);
     eras_.clear();
     hints_.clear();
-    const std::vector<Lender>& lenders = lenders_by_process_[process];
-    if (saved_.empty() || lenders.size() < kLendersWorthSaving) {
-        add_contexts(lenders);
-        return;
-    }
-    std::string path = saved_path(lenders);
-    if (!load(path) && add_contexts(lenders)) {
-        save(path);
-    }
 }
 
-// Returns whether all were whole.
-bool Pool::add_contexts(const std::vector<Lender>& lenders) {
+void Pool::gather_from_contexts() {
+    clear();
     bool are_whole = true;
     Buffer storage;
-    for (const Lender& lender : lenders) {
+    for (const Lender& lender : lenders_by_process_[*process_]) {
         try {
             for (Reader in(collection_.read(lender.offset, storage).answers); !in.done();) {
                 add(Entry::read(in), lender.offset);
@@ -119,46 +129,66 @@ bool Pool::add_contexts(const std::vector<Lender>& lenders) {
             are_whole = false; // it lends nothing, and whoever replays it reports it
         }
     }
-    return are_whole;
+    if (are_whole && !saved_path().empty()) {
+        save();
+    }
 }
 
-// The name stands for the content and the place of each context.
-std::string Pool::saved_path(const std::vector<Lender>& lenders) const {
+// The name stands for the content and the place of each context. Empty if nothing is to be saved.
+std::string Pool::saved_path() const {
+    auto found = lenders_by_process_.find(*process_);
+    if (saved_.empty() || found == lenders_by_process_.end() ||
+        found->second.size() < kLendersWorthSaving) {
+        return "";
+    }
+    const std::vector<Lender>& lenders = found->second;
     Hash128 hash = stable_hash(bytes_at(lenders.data(), lenders.size() * sizeof(Lender)));
     char name[40];
     std::snprintf(name, sizeof name, "%016" PRIx64 "%016" PRIx64, hash.low, hash.high);
     return saved_ + name;
 }
 
-// The file has the count of keys, and then each entry with its last position or its dispute.
-void Pool::save(const std::string& path) {
-    Buffer out(log_.size());
-    out.put_varint(index_.size());
+// A shard has its entries in the order of the log, each with its last position or its dispute.
+void Pool::save() {
+    std::vector<u32> sizes(index_.size() / kKeysInAShard + 1);
+    std::vector<std::pair<u32, u32>> shards_and_offsets;
     for (Reader in(log_.view()); !in.done();) {
-        size_t offset = log_.size() - in.rest().size();
-        Entry entry = Entry::read(in);
-        const auto& slot = index_.find(log_.view(), entry.key);
-        entry.write(out);
-        if (sharing(entry.key) != Sharing::by_time) {
-            out.put_varint(slot.state);
-            continue;
-        }
-        const std::vector<Era>& eras = eras_.at(slot.end_mark);
-        auto is_earlier = [](const Era& era, size_t offset) { return era.entry < offset; };
-        out.put_varint(
-            std::lower_bound(eras.begin(), eras.end(), offset, is_earlier)->last_position);
+        u32 offset = static_cast<u32>(log_.size() - in.rest().size());
+        shards_and_offsets.emplace_back(shard_of(Entry::read(in).key, sizes.size()), offset);
     }
-    write_sealed(path, out.view());
+    std::sort(shards_and_offsets.begin(), shards_and_offsets.end());
+    Buffer out(log_.size());
+    for (auto [shard, offset] : shards_and_offsets) {
+        size_t start = out.size();
+        Entry entry = entry_at(offset);
+        entry.write(out);
+        out.put_varint(position_or_dispute(entry, offset));
+        sizes[shard] += static_cast<u32>(out.size() - start);
+    }
+    ShardedFile::write(saved_path(), out.view(), sizes);
 }
 
-bool Pool::load(const std::string& path) {
+u64 Pool::position_or_dispute(const Entry& entry, size_t offset) {
+    const auto& slot = index_.find(log_.view(), entry.key);
+    if (sharing(entry.key) != Sharing::by_time) {
+        return slot.state;
+    }
+    const std::vector<Era>& eras = eras_.at(slot.end_mark);
+    auto is_earlier = [](const Era& era, size_t offset) { return era.entry < offset; };
+    return std::lower_bound(eras.begin(), eras.end(), offset, is_earlier)->last_position;
+}
+
+// False if it is damaged.
+bool Pool::load_shard_of(Bytes key) {
+    u32 shard = shard_of(key, file_->count());
+    if (is_loaded_[shard]) {
+        return true;
+    }
     Buffer content;
-    if (!read_sealed(path, content)) {
+    if (!file_->read(shard, content)) {
         return false;
     }
-    Reader in(content.view());
-    index_.reset(std::min<u64>(in.get_varint(), content.size()));
-    while (!in.done()) {
+    for (Reader in(content.view()); !in.done();) {
         Entry entry = Entry::read(in);
         u64 position_or_dispute = in.get_varint();
         add(entry, position_or_dispute);
@@ -166,6 +196,7 @@ bool Pool::load(const std::string& path) {
             index_.find(log_.view(), entry.key).state = 1;
         }
     }
+    is_loaded_[shard] = true;
     return true;
 }
 

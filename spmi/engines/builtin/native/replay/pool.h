@@ -4,6 +4,7 @@
 
 #include "answers.h"
 #include "collection_file.h"
+#include "sharded_file.h"
 
 #include <map>
 #include <string>
@@ -14,13 +15,14 @@ namespace spmi {
 class Pool {
 public:
     // Large pools are kept for later replays, in files whose paths start with `saved`, if any.
+    // Those replays read only the shards that hold the keys which they miss.
     explicit Pool(const CollectionFile& collection, std::string saved = "")
         : collection_(collection), saved_(std::move(saved)) {}
 
     // The offset of the context that will be asking.
     void move_to(u64 position) { position_ = position; }
 
-    // The entry is valid until another process is asked about.
+    // The entry is valid until the next call.
     std::optional<Entry> find(u64 process, Bytes key);
 
 private:
@@ -36,10 +38,12 @@ private:
     };
 
     void gather(u64 process);
-    bool add_contexts(const std::vector<Lender>& lenders);
-    std::string saved_path(const std::vector<Lender>& lenders) const;
-    bool load(const std::string& path);
-    void save(const std::string& path);
+    void gather_from_contexts();
+    void clear();
+    std::string saved_path() const;
+    bool load_shard_of(Bytes key);
+    void save();
+    u64 position_or_dispute(const Entry& entry, size_t offset);
     void add(const Entry& entry, u64 position);
     std::optional<size_t> keep(const Entry& entry);
     Entry entry_at(size_t offset) const;
@@ -50,6 +54,8 @@ private:
     std::string saved_;
     std::unordered_map<u64, std::vector<Lender>> lenders_by_process_;
     std::optional<u64> process_;
+    std::optional<ShardedFile> file_; // that of this process, while the pool is filled from it
+    std::vector<bool> is_loaded_;     // by shard
     Buffer log_;
     EntryIndex index_;                               // a slot's state is 1 where contexts disagree
     std::unordered_map<u32, std::vector<Era>> eras_; // of addresses, by their slot's end mark

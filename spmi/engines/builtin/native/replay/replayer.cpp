@@ -52,6 +52,7 @@ Found Replayer::borrow(u32 hash) {
         if (!entry) {
             return {};
         }
+        entry->answer = *borrowed_.emplace(entry->answer).first;
         found = Found::of(*entry);
         if (loans_.is_open()) {
             Buffer loan;

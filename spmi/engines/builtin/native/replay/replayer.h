@@ -9,6 +9,7 @@
 #include "portable.h"
 
 #include <string>
+#include <unordered_set>
 
 namespace spmi {
 
@@ -159,7 +160,8 @@ private:
     Meter& meter_;
     const File& loans_;
     RecordedAnswers answers_;
-    RecordedAnswers carried_; // what an extracted context had borrowed
+    RecordedAnswers carried_;                  // what an extracted context had borrowed
+    std::unordered_set<std::string> borrowed_; // copies, as the JIT keeps pointers into answers
     RecordedNames names_{answers_};
     METHOD_INFO method_{};
     std::optional<Inlining> inlining_;
