@@ -7,14 +7,14 @@ void EntryIndex::reset(size_t expected_entries) {
     while (capacity < 2 * expected_entries) {
         capacity *= 2;
     }
-    slots_.resize(capacity);
+    slots_.resize(std::max(capacity, slots_.size()));
     std::memset(slots_.data(), 0, capacity * sizeof(Slot));
+    mask_ = capacity - 1;
     used_ = 0;
 }
 
 EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key, u32 hash) {
-    size_t mask = slots_.size() - 1;
-    for (size_t at = hash & mask;; at = (at + 1) & mask) {
+    for (size_t at = hash & mask_;; at = (at + 1) & mask_) {
         Slot& slot = slots_[at];
         if (slot.empty()) {
             slot.hash = hash;
@@ -30,25 +30,25 @@ EntryIndex::Slot& EntryIndex::find(Bytes log, Bytes key, u32 hash) {
 void EntryIndex::assign(Slot& slot, size_t offset) {
     used_ += slot.empty();
     slot.end_mark = static_cast<u32>(offset + 1);
-    if (2 * used_ > slots_.size()) {
+    if (2 * used_ > mask_ + 1) {
         grow();
     }
 }
 
 [[gnu::noinline]] void EntryIndex::grow() {
-    std::vector<Slot> larger(4 * slots_.size());
-    size_t mask = larger.size() - 1;
-    for (const Slot& slot : slots_) {
+    std::vector<Slot> old(slots_.begin(), slots_.begin() + mask_ + 1);
+    reset(2 * old.size());
+    for (const Slot& slot : old) {
         if (slot.empty()) {
             continue;
         }
-        size_t at = slot.hash & mask;
-        while (!larger[at].empty()) {
-            at = (at + 1) & mask;
+        size_t at = slot.hash & mask_;
+        while (!slots_[at].empty()) {
+            at = (at + 1) & mask_;
         }
-        larger[at] = slot;
+        slots_[at] = slot;
+        used_++;
     }
-    slots_.swap(larger);
 }
 
 } // namespace spmi

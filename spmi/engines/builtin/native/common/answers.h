@@ -77,7 +77,7 @@ public:
     Slot& find(Bytes log, Bytes key, u32 hash);
 
     // Fetches the slot of a later `find` meanwhile, as the JIT has evicted it.
-    void announce(u32 hash) const { __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]); }
+    void announce(u32 hash) const { __builtin_prefetch(&slots_[hash & mask_]); }
 
     // Points `slot` at the entry at `offset`. No slot reference survives this.
     void assign(Slot& slot, size_t offset);
@@ -85,7 +85,8 @@ public:
 private:
     void grow();
 
-    std::vector<Slot> slots_;
+    std::vector<Slot> slots_; // never shrinks; those beyond the mask are not in use
+    size_t mask_ = 0;
     size_t used_ = 0;
 };
 

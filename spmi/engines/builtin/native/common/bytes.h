@@ -128,20 +128,37 @@ public:
     template <class T> T get() { return load<T>(take(sizeof(T)).data()); }
 
     [[gnu::always_inline]] u64 get_varint() {
-        u64 value = 0;
-        for (unsigned shift = 0; shift < 64; shift += 7) {
-            u8 byte = get<u8>();
-            value |= static_cast<u64>(byte & 0x7f) << shift;
-            if (__builtin_expect(byte < 0x80, 1)) {
-                return value;
-            }
+        u8 first = get<u8>();
+        if (__builtin_expect(first < 0x80, 1)) {
+            return first;
         }
-        overrun();
+        Varint high = read_varint(rest_);
+        rest_.remove_prefix(high.size);
+        return high.value << 7 | (first & 0x7f);
     }
 
     [[gnu::always_inline]] Bytes get_counted() { return take(get_varint()); }
 
 private:
+    struct Varint {
+        u64 value;
+        size_t size;
+    };
+
+    // Apart and static, so that the usual case is short and keeps its Reader in registers.
+    [[gnu::noinline]] static Varint read_varint(Bytes bytes) {
+        constexpr size_t kLongest = 9;
+        u64 value = 0;
+        for (size_t at = 0; at < bytes.size() && at < kLongest; at++) {
+            u8 byte = bytes[at];
+            value |= static_cast<u64>(byte & 0x7f) << 7 * at;
+            if (byte < 0x80) {
+                return {value, at + 1};
+            }
+        }
+        overrun();
+    }
+
     [[noreturn, gnu::noinline]] static void overrun() {
         throw Malformed{"a field runs past the end of its record"};
     }

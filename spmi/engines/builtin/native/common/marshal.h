@@ -86,6 +86,7 @@ template <class T> char* word_at(T& item, size_t index) {
 template <class T> void clear_outputs(T* items, size_t count) {
     for (size_t index = 0; items && index < count; index++) {
         if constexpr (std::is_class_v<T>) {
+#pragma GCC unroll 64 // so that the masks become constants
             for (size_t word = 0; word < kWords<T>; word++) {
                 char* at = word_at(items[index], word);
                 store(at, load<u64>(at) & ~T::kOutputMask[word]);
@@ -138,6 +139,7 @@ private:
         char* start = out_.extend(kPresenceBytes<T> + sizeof(T));
         char* end = start + kPresenceBytes<T>;
         u64 present = 0;
+#pragma GCC unroll 64
         for (size_t index = 0; index < kWords<T>; index++) {
             u64 word = load<u64>(word_at(item, index)) & T::kStoredMask[index];
             store(end, word);

@@ -13,6 +13,21 @@ void expect(bool condition) {
     }
 }
 
+// As rfind would, but that takes a byte at a time, and a name can lie megabytes after the start.
+size_t signature_before(Bytes memory, size_t end) {
+    constexpr Bytes kSignature("BSJB\1\0\1\0", 8);
+    constexpr size_t kStep = 4096;
+    while (end > 0) {
+        size_t start = end - std::min(end, kStep);
+        Bytes window = memory.substr(start, end - start + kSignature.size() - 1);
+        if (window.find(kSignature) != Bytes::npos) {
+            return start + window.rfind(kSignature);
+        }
+        end = start;
+    }
+    return Bytes::npos;
+}
+
 // Finds the streams of the metadata that `memory` starts with.
 class Image {
 public:
@@ -254,9 +269,7 @@ std::optional<Metadata> read_metadata(Bytes memory) try {
 } // namespace
 
 std::optional<Metadata> Metadata::around(Bytes memory, size_t offset) {
-    constexpr Bytes kSignature("BSJB\1\0\1\0", 8);
-    for (size_t start = offset;
-         start-- > 0 && (start = memory.rfind(kSignature, start)) != Bytes::npos;) {
+    for (size_t start = offset; (start = signature_before(memory, start)) != Bytes::npos;) {
         std::optional<Metadata> metadata = read_metadata(memory.substr(start));
         if (metadata && offset - start < metadata->bytes.size()) {
             return metadata;
