@@ -18,7 +18,7 @@ _GUARD = re.compile(
     r"mov +(\w+), \w+  ; (.+)\n(?:.*\n){0,2}? +cmp +(?:qword ptr \[\w+\]|\w+), \1$", re.MULTILINE
 )
 # Through a vtable or a stub. A listing names the method there too.
-_VIRTUAL_CALL = re.compile(r"(?:call|jmp) +\[(?:r\w+\+\w+|r11)\].*")
+_VIRTUAL_TARGET = re.compile(r"\[r(?:\w+\+\w+|11)\][^,\s].*")
 
 
 class Explanation(NamedTuple):
@@ -96,8 +96,10 @@ def _inlining(lead: str, callees: Sequence[str], refusing: Meaning, tense: str) 
 
 def _virtual_calls(meaning: Meaning, listing: str) -> dict[_Direct, str]:
     """The virtual method of each. The JIT also resolves guesses that it drops, with no trace."""
+    if not meaning.resolutions:
+        return {}
     guarded = {found[2] for found in _GUARD.finditer(listing)}
-    listing = _VIRTUAL_CALL.sub("", listing)
+    listing = _VIRTUAL_TARGET.sub("", listing)
     calls: dict[_Direct, str] = {}
     for call in meaning.resolutions:
         if call.target in meaning.inlined or without_parameters(call.target) in listing:

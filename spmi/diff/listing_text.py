@@ -14,9 +14,10 @@ _OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
 _CASE = re.compile(r"\tdd\t[0-9A-F]{8}h ; case (G_M\d+)(_IG\d+)")
 _RELOCATION = re.compile(r"\(reloc 0x[0-9a-f]+\)")
 _IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$|  ; )", re.MULTILINE)
-_DISPLACEMENT = re.compile(r"([-+]0x[0-9A-F]{6,8})\]")
+_DISPLACEMENT = re.compile(r"\+(0x[0-9A-F]{6,8})\]")
+_NEGATIVE_DISPLACEMENT = re.compile(r"(-0x[0-9A-F]{6,8})\]")
 _TITLE = re.compile(r"^; Assembly listing for method (.*)$", re.MULTILINE)
-_BARE_SIZE = re.compile(r"^; Total bytes of code (\d+)$", re.MULTILINE)
+_BARE_SIZE = re.compile(r"\n; Total bytes of code (\d+)$", re.MULTILINE)
 
 
 def with_names(listing: str, meaning: Meaning, *, hides_addresses: bool = False) -> str:
@@ -44,7 +45,9 @@ def without_large_numbers(listing: str) -> str:
     """By the JIT's own rules for JitDisasmDiffable, which would hide the addresses too early."""
     listing = _RELOCATION.sub("(reloc)", listing)
     listing = _IMMEDIATE.sub(_beyond(18, f", {_HIDDEN}"), listing)
-    return _DISPLACEMENT.sub(_beyond(20, "+D1FFAB1EH]"), listing)
+    for displacement in (_DISPLACEMENT, _NEGATIVE_DISPLACEMENT):  # as one, they are slow to find
+        listing = displacement.sub(_beyond(20, "+D1FFAB1EH]"), listing)
+    return listing
 
 
 def _beyond(bits: int, replacement: str) -> Callable[[re.Match[str]], str]:
