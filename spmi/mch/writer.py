@@ -1,7 +1,6 @@
 """Writes a collection and its companions under temporary names, then puts them in place."""
 
 import contextlib
-import hashlib
 from array import array
 from pathlib import Path
 from typing import Self
@@ -13,6 +12,7 @@ from spmi.mch.framing import EMPTY_SENTINEL, Flavor
 from spmi.mch.index import IndexWriter
 from spmi.mch.manifest import Manifest
 from spmi.support.files import StagedFile, check_output, write_file
+from spmi.support.write_behind import WriteBehind
 
 
 class CollectionWriter:
@@ -20,9 +20,10 @@ class CollectionWriter:
         self.path = path
         self.size = 0
         self._bounds = array("q", [0])
-        self._sha256 = hashlib.sha256()
+        self.sha256 = ""  # once it is finished
         with contextlib.ExitStack() as stack:
             self._data = stack.enter_context(StagedFile(path))
+            self._contexts = stack.enter_context(contextlib.closing(WriteBehind(self._data)))
             self._index_file = stack.enter_context(StagedFile(beside(path, INDEX)))
             self._index = IndexWriter(self._index_file)
             self._cleanup = stack.pop_all()
@@ -36,20 +37,16 @@ class CollectionWriter:
     def discard(self) -> None:
         self._cleanup.close()
 
-    @property
-    def sha256(self) -> str:
-        return self._sha256.hexdigest()
-
     def add(self, context: bytes) -> None:
         key, tag = format_of(context).index_entry(context)
         self._index.add(self.size, key, tag)
-        self._data.write(context)
-        self._sha256.update(context)
+        self._contexts.write(context)
         self.size += len(context)
         self._bounds.append(self.size)
 
     def finish(self, flavor: Flavor) -> Collection:
         """The collection as written, still under its temporary name."""
+        self.sha256 = self._contexts.finish()
         self._data.close()
         self._index.finish()
         return Collection(self._data.temporary, flavor, self._bounds)

@@ -52,13 +52,17 @@ class StagedFile:
         with self._naming_the_path():
             self._file.seek(offset)
 
-    def close(self) -> None:
+    def sync(self) -> None:
         """Put the bytes on disk, still under the temporary name."""
+        with self._naming_the_path():
+            self._file.flush()
+            if self._durable:
+                os.fsync(self._file.fileno())
+
+    def close(self) -> None:
         if not self._file.closed:
+            self.sync()
             with self._naming_the_path():
-                self._file.flush()
-                if self._durable:
-                    os.fsync(self._file.fileno())
                 self._file.close()
 
     def commit(self) -> None:
