@@ -77,12 +77,16 @@ def _brief(name: str) -> str:
 
 def _beyond(names: Sequence[str], others: Sequence[str]) -> list[str]:
     """Those that are inlined at more places than in `others`."""
+    if names == others:
+        return []
     more = Counter(map(unnumbered, names)) - Counter(map(unnumbered, others))
     return list(dict.fromkeys(name for name in names if unnumbered(name) in more))
 
 
 def _inlining(lead: str, callees: Sequence[str], refusing: Meaning, tense: str) -> Iterator[str]:
     """A callee that the other side never considered came or went with its caller."""
+    if not callees:
+        return
     reasons = {unnumbered(callee): reason for callee, reason in refusing.refusals.items()}
     by_reason = defaultdict(list)
     for callee in callees:
@@ -101,8 +105,9 @@ def _virtual_calls(meaning: Meaning, listing: str) -> dict[_Direct, str]:
     guarded = {found[2] for found in _GUARD.finditer(listing)}
     listing = _VIRTUAL_TARGET.sub("", listing)
     calls: dict[_Direct, str] = {}
-    for call in meaning.resolutions:
-        if call.target in meaning.inlined or without_parameters(call.target) in listing:
+    inlined = set(meaning.inlined)
+    for call in dict.fromkeys(meaning.resolutions):
+        if call.target in inlined or without_parameters(call.target) in listing:
             verb = "guards" if call.receiver in guarded else "devirtualizes"
             direct = _Direct(verb, unnumbered(call.receiver), unnumbered(call.target))
             calls.setdefault(direct, call.method)

@@ -21,12 +21,15 @@ _ORDINAL = re.compile(
     """,
     re.VERBOSE,
 )
+_SIGNS_OF_ONE = ("<", ">", "|", "$", "@", "lambda_method", "Regex")  # far quicker to look for
 
 
 @functools.lru_cache(maxsize=1 << 16)
 def unnumbered(name: str) -> str:
     """A string literal is its own name, and keeps every digit."""
-    return name if name.startswith('"') else _ORDINAL.sub("", name)
+    if name.startswith('"') or not any(sign in name for sign in _SIGNS_OF_ONE):
+        return name
+    return _ORDINAL.sub("", name)
 
 
 def ordinals(name: str) -> list[int]:

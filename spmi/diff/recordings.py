@@ -210,6 +210,8 @@ class _Counter:
         if found.lacking == "method":
             names = self._removed if context.is_base else self._added
             names.add(context.info.name or "")
+            if len(names) > 4 * NAMES_KEPT:
+                names.intersection_update(heapq.nsmallest(NAMES_KEPT, names))
 
     def finish(self) -> Comparison:
         self.comparison.pairing = Pairing(

@@ -58,7 +58,8 @@ def replay_sides(
             stack.callback(worker.close)
         base = stack.enter_context(base_results(cache, replayer, collection, numbers, sides[0]))
         batches = _batches(numbers, size, base.earlier())
-        results = map_ahead(replay_batch, batches, width, ahead=16 * width, cancel=cancel)
+        ahead = width * (4 if sides[0].meanings else 16)  # those outcomes are far larger
+        results = map_ahead(replay_batch, batches, width, ahead=ahead, cancel=cancel)
         done = 0
         for outcomes in stack.enter_context(contextlib.closing(results)):
             for outcome in outcomes[0]:
