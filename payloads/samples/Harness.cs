@@ -40,7 +40,7 @@ static class Harness
                 lastCompile = Stopwatch.GetTimestamp();
                 settled = 0;
             }
-            else if (Stopwatch.GetElapsedTime(lastCompile) > QuietTime)
+            else if (IsQuiet(Stopwatch.GetElapsedTime(lastCompile), Stopwatch.GetElapsedTime(start)))
             {
                 settled++;
             }
@@ -48,6 +48,9 @@ static class Harness
 
         Console.WriteLine(FormattableString.Invariant($"{name}: {iterations} iterations, checksum {checksum}"));
     }
+
+    // spmi calls a run settled if its last fifth was quiet.
+    static bool IsQuiet(TimeSpan quiet, TimeSpan run) => quiet > QuietTime && quiet > run / 4;
 
     public static void Check(bool condition, string what)
     {

@@ -76,7 +76,10 @@ def _by_reason(failures: Sequence[Failure]) -> list[list[Failure]]:
 def failure_error(failures: Sequence[Failure]) -> SpmiError | None:
     if not failures:
         return None
-    lines = [f"{count(len(failures), 'compilation')} failed:"]
+    what = count(len(failures), "compilation")
+    if (contexts := len({(each.mch, each.context) for each in failures})) < len(failures):
+        what += f" of {count(contexts, 'context')}"
+    lines = [f"{what} failed:"]
     for alike in sorted(_by_reason(failures), key=len, reverse=True)[:_FAILURES_SHOWN]:
         lines.append(alike[0].describe())
         first = (alike[0].mch, alike[0].context)

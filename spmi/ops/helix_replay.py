@@ -111,19 +111,20 @@ def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
             "a replay or a diff on Helix needs -mch_files",
             "`spmi download` brings a store's collections.",
         )
-    for_collecting = [
-        recording.collection_type,
-        recording.timeout,
-        recording.has_shadow,
-        recording.wide,
-        recording.disable_r2r,
-        not recording.workload.is_empty,
-        request.matrix,
-        request.pipeline_store != "none",
-    ]
-    if any(for_collecting):
+    for_collecting = {
+        "-collection_type": recording.collection_type,
+        "-timeout": recording.timeout,
+        "a shadow": recording.has_shadow,
+        "--wide": recording.wide,
+        "--disable_r2r": recording.disable_r2r,
+        "a workload": not recording.workload.is_empty,
+        "-matrix": request.matrix,
+        "-store": request.pipeline_store != "none",
+    }
+    if given := [name for name, value in for_collecting.items() if value]:
         raise UsageError(
-            "-mch_files makes this a job that replays, and other flags are for one that collects",
+            f"-mch_files makes this a job that replays, and only one that collects takes "
+            f"{' or '.join(given)}",
             "Generate one job for each.",
         )
     if diffs.fail_on_diffs and not _names_two_sides(diffs):

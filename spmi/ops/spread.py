@@ -9,6 +9,7 @@ from spmi.diff.partition import Partition
 from spmi.engines.interface import Engine, Replayer
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
+from spmi.support.console import log
 from spmi.support.defaults import DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
 
@@ -46,6 +47,8 @@ class Spread:
 
     def replayer(self, engine: Engine) -> contextlib.AbstractContextManager[Replayer]:
         if self.executor == "local":
+            if self.partition_count and self.partition is None:
+                log.warning("all partitions run here, as there is no -partition_index or -executor")
             return contextlib.nullcontext(engine)
         from spmi.diff.remote import on_a_cluster
 

@@ -65,6 +65,12 @@ def test_other_conditions_run_it_again(asmdiffs, small, faulty_jit, change):
     assert asmdiffs(small, *flags, *change, env=FAILING, code=1)["compared"] == 0
 
 
+def test_two_failing_sides_are_not_taken_for_two_contexts(asmdiffs, small, faulty_jit):
+    flags = ["-base_jit_path", faulty_jit, "-diff_jit_path", faulty_jit, "-compile", "1-3"]
+    error = asmdiffs(small, *flags, *OPTION, env=FAILING, code=1)["error"]
+    assert "6 compilations of 3 contexts failed" in error
+
+
 def test_a_failure_is_not_kept(asmdiffs, small, faulty_jit):
     flags = ["-base_jit_path", faulty_jit, *OPTION]
     asmdiffs(small, *flags, env=FAILING, code=1)

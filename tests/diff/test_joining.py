@@ -115,3 +115,10 @@ def test_a_list_of_contexts_counts_by_its_content(small):
 )
 def test_flags_that_name_no_partition(flags):
     spmi("asmdiffs", "-mch_files", "c.mch", *flags, code=2)
+
+
+def test_a_count_with_no_index_says_that_all_runs_here(small):
+    assert (
+        "all partitions run here"
+        in spmi("replay", "-mch_files", small, "-partition_count", 2).stderr
+    )

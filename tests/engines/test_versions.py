@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support import GUID, ROOT, ROUNDS, collect, manifest, methods, payload_file, spmi, spmi_json
 
+from spmi.diff.listing_text import without_large_numbers, without_offsets
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import wanted_series
@@ -35,7 +36,7 @@ def sdk_of(sdk, tools_cache):
 
 @pytest.fixture(scope="session")
 def built_for(once, sdk_of):
-    """built_for(version) is a folder with Workload.dll and Shop.dll."""
+    """built_for(version) is a folder with Workload.dll, Shop.dll and Operands.dll."""
 
     def get(version):
         def build(folder):
@@ -46,6 +47,7 @@ def built_for(once, sdk_of):
             sources = ["Workload.cs", "-r:plugin/Plugin.dll"]
             compile_program(sdk, folder, "bin/Workload.dll", sources)
             compile_program(sdk, folder, "bin/Shop.dll", ["Shop.cs"])
+            compile_program(sdk, folder, "bin/Operands.dll", ["Operands.cs"])
 
         return once(f"programs-{version}", build) / "bin"
 
@@ -195,6 +197,20 @@ def test_two_versions_differ_only_where_real_runs_do(sdk_of, runtime, built_for)
     sides = ["-base_mch_files", "8.mch", "-diff_mch_files", "10.mch", "-method", "Workload:*"]
     changed = {each["name"].split("(")[0] for each in spmi_json("asmdiffs", *sides)["changes"]}
     assert {name: name in changed for name in real} == real
+
+
+@pytest.mark.parametrize("version", [8, 9, 10])
+def test_spmi_makes_a_listing_diffable_as_the_jit_does(built_for, version):
+    def listings(*flags):
+        found = spmi_json("disasm", "c.mch", "-method", "*", *flags)["listings"]
+        return [re.sub(r"(?<=\S)  ; .*", "", each["listing"]) for each in found]
+
+    command = ["dotnet", built_for("8") / "Operands.dll"]
+    collect("c.mch", "--disable_r2r", "-runtime", version, "--", *command)
+    own = listings("--diffable")
+    for sign in ("+D1FFAB1EH]", "FFFFF]", ", 0xD1FFAB1E", ", 0x3FFFF", "- G_M000_IG02"):
+        assert any(sign in listing for listing in own), sign
+    assert [without_large_numbers(without_offsets(each)) for each in listings()] == own
 
 
 def test_heat_on_a_runtime_that_marks_samples_wrongly(built_for):

@@ -218,4 +218,6 @@ def test_a_replay_on_work_items_equals_the_local_one(send, small):
     [["-diff_jit_option", "JitNoInline=1"], ["-mch_files", "c.mch", "-collection_type", "run"]],
 )
 def test_a_job_either_collects_or_replays(flags):
-    assert "-mch_files" in spmi("helix", "generate", *flags, code=2).stderr
+    printed = spmi("helix", "generate", *flags, code=2).stderr
+    assert "-mch_files" in printed
+    assert "-collection_type" not in flags or "takes -collection_type" in printed
