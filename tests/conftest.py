@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from filelock import FileLock
+from forked import start_server
 from hypothesis import settings
 from support import ROOT, require, spmi
 
@@ -57,6 +59,8 @@ def _environment(pytestconfig, tmp_path_factory):
             own = name.startswith(("SPMI_", "SUPERPMI_", "AZURE", "DOTNET_ROOT"))
             if (own and not name.startswith("SPMI_TEST_")) or without_strays({name: ""})[1]:
                 patch.delenv(name)
+        # Or each start of a copy of spmi, as in a work item, would compile it again.
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         folders = os.environ["PATH"].split(os.pathsep)
         patch.setenv("PATH", os.pathsep.join(f for f in folders if not Path(f, "dotnet").exists()))
         for name, value in {**QUIET, "SUPERPMI_CACHE_DIRECTORY": str(CACHE)}.items():
@@ -64,6 +68,8 @@ def _environment(pytestconfig, tmp_path_factory):
         if pytestconfig.getoption("quick"):  # so that a test which does need .NET fails
             patch.setenv("SUPERPMI_CACHE_DIRECTORY", str(tmp_path_factory.mktemp("cache")))
             patch.setenv("SPMI_OFFLINE", "1")
+        if sys.platform != "win32":
+            start_server()  # before a test changes the environment
         yield
 
 

@@ -69,4 +69,4 @@ def test_each_command_with_only_its_required_arguments(runtime, workload, shapes
             "pprof": next(Path().glob("*.pprof"), None),
         }
         words = [word.format(**known) for word in shlex.split(line)]
-        assert spmi(*words, env=environment).stdout, line
+        assert spmi(*words, env=environment, fresh=True).stdout, line

@@ -36,7 +36,8 @@ def test_the_help_lists_every_command_under_a_heading():
 @pytest.mark.parametrize("name", ALL)
 def test_the_example_in_the_help_is_accepted(name):
     command = ALL[name]
-    example = command.get_help(click.Context(command)).partition("Example:")[2].strip()
+    context = click.Context(command, **top.context_settings)  # click keeps the first help option
+    example = command.get_help(context).partition("Example:")[2].strip()
     assert example.startswith(f"spmi {name}")
     command.make_context(name, shlex.split(example.removeprefix(f"spmi {name}")))
 

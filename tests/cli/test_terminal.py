@@ -3,7 +3,6 @@
 import json
 from pathlib import Path
 
-from forked import run_all
 from support import collect, payload_file, spmi
 
 from spmi.support.console import for_terminal
@@ -21,7 +20,7 @@ def test_a_methods_name_is_spelt_out(program):
     collect("odd.mch", "--", "dotnet", program("Escapes"))
     odd = ["odd.mch", "-method", "*Odd*"]
     commands = [["methods", *odd], ["disasm", *odd], ["disasm", *odd, "--json"]]
-    *shown, facts = run_all([[arguments] for arguments in commands])
+    *shown, facts = [spmi(*arguments) for arguments in commands]
     for done in shown:
         check_spelt_out(done.stdout)
     assert ESCAPE in json.loads(facts.stdout)["listings"][0]["name"]
@@ -38,7 +37,7 @@ def test_a_payloads_name_is_spelt_out(program):
     merge = ["merge-mch", "-pattern", "part.mch", "-output_mch_path", "all.mch"]
     upload = ["upload", "-mch_files", "part.mch", "-store", "store"]
     commands = [["info", "part.mch"], upload, merge, [*merge, "--allow_partial"]]
-    runs += run_all([[arguments] for arguments in commands])
+    runs += [spmi(*arguments, code=None) for arguments in commands]
     for done in runs:
         check_spelt_out(done.stdout + done.stderr)
     check_spelt_out(Path("log").read_text())

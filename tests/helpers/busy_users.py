@@ -16,7 +16,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import forked
+from support import spmi
 
 USERS = 8
 # The clear errors that a rival may cause.
@@ -37,13 +37,13 @@ class User:
         self.created = []  # the new outputs that this user was told it had written
 
     def run(self, *arguments):
-        done = forked.run([*arguments, "--json", "-spmi_location", "cache"])
+        done = spmi(*arguments, "--json", "-spmi_location", "cache", code=None)
         facts = json.loads(done.stdout or "{}")
-        if done.code != 0 and LOST_THE_RACE.search(facts.get("error", "")):
+        if done.returncode != 0 and LOST_THE_RACE.search(facts.get("error", "")):
             self.counts["refused clearly"] += 1
-        elif done.code != 0 or re.search("warning|damaged", done.stderr):
+        elif done.returncode != 0 or re.search("warning|damaged", done.stderr):
             self.faults.append(f"{arguments}: {done.stderr}")
-        return facts if done.code == 0 else None
+        return facts if done.returncode == 0 else None
 
     def merge_to(self, output, *flags):
         parts = self.random.sample(sorted(Path("parts").glob("*.mch")), 3)
@@ -90,9 +90,9 @@ class User:
         """To a cache of its own, as a prune may take the shared one's files once it has ended."""
         cache = f"cache-{self.seed}"
         shutil.rmtree(cache, ignore_errors=True)
-        done = forked.run(["download", "-store", self.store, "-spmi_location", cache])
+        done = spmi("download", "-store", self.store, "-spmi_location", cache, code=None)
         files = done.stdout.splitlines()
-        if done.code != 0 or len(files) != 2:
+        if done.returncode != 0 or len(files) != 2:
             self.faults.append(f"download: {done}")
         for path in files:
             if json.loads(Path(f"{path}.json").read_text())["sha256"] != sha256(path):
@@ -129,6 +129,5 @@ def report_of(seed):
 
 
 if __name__ == "__main__":
-    forked.import_everything()
     with ProcessPoolExecutor(USERS, multiprocessing.get_context("fork")) as pool:
         print(json.dumps(list(pool.map(report_of, range(USERS)))))

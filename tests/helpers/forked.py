@@ -1,58 +1,57 @@
-"""Runs many spmi commands quickly. Each has its own process, forked from one that has the imports.
+"""Runs spmi in a fork of a process that has imported it, as imports are most of a short command."""
 
-pytest's process has threads and must not fork, so `run_all` starts this file as a script.
-"""
-
-import importlib
-import json
-import multiprocessing
+import atexit
+import functools
+import multiprocessing.forkserver
 import os
 import subprocess
 import sys
 import tempfile
-from typing import NamedTuple
+from pathlib import Path
 
 from spmi.cli.main import COMMANDS, main
 
-
-class Done(NamedTuple):
-    code: int
-    stdout: str
-    stderr: str
+_PRELOADED = [f"spmi.cli.{name.replace('-', '_')}" for name in COMMANDS]
+_PRELOADED += ["spmi.store.azure", "filelock", "jinja2", "zstandard"]
 
 
-def import_everything():
-    for name in COMMANDS:
-        importlib.import_module(f"spmi.cli.{name.replace('-', '_')}")
-    for name in ("spmi.store.azure", "filelock", "zstandard"):
-        importlib.import_module(name)
+def _read_at_the_start(environment):
+    prefixes = ("LD_", "PYTHON", "LANG", "LC_", "TZ")
+    return {name: value for name, value in environment.items() if name.startswith(prefixes)}
 
 
-def run(arguments, environment=()):
-    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+@functools.cache
+def start_server():
+    """Returns the settings that a fork cannot change."""
+    multiprocessing.set_forkserver_preload(_PRELOADED)
+    multiprocessing.forkserver.ensure_running()
+    return _read_at_the_start(os.environ)
 
-        def child():
-            os.dup2(stdout.fileno(), 1)
-            os.dup2(stderr.fileno(), 2)
-            os.environ.update(environment)
-            sys.argv = ["spmi", *map(str, arguments)]
-            main()
 
-        process = multiprocessing.get_context("fork").Process(target=child)
+def can_fork(environment):
+    return sys.platform != "win32" and _read_at_the_start(environment) == start_server()
+
+
+def run_forked(arguments, environment, cwd):
+    server = multiprocessing.get_context("forkserver")
+    with tempfile.TemporaryDirectory() as folder:
+        outputs = [Path(folder, name) for name in ("stdout", "stderr")]
+        process = server.Process(target=_become_spmi, args=(arguments, environment, cwd, outputs))
         process.start()
         process.join()
-        stdout.seek(0)
-        stderr.seek(0)
-        return Done(process.exitcode, stdout.read(), stderr.read())
+        printed = [path.read_text(errors="replace") for path in outputs]
+    return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
 
 
-def run_all(commands):
-    """Each command is its arguments, and what it adds to the environment."""
-    text = json.dumps(commands, default=str)
-    output = subprocess.check_output([sys.executable, "-P", __file__], input=text, text=True)
-    return [Done(*done) for done in json.loads(output)]
-
-
-if __name__ == "__main__":
-    import_everything()
-    print(json.dumps([run(*command) for command in json.load(sys.stdin)]))
+def _become_spmi(arguments, environment, cwd, outputs):
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    for descriptor, path in enumerate(outputs, start=1):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    os.environ.clear()
+    os.environ.update(environment)
+    os.chdir(cwd)
+    sys.argv = ["spmi", *arguments]
+    try:
+        main()
+    finally:
+        atexit._run_exitfuncs()  # multiprocessing would skip them

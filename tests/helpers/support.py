@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from forked import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]
 GUID = "7a8cbc56-9e19-4321-80b9-a0d2c578c945"
@@ -26,15 +27,20 @@ def command(*arguments):
     return [sys.executable, "-P", "-m", "spmi", *map(str, arguments)]
 
 
-def spmi(*arguments, code=0, env=None, cwd=None):
-    done = subprocess.run(
-        command(*arguments),
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
-        cwd=cwd,
-    )
+def spmi(*arguments, code=0, env=None, cwd=None, fresh=False):
+    """With `fresh`, and in a long run, it starts a new interpreter, as a user's shell does."""
+    environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
+    if fresh or ROUNDS > 100 or not can_fork(environment):
+        done = subprocess.run(
+            command(*arguments),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=environment,
+            cwd=cwd,
+        )
+    else:
+        done = run_forked(list(map(str, arguments)), environment, Path(cwd or ".").absolute())
     assert "Traceback" not in done.stderr, done.stderr
     assert code is None or done.returncode == code, done.stderr
     return done

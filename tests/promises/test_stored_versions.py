@@ -4,9 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from forked import run_all
 from stores import part_of
-from support import ROOT, spmi_json
+from support import ROOT, spmi, spmi_json
 
 NAME = "shapes.run.linux.x64.release"
 
@@ -25,8 +24,7 @@ def test_its_numbers_go_on(release, tmp_path):
         ["download", "-filter", f"{NAME}@3"],
     ]
     flags = ["-store", "store", "-spmi_location", "cache"]
-    runs = run_all([[[*arguments, *flags]] for arguments in commands])
-    assert [done.code for done in runs] == [0, 0, 0, 0]
+    runs = [spmi(*arguments, *flags) for arguments in commands]
     assert runs[1].stdout.startswith(f"{NAME}@1\n")
     assert Path(runs[3].stdout.strip()).read_bytes() == original.read_bytes()
 

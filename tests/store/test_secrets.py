@@ -13,7 +13,6 @@ import click
 import pytest
 from azure.storage.blob import generate_container_sas
 from azurite import ACCOUNT, KEY
-from forked import run_all
 from stores import stored_copy
 from support import manifest, spmi
 
@@ -99,13 +98,11 @@ class Commands:
         self.listed.append((arguments, environment or {}, code))
 
     def run_and_find(self, secrets):
-        runs = run_all([(arguments, environment) for arguments, environment, _ in self.listed])
         leaks = []
-        for (*command, code), done in zip(self.listed, runs, strict=True):
-            assert "Traceback" not in done.stderr, (command, done.stderr)
-            assert code in (None, done.code), (command, done.stderr)
+        for arguments, environment, code in self.listed:
+            done = spmi(*arguments, env=environment, code=code)
             if any(secret in done.stdout + done.stderr for secret in secrets):
-                leaks.append((command, done))
+                leaks.append((environment, done))
         return leaks + files_with(secrets)
 
 

@@ -1,12 +1,14 @@
 """A clean build agent, which runs the steps of one job."""
 
+import importlib.util
 import json
 import os
 import re
 import shutil
-import sys
+import sysconfig
 import time
 import uuid
+import venv
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -133,7 +135,7 @@ class Agent:
                 artifact = inputs.get("artifactName", "")
                 self._download(artifact, inputs.get("itemPattern", "**"), target)
             case {"task": "UsePythonVersion@0"}:
-                self._run([sys.executable, "-m", "venv", self.folder / "python"], step, self.path)
+                _make_python(self.folder / "python")
                 self.path.insert(0, self.folder / "python" / "bin")
             case {"task": "UseDotNet@2"}:
                 self._use_dotnet(inputs)
@@ -245,3 +247,10 @@ def _matches(name: str, patterns: str) -> bool:
         if re.fullmatch("".join(wildcards.get(part, re.escape(part)) for part in parts), name):
             matched = not pattern.strip().startswith("!")
     return matched
+
+
+def _make_python(folder: Path) -> None:
+    """It has nothing but pip, which is quicker to link than to install."""
+    venv.create(folder, symlinks=True)
+    packages = sysconfig.get_path("purelib", "venv", {"base": folder})
+    Path(packages, "pip").symlink_to(importlib.util.find_spec("pip").submodule_search_locations[0])
