@@ -6,6 +6,7 @@ import attrs
 
 from spmi.collect.request import Recording
 from spmi.collect.unfinished import BLAME
+from spmi.engines.interface import UNWRITTEN
 from spmi.mch.manifest import PayloadOutcome
 from spmi.support.console import count, log, percent, some
 from spmi.support.errors import SpmiError
@@ -64,6 +65,8 @@ def _allowed_failures(
         hint = "Fix the JIT, or record with another one or with other options."
     elif len(failed) == len(outcomes) and _WRONG_RUNTIME in report:
         hint = "Pass -runtime VERSION for the .NET that it needs, or build it for this one."
+    elif len(failed) == len(outcomes) and UNWRITTEN in report:
+        hint = "Make room for the recordings there, and run the command again."
     elif len(failed) == len(outcomes):
         slow = any(outcome.status == "timeout" for outcome in failed)
         hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."

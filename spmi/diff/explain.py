@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from spmi.diff.counts import COUNTS, count_listing
+from spmi.diff.listing_text import without_code_bytes
 from spmi.diff.names import unnumbered, without_parameters
 from spmi.diff.report.model import Inlined
 from spmi.engines.interface import Meaning, Outcome
@@ -39,6 +40,7 @@ def explain(base: Outcome, diff: Outcome) -> Explanation:
     """Both have a listing with names. Nothing is known without their meanings."""
     if base.meaning is None or diff.meaning is None:
         return Explanation()
+    base_listing, diff_listing = without_code_bytes(base.listing), without_code_bytes(diff.listing)
     inlined = Inlined(
         added=_beyond(diff.meaning.inlined, base.meaning.inlined),
         removed=_beyond(base.meaning.inlined, diff.meaning.inlined),
@@ -49,13 +51,13 @@ def explain(base: Outcome, diff: Outcome) -> Explanation:
     ]
     if edited := _edited_callees(base.meaning, diff.meaning):
         why.append(f"inlines {some(edited, _NAMES_SHOWN)}, whose IL changed")
-    before = _virtual_calls(base.meaning, base.listing)
-    after = _virtual_calls(diff.meaning, diff.listing)
+    before = _virtual_calls(base.meaning, base_listing)
+    after = _virtual_calls(diff.meaning, diff_listing)
     why += _calls_beyond("no longer", before, after)
     why += _calls_beyond("now", after, before)
     if not (base.listing and diff.listing):
         return Explanation(inlined, None, why)
-    old, new = count_listing(base.listing), count_listing(diff.listing)
+    old, new = count_listing(base_listing), count_listing(diff_listing)
     counts = {name: (old[name], new[name]) for name in COUNTS}
     if moved := [name for name in COUNTS if old[name] != new[name]]:
         why.append(", ".join(f"{n.replace('_', ' ')} {old[n]:,} -> {new[n]:,}" for n in moved))

@@ -8,31 +8,39 @@ from spmi.support.console import printable
 
 _HIDDEN = "0xD1FFAB1E"  # as the JIT writes a large number in a diffable listing
 _COMMENT = "  ; "
-_FROM_A_LONG_NUMBER = re.compile(r"0x[0-9A-Fa-f]{9}.*")  # to the end of its line
-_LONG_NUMBER = re.compile(r"\b0x([0-9A-Fa-f]{9,16})\b")
+# Each starts with a literal, which makes it many times quicker to find.
+_LONG_NUMBER = re.compile(r"0x([0-9A-Fa-f]{9,16})\b")
 _OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
 _CASE = re.compile(r"\tdd\t[0-9A-F]{8}h ; case (G_M\d+)(_IG\d+)")
 _RELOCATION = re.compile(r"\(reloc 0x[0-9a-f]+\)")
-_IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$|  ; )", re.MULTILINE)
-_DISPLACEMENT = re.compile(r"\+(0x[0-9A-F]{6,8})\]")
-_NEGATIVE_DISPLACEMENT = re.compile(r"(-0x[0-9A-F]{6,8})\]")
+_IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
+_DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
+_MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
+_CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
 _TITLE = re.compile(r"^; Assembly listing for method (.*)$", re.MULTILINE)
 _BARE_SIZE = re.compile(r"\n; Total bytes of code (\d+)$", re.MULTILINE)
 
 
-def with_names(listing: str, meaning: Meaning, *, hides_addresses: bool = False) -> str:
-    """Each address gets its name as a comment."""
+def with_names(listing: str, meaning: Meaning, rewrite: Callable[[str], str] = str) -> str:
+    """Each address gets its name as a comment. `rewrite` never sees those, and keeps every line."""
     names = dict(zip(meaning.addresses, meaning.address_names, strict=True))
+    lines = rewrite(listing).split("\n")
+    line = position = 0
+    for number in _LONG_NUMBER.finditer(listing):
+        line += listing.count("\n", position, number.start())
+        position = number.start()
+        if (name := names.get(int(number[1], 16))) is not None:
+            lines[line] += _COMMENT + printable(name)
+    return "\n".join(lines)
 
-    def named(found: re.Match[str]) -> str:
-        line = found[0]
-        for number in _LONG_NUMBER.finditer(found[0]):
-            if (name := names.get(int(number[1], 16))) is not None:
-                line = line.replace(number[0], _HIDDEN) if hides_addresses else line
-                line += _COMMENT + printable(name)
-        return line
 
-    return _FROM_A_LONG_NUMBER.sub(named, listing)
+def without_addresses(listing: str, meaning: Meaning) -> str:
+    addresses = set(meaning.addresses)
+    return _LONG_NUMBER.sub(lambda n: _HIDDEN if int(n[1], 16) in addresses else n[0], listing)
+
+
+def without_code_bytes(listing: str) -> str:
+    return _CODE_BYTES.sub("\n       ", listing)
 
 
 def without_offsets(listing: str) -> str:
@@ -41,21 +49,27 @@ def without_offsets(listing: str) -> str:
     return _CASE.sub(r"\tdd\t\1\2 - \1_IG02", listing)
 
 
-def without_large_numbers(listing: str) -> str:
-    """By the JIT's own rules for JitDisasmDiffable, which would hide the addresses too early."""
-    listing = _RELOCATION.sub("(reloc)", listing)
-    listing = _IMMEDIATE.sub(_beyond(18, f", {_HIDDEN}"), listing)
-    for displacement in (_DISPLACEMENT, _NEGATIVE_DISPLACEMENT):  # as one, they are slow to find
-        listing = displacement.sub(_beyond(20, "+D1FFAB1EH]"), listing)
-    return listing
+def diffable(listing: str) -> str:
+    """As with JitDisasmDiffable, which would hide the addresses before they have their names."""
+    frame = ("rsp", "rbp") if "\n; rbp based frame" in listing else ("rsp",)
+
+    def immediate(found: re.Match[str]) -> str:
+        return found[0] if _fits(found[1], bits=18) else f", {_HIDDEN}"
+
+    def memory(found: re.Match[str]) -> str:
+        registers, displacement = found.groups()
+        if registers.startswith(frame) or _fits(displacement, bits=20):
+            return found[0]
+        return f"[{registers}+D1FFAB1EH]" if registers else "[D1FFAB1EH]"
+
+    listing = _RELOCATION.sub("(reloc)", without_offsets(listing))
+    listing = _IMMEDIATE.sub(immediate, listing)
+    return _MEMORY.sub(memory, listing) if _DISPLACEMENT.search(listing) else listing
 
 
-def _beyond(bits: int, replacement: str) -> Callable[[re.Match[str]], str]:
-    def replace(found: re.Match[str]) -> str:
-        high_bits = int(found[1], 16) % 2**64 >> bits
-        return found[0] if high_bits in (0, 2 ** (64 - bits) - 1) else replacement
-
-    return replace
+def _fits(number: str, bits: int) -> bool:
+    high_bits = int(number, 16) % 2**64 >> bits
+    return high_bits in (0, 2 ** (64 - bits) - 1)
 
 
 def for_jit_analyze(listing: str) -> str:

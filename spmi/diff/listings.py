@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from spmi.diff.listing_text import with_names, without_large_numbers, without_offsets
+from spmi.diff.listing_text import diffable, with_names, without_addresses, without_offsets
 from spmi.diff.sides import Pair, Side
 from spmi.engines.interface import Engine, Outcome, ReplaySetup
 from spmi.mch.collection import Collection
@@ -12,6 +12,7 @@ from spmi.support.console import log
 from spmi.support.errors import SpmiError
 
 _DIFFABLE = "JitDisasmDiffable"
+_TO_BE_MADE_DIFFABLE = {_DIFFABLE: "0", "JitDisasmWithCodeBytes": "0"}
 _CURE = "Leave out JitStdOutFile and the JitDisasm options, or use a JIT that can print its code."
 
 
@@ -22,12 +23,13 @@ def listed(
     # What only the base is given makes the comparison quicker, and would show in a dump.
     implied = {**pair.diff.setup.implied, **options}
     setup = attrs.evolve(side.setup, listings=True, implied=implied)
+    is_raw = side.setup.options.get(_DIFFABLE) == "0"  # as the user has asked
     if engine.knows_marks:
         setup = attrs.evolve(
             setup,
             meanings=True,
             portable=not pair.is_one_recording,
-            implied={**implied, _DIFFABLE: "0"},
+            options=setup.options if is_raw else {**setup.options, **_TO_BE_MADE_DIFFABLE},
             keeps_outcomes=side is pair.base and not options,
         )
     has_warned = False
@@ -38,19 +40,19 @@ def listed(
                 raise SpmiError(f"the JIT printed no listing for {where}", _CURE)
             log.warning("the JIT printed no listing for %s. %s", where, _CURE)
             has_warned = True
-        yield outcome._replace(listing=_diffable(outcome, setup))
+        yield outcome._replace(listing=_named(outcome, pair, is_raw=is_raw))
 
 
-def _diffable(outcome: Outcome, setup: ReplaySetup) -> str:
-    """Between two recordings a large constant may be all that changed, so there it stays."""
-    if outcome.meaning is None:
+def _named(outcome: Outcome, pair: Pair, *, is_raw: bool) -> str:
+    meaning = outcome.meaning
+    if meaning is None:
         return outcome.listing
-    if setup.portable:
-        return with_names(without_offsets(outcome.listing), outcome.meaning, hides_addresses=True)
-    listing = with_names(outcome.listing, outcome.meaning)
-    if _DIFFABLE in setup.options:  # the user has chosen
-        return listing
-    return without_large_numbers(without_offsets(listing))
+    if pair.is_one_recording:
+        return with_names(outcome.listing, meaning, str if is_raw else diffable)
+    # Between two recordings a large constant may be all that changed, so there it stays.
+    return with_names(
+        outcome.listing, meaning, lambda text: without_addresses(without_offsets(text), meaning)
+    )
 
 
 def printed(

@@ -132,9 +132,11 @@ def _il_changed(base: Compiled, diff: Compiled) -> bool | None:
     return False if has_equal_bytes or all(map(all, tokens)) else None
 
 
-def _are_of_two_builds(base: Compiled, diff: Compiled) -> bool:
+def _are_of_two_builds(base: Compiled, diff: Compiled, pair: Pair) -> bool:
     if base.is_generated:  # its key can cover addresses
         return bool(_il_changed(base, diff))
+    if pair.is_one_workload_with_other_options:  # every key covers the options
+        return base.info.method != diff.info.method
     return base.info.key != diff.info.key
 
 
@@ -168,7 +170,7 @@ class _Counter:
         context = found[0]
         self._is_tiered |= bool((context.info.traits or 0) & Trait.TIERED)
         if isinstance(found, Paired):
-            self._has_two_builds |= _are_of_two_builds(*found)
+            self._has_two_builds |= _are_of_two_builds(*found, self.comparison.pair)
         if _is_alike(found):
             self._add_alike(*found)
         elif isinstance(found, Paired) and _is_edit(found):

@@ -46,6 +46,13 @@ class Pair:
         return (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options)
 
     @property
+    def is_one_workload_with_other_options(self) -> bool:
+        base, diff = self.base.collection.manifest, self.diff.collection.manifest
+        if not (base and diff and base.rerun and diff.rerun):
+            return False
+        return base.rerun.flags == diff.rerun.flags and base.jit_options != diff.jit_options
+
+    @property
     def has_two_jits_or_settings(self) -> bool:
         """The settings that two recordings were made with count too."""
         settings = [

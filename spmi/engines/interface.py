@@ -27,6 +27,7 @@ Role = Literal["real", "shadow", "wide"]  # of a JIT in a recorded process
 # How a failure's `detail` starts, for the two kinds that are treated apart.
 ASSERTED = "the JIT asserted"
 DAMAGED = "the context is damaged"
+UNWRITTEN = "the shim could not write"  # how a recording's `failure` starts
 
 JIT_OPTIONS = "JIT options"  # the check that lists those which the JIT reads
 DEFAULT_TIMEOUT = 60.0

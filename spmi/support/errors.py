@@ -59,6 +59,7 @@ def from_os_error(error: OSError) -> SpmiError:
     hints = {
         errno.ENOSPC: "Free some space there, or choose another place, and run the command again.",
         errno.EDQUOT: "Free some space there, or choose another place, and run the command again.",
+        errno.EFBIG: "Raise the limit on a file's size (ulimit -f), or choose another file system.",
         errno.ENOENT: "Check the path.",
     }
     place = error.filename2 or error.filename

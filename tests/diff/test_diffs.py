@@ -91,6 +91,29 @@ def test_listings_are_what_the_live_runtime_prints(small, runtime, workload):
         assert replayed <= live
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        [],
+        ["JitDisasmDiffable=1"],
+        ["JitDisasmWithCodeBytes=1"],
+        ["JitDisasmWithCodeBytes=1", "JitDisasmDiffable=0"],
+    ],
+)
+def test_names_and_counts_hold_whatever_the_listings_form(program, options):
+    collect("c.mch", "--", "dotnet", program("Operands"))
+    flags = ["-diff_jit_option", "JitNoInline=1", "-base_jit_option", "JitOptRepeat=*"]
+    flags += [word for option in options for word in ("-jitoption", option)]
+    asmdiffs("c.mch", *flags, "-method", "Operands:*")
+    (report,) = json.loads(Path("out/diff_summary.json").read_text())["collections"]
+    found = {method["name"].split("(")[0]: method for method in report["methods"]}
+    literal = found["Operands:Literal"]
+    assert '  ; "[rax+0x1234567] (reloc 0x1234), 0x7654321  ; z"' in literal["base_listing"]
+    assert ("0xD1FFAB1E" in literal["base_listing"]) == ("JitDisasmDiffable=0" not in options)
+    assert min(found["Operands:Frame"]["counts"]["frame_bytes"]) > 0x180000
+    assert found["Operands:Absolute"]["counts"]["calls"][1] >= 6
+
+
 def size_by_jit_analyzes_rule(file):
     """It needs a prolog size after the size, and sums by the name that ends the two lines."""
     lines = file.read_text().splitlines()

@@ -176,5 +176,6 @@ def test_an_option_between_tiered_recordings_is_settled_by_a_shadow(bundled):
     flags = ["-payload", "samples/loops", "-jitoption", "JitDisablePGO=1"]
     result = asmdiffs(base, collect("diff.mch", *flags, kind="run_pgo"))
     assert result["outcome"] == "inconclusive"
+    assert "-shadow_jit_option JitDisablePGO=1" in result["advice"][0]
     settled = follow(result["advice"])
     assert (settled["outcome"], settled["missed"]) == ("different", 0)

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import GUID, ROOT, ROUNDS, collect, manifest, methods, payload_file, spmi, spmi_json
 
-from spmi.diff.listing_text import without_large_numbers, without_offsets
+from spmi.diff.listing_text import diffable
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import wanted_series
@@ -208,9 +208,17 @@ def test_spmi_makes_a_listing_diffable_as_the_jit_does(built_for, version):
     command = ["dotnet", built_for("8") / "Operands.dll"]
     collect("c.mch", "--disable_r2r", "-runtime", version, "--", *command)
     own = listings("--diffable")
-    for sign in ("+D1FFAB1EH]", "FFFFF]", ", 0xD1FFAB1E", ", 0x3FFFF", "- G_M000_IG02"):
+    for sign in (
+        "+D1FFAB1EH]",
+        "[D1FFAB1EH]",
+        "[rsp-0x18",
+        "FFFFF]",
+        ", 0xD1FFAB1E",
+        ", 0x3FFFF",
+        "- G_M000_IG02",
+    ):
         assert any(sign in listing for listing in own), sign
-    assert [without_large_numbers(without_offsets(each)) for each in listings()] == own
+    assert [diffable(each) for each in listings()] == own
 
 
 def test_heat_on_a_runtime_that_marks_samples_wrongly(built_for):

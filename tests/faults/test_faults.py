@@ -165,6 +165,7 @@ def test_a_full_disk_at_each_write(trial, full_disk):
             break
         assert "No space left" in stderr
         assert str(trial.disk) in stderr
+        assert "Fix the payload" not in stderr
         assert "Traceback" not in stderr
     assert after >= 2
 

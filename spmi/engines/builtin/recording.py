@@ -11,7 +11,7 @@ from pathlib import Path
 from spmi.engines.builtin import other_users
 from spmi.engines.builtin.binaries import version_with
 from spmi.engines.builtin.loading import with_loader
-from spmi.engines.interface import Recorded, RecordingSetup, Role, Unfinished
+from spmi.engines.interface import UNWRITTEN, Recorded, RecordingSetup, Role, Unfinished
 from spmi.mch.formats.builtin_v1 import with_answers
 from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
 
@@ -112,7 +112,7 @@ def _failed_write(directory: Path, stderr: Path) -> str | None:
         cause: str | None = os.strerror(next(codes, errno.EIO))
     else:
         cause = _last_resort(stderr)
-    return cause and f"the shim could not write to {directory}: {cause}"
+    return cause and f"{UNWRITTEN} to {directory}: {cause}"
 
 
 def _last_resort(stderr: Path) -> str | None:
