@@ -20,9 +20,11 @@ from typing import NamedTuple
 
 from measuring import SPMI, compile_bytecode, print_row, run
 
+from spmi.dotnet.finder import Finder
 from spmi.mch import header
 from spmi.mch.collection import Collection
 from spmi.mch.formats import builtin_v1
+from spmi.support.locations import Cache
 
 _PARTS = 10
 _OPTIMIZED_EVERY = 10
@@ -97,7 +99,9 @@ def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
 
 def commands(inputs: Path, folder: Path) -> dict[str, list[object]]:
     path = folder / "all.mch"
-    output = ["-output_dir", folder / "diff"]
+    dotnet = Finder(Cache.locate()).runtime().root
+    # With a cache of its own, as the results of the bases take gigabytes.
+    output = ["-output_dir", folder / "diff", "-spmi_location", folder / "cache", "-dotnet", dotnet]
     option = ["-diff_jit_option", "JitScalableProfiling=0"]
     return {
         "merge-mch": ["merge-mch", "-pattern", inputs, "-output_mch_path", path],
