@@ -254,3 +254,6 @@ def _make_python(folder: Path) -> None:
     venv.create(folder, symlinks=True)
     packages = sysconfig.get_path("purelib", "venv", {"base": folder})
     Path(packages, "pip").symlink_to(importlib.util.find_spec("pip").submodule_search_locations[0])
+    pip = folder / "bin" / "pip"
+    pip.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n')
+    pip.chmod(0o755)
