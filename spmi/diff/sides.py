@@ -1,5 +1,6 @@
 """What is compared."""
 
+import functools
 from collections.abc import Sequence
 
 import attrs
@@ -45,7 +46,7 @@ class Pair:
         base, diff = self.base.setup, self.diff.setup
         return (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options)
 
-    @property
+    @functools.cached_property
     def is_one_workload_with_other_options(self) -> bool:
         base, diff = self.base.collection.manifest, self.diff.collection.manifest
         if not (base and diff and base.rerun and diff.rerun):
