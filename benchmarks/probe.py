@@ -21,7 +21,7 @@ from spmi.engines.builtin import binaries, recording
 from spmi.engines.builtin.native.generate import interface_header
 from spmi.engines.builtin.native.parts import SOURCES
 from spmi.engines.builtin.native.table import Table, load_table
-from spmi.engines.interface import RecordingSetup
+from spmi.engines.recording_types import RecordingSetup
 from spmi.support.locations import Cache
 from spmi.workloads import bundled
 

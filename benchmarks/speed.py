@@ -15,7 +15,7 @@ from pathlib import Path
 from measuring import SPMI, compile_bytecode, print_row, ratio, run
 from tools import Spmi, Tools, Upstream
 
-from spmi.engines.interface import RecordingSetup
+from spmi.engines.recording_types import RecordingSetup
 from spmi.store.packing import chunks_of, pack
 
 _FIFTH_BYTES = 80e6

@@ -18,7 +18,7 @@ from spmi.dotnet.images import is_managed
 from spmi.dotnet.installation import QUIET
 from spmi.engines.core_root.layout import SHIM, CoreRoot
 from spmi.engines.core_root.mcs import Mcs
-from spmi.engines.interface import RecordingSetup
+from spmi.engines.recording_types import RecordingSetup
 from spmi.mch.collection import Collection
 from spmi.ops.workspace import Workspace
 from spmi.store.packing import Packing

@@ -22,7 +22,7 @@ from spmi.diff.compare import compare_with_marks
 from spmi.diff.sides import Pair, Side
 from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import variables
-from spmi.engines.interface import ReplaySetup
+from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.ops.workspace import Workspace

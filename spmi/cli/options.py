@@ -6,8 +6,8 @@ import click
 
 from spmi.cli import superpmi_flags
 from spmi.cli.flags import PATH, argument, flag, one_of
-from spmi.engines.interface import DEFAULT_TIMEOUT
 from spmi.engines.options import parse_options
+from spmi.engines.replay_types import DEFAULT_TIMEOUT
 from spmi.engines.request import MAX_WORKERS
 from spmi.mch.header import TIERS
 from spmi.support.defaults import DEFAULT_TOP, DEFAULT_WORKER_WAIT

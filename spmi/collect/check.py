@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from spmi.engines.interface import Installation, Jit
+from spmi.engines.interface import Installation
+from spmi.engines.replay_types import Jit
 from spmi.mch.census import Census
 from spmi.mch.header import Trait
 from spmi.mch.manifest import CollectionType, Expectations, PayloadOutcome

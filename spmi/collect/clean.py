@@ -7,7 +7,8 @@ from pathlib import Path
 import attrs
 
 from spmi.collect.request import Recording
-from spmi.engines.interface import REPROS_PER_REASON, Engine, Jit, Outcome, ReplaySetup
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import REPROS_PER_REASON, Jit, Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.mch.manifest import DroppedContext
 from spmi.support.console import progress

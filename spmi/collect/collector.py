@@ -18,7 +18,8 @@ from spmi.collect.record import PayloadRun, Recorder, check_settings
 from spmi.collect.request import Recording
 from spmi.collect.rerun import rerun_of
 from spmi.collect.types import find_type
-from spmi.engines.interface import Engine, Installation, Jit
+from spmi.engines.interface import Engine, Installation
+from spmi.engines.replay_types import Jit
 from spmi.mch.manifest import CollectionType, Part, Provenance, RecordingJit, Rerun
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError

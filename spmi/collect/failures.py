@@ -6,7 +6,7 @@ import attrs
 
 from spmi.collect.request import Recording
 from spmi.collect.unfinished import BLAME
-from spmi.engines.interface import UNWRITTEN
+from spmi.engines.recording_types import UNWRITTEN
 from spmi.mch.manifest import PayloadOutcome
 from spmi.support.console import count, log, percent, some
 from spmi.support.errors import SpmiError
@@ -61,15 +61,8 @@ def _allowed_failures(
         return []
     share = percent(len(failed), len(outcomes))
     report = _report(failed, explanations)
-    if len(failed) == len(outcomes) and any(BLAME in str(outcome.reason) for outcome in failed):
-        hint = "Fix the JIT, or record with another one or with other options."
-    elif len(failed) == len(outcomes) and _WRONG_RUNTIME in report:
-        hint = "Pass -runtime VERSION for the .NET that it needs, or build it for this one."
-    elif len(failed) == len(outcomes) and UNWRITTEN in report:
-        hint = "Make room for the recordings there, and run the command again."
-    elif len(failed) == len(outcomes):
-        slow = any(outcome.status == "timeout" for outcome in failed)
-        hint = "Allow a longer -timeout." if slow else "Fix the payload, and run the command again."
+    if len(failed) == len(outcomes):
+        hint = _hint_when_all_failed(failed, report)
     elif limit is not None and share > limit:
         hint = f"That is {share:.3g}%, and -max_failed_percent allows {limit:g}%."
     elif limit is None and not allow_partial:
@@ -80,6 +73,19 @@ def _allowed_failures(
     error = PayloadError(f"{headline}, so there is no collection\n{report}", hint)
     error.facts["payloads"] = [attrs.asdict(outcome) for outcome in outcomes]
     raise error
+
+
+def _hint_when_all_failed(failed: Sequence[PayloadOutcome], report: str) -> str:
+    """Other machines send their failures as text, so that is all there is to go by."""
+    if any(BLAME in str(outcome.reason) for outcome in failed):
+        return "Fix the JIT, or record with another one or with other options."
+    if _WRONG_RUNTIME in report:
+        return "Pass -runtime VERSION for the .NET that it needs, or build it for this one."
+    if UNWRITTEN in report:
+        return "Make room for the recordings there, and run the command again."
+    if any(outcome.status == "timeout" for outcome in failed):
+        return "Allow a longer -timeout."
+    return "Fix the payload, and run the command again."
 
 
 def _report(failed: Sequence[PayloadOutcome], explanations: Mapping[str, str]) -> str:

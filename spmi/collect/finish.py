@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Self
 import attrs
 
 from spmi.collect.check import check_type
-from spmi.engines.interface import REPROS_PER_REASON, Engine
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import REPROS_PER_REASON
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.companions import Snapshot

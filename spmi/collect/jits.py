@@ -9,8 +9,10 @@ import attrs
 
 from spmi.collect.request import Recording
 from spmi.engines.guids import guid_and_series
-from spmi.engines.interface import Engine, Jit, RecordingSetup, ReplaySetup, Role
+from spmi.engines.interface import Engine
 from spmi.engines.options import check_values, has_no_effect
+from spmi.engines.recording_types import RecordingSetup, Role
+from spmi.engines.replay_types import Jit, ReplaySetup
 from spmi.mch.manifest import ShadowJit
 from spmi.support.errors import UsageError, VersionError, suggest
 

@@ -10,8 +10,10 @@ from spmi.collect.failures import outcome_beforehand
 from spmi.collect.jits import Jits
 from spmi.collect.settling import has_settled
 from spmi.collect.unfinished import Inquiry
-from spmi.engines.interface import Engine, Installation, Jit, Recorded, RecordingSetup
+from spmi.engines.interface import Engine, Installation
 from spmi.engines.options import check_values
+from spmi.engines.recording_types import Recorded, RecordingSetup
+from spmi.engines.replay_types import Jit
 from spmi.executors.local import LocalExecutor, Runner
 from spmi.mch.collection import Collection
 from spmi.mch.header import ContextInfo

@@ -9,7 +9,8 @@ from pathlib import Path
 import attrs
 
 from spmi.collect.jits import Jits
-from spmi.engines.interface import Engine, Role, Unfinished
+from spmi.engines.interface import Engine
+from spmi.engines.recording_types import Role, Unfinished
 from spmi.mch.collection import Collection
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable

@@ -18,7 +18,8 @@ from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Re
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Changed, Comparison
 from spmi.diff.top_methods import Chooser
-from spmi.engines.interface import Engine, Outcome, Replayer
+from spmi.engines.interface import Engine, Replayer
+from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo
 from spmi.support.console import log
 from spmi.support.errors import suggest

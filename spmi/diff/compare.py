@@ -9,7 +9,8 @@ from spmi.diff.marks import MarkLedger, Waiting, can_depend_on_marks, may_set_ma
 from spmi.diff.open_marks import pack_marks
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison, are_alike, set_apart
-from spmi.engines.interface import Engine, Outcome, Replayer
+from spmi.engines.interface import Engine, Replayer
+from spmi.engines.replay_types import Outcome
 from spmi.support.console import progress
 from spmi.support.spool import Spool
 

@@ -16,8 +16,8 @@ from spmi.diff.report.model import (
 )
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison
-from spmi.engines.interface import ReplaySetup
 from spmi.engines.options import idle_options
+from spmi.engines.replay_types import ReplaySetup
 from spmi.support.commands import SpmiCommand
 
 Kind = Literal["asmdiffs", "tpdiff", "metricdiff"]

@@ -9,7 +9,7 @@ from spmi.diff.counts import COUNTS, count_listing
 from spmi.diff.listing_text import without_code_bytes
 from spmi.diff.names import unnumbered, without_parameters
 from spmi.diff.report.model import Inlined
-from spmi.engines.interface import Meaning, Outcome
+from spmi.engines.replay_types import Meaning, Outcome
 from spmi.support.console import some
 
 _NAMES_SHOWN = 3
@@ -40,7 +40,9 @@ def explain(base: Outcome, diff: Outcome) -> Explanation:
     """Both have a listing with names. Nothing is known without their meanings."""
     if base.meaning is None or diff.meaning is None:
         return Explanation()
-    base_listing, diff_listing = without_code_bytes(base.listing), without_code_bytes(diff.listing)
+    # A listing that was not made diffable can have them in front of each instruction.
+    base_listing = without_code_bytes(base.listing)
+    diff_listing = without_code_bytes(diff.listing)
     inlined = Inlined(
         added=_beyond(diff.meaning.inlined, base.meaning.inlined),
         removed=_beyond(base.meaning.inlined, diff.meaning.inlined),

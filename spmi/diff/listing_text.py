@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable
 
-from spmi.engines.interface import Meaning
+from spmi.engines.replay_types import Meaning
 from spmi.support.console import printable
 
 _HIDDEN = "0xD1FFAB1E"  # as the JIT writes a large number in a diffable listing
 _COMMENT = "  ; "
-# Each starts with a literal, which makes it many times quicker to find.
+# A pattern that starts with a literal is many times quicker to find in a long listing.
 _LONG_NUMBER = re.compile(r"0x([0-9A-Fa-f]{9,16})\b")
 _OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
 _CASE = re.compile(r"\tdd\t[0-9A-F]{8}h ; case (G_M\d+)(_IG\d+)")

@@ -6,7 +6,8 @@ import attrs
 
 from spmi.diff.listing_text import diffable, with_names, without_addresses, without_offsets
 from spmi.diff.sides import Pair, Side
-from spmi.engines.interface import Engine, Outcome, ReplaySetup
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.console import log
 from spmi.support.errors import SpmiError

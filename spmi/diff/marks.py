@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.engines.interface import Marks, Outcome
+from spmi.engines.replay_types import Marks, Outcome
 from spmi.mch.header import UNOPTIMIZED_TIERS, ContextInfo, Trait
 
 _NAME_START = 0xFFFFFFFF << 32  # the part of a method's hash that leaves its parameters out

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeVar
 
 from spmi.diff.names import ordinals, unnumbered, without_parameters
-from spmi.engines.interface import Outcome
+from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.spool import Spool, grouped
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import attrs
 
 from spmi.diff.names import unnumbered, without_parameters
-from spmi.engines.interface import ReplaySetup
+from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.console import some
 from spmi.support.errors import InputError, SpmiError

@@ -13,7 +13,8 @@ from spmi.diff.pairing import Compiled, Match, Paired, Unpaired, match
 from spmi.diff.report.model import Pairing
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tally import Comparison, are_alike
-from spmi.engines.interface import NO_MARKS, Engine, Meaning, Outcome, Replayer, ReplaySetup
+from spmi.engines.interface import Engine, Replayer
+from spmi.engines.replay_types import NO_MARKS, Meaning, Outcome, ReplaySetup
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.console import progress
 from spmi.support.errors import InputError, SpmiError

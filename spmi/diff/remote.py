@@ -12,8 +12,9 @@ from typing import Any
 import attrs
 
 from spmi.diff.partition import runs
-from spmi.engines.interface import Engine, Outcome, Replayer, ReplaySetup
+from spmi.engines.interface import Engine, Replayer
 from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
+from spmi.engines.replay_types import Outcome, ReplaySetup
 from spmi.engines.request import EngineRequest
 from spmi.executors.cluster import SHARED, Cluster, Task, connect
 from spmi.mch.collection import Collection

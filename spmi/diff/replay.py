@@ -8,14 +8,13 @@ from typing import Any, ClassVar
 import attrs
 
 from spmi.diff.partition import Share
-from spmi.engines.interface import (
+from spmi.engines.interface import Engine, Replayer
+from spmi.engines.replay_types import (
     ASSERTED,
     DAMAGED,
     DEFAULT_TIMEOUT,
     REPROS_PER_REASON,
-    Engine,
     Outcome,
-    Replayer,
     ReplaySetup,
 )
 from spmi.mch.collection import Collection

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from spmi.diff.partition import Partition
-from spmi.engines.interface import ReplaySetup
+from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 
 

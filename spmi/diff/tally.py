@@ -15,7 +15,7 @@ from spmi.diff.marks import Waiting
 from spmi.diff.replay import Failure, check_error_limit, failure
 from spmi.diff.report.model import GROUPS, Metric, OpenMarks, Pairing, Totals
 from spmi.diff.sides import Pair
-from spmi.engines.interface import Outcome
+from spmi.engines.replay_types import Outcome
 from spmi.mch.header import UNOPTIMIZED_TIERS
 
 EXAMPLES_KEPT = 200

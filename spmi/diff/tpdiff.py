@@ -11,7 +11,8 @@ from spmi.diff.report.model import CollectionReport, Cost
 from spmi.diff.report.throughput import METERS
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Comparison
-from spmi.engines.interface import Engine, Jit
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import Jit
 from spmi.support.console import log, progress
 from spmi.support.errors import UnavailableError
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from spmi.dotnet.settings import selects_instruction_set, setting_name
-from spmi.engines.interface import Jit, ReplaySetup
+from spmi.engines.replay_types import Jit, ReplaySetup
 from spmi.engines.request import CheckedJitRequest
 from spmi.support.console import log
 from spmi.support.errors import UsageError, suggest

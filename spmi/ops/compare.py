@@ -11,8 +11,8 @@ from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
-from spmi.engines.interface import Jit
 from spmi.engines.options import has_no_effect, shapes_profiles
+from spmi.engines.replay_types import Jit
 from spmi.mch.manifest import PayloadOutcome
 from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.diffs import AsmdiffsRequest, ComparedCode, asmdiffs

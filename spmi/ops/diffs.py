@@ -17,7 +17,8 @@ from spmi.diff.report.model import Inlined, Part, Report
 from spmi.diff.report.throughput import METERS, throughput
 from spmi.diff.sides import Pair, Side
 from spmi.diff.tpdiff import choose_meter, compare_cost
-from spmi.engines.interface import Engine, ReplaySetup
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import ReplaySetup
 from spmi.engines.request import CheckedJitRequest
 from spmi.ops.comparison import Compared, publish_report
 from spmi.ops.result import INLINE, Result

@@ -9,7 +9,8 @@ import attrs
 from spmi.collect.pipeline_rows import CommandLine, for_an_agent
 from spmi.collect.shipping import ship_spmi, ship_starter
 from spmi.diff.replay import ReplayPart
-from spmi.engines.interface import Engine, ReplaySetup
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import ReplaySetup
 from spmi.executors import helix
 from spmi.executors.helix import Row, WorkItem
 from spmi.mch import companions

@@ -17,8 +17,8 @@ from spmi.diff.replay import (
     failure_error,
     save_failures,
 )
-from spmi.engines.interface import ReplaySetup
 from spmi.engines.options import idle_options
+from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
 from spmi.ops.selection import ReplayLimits, Selection

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.engines.interface import DEFAULT_TIMEOUT, Engine, Jit, ReplaySetup
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import DEFAULT_TIMEOUT, Jit, ReplaySetup
 from spmi.engines.request import Workers
 from spmi.mch.collection import Collection, find_collections
 from spmi.mch.patterns import Patterns

@@ -13,7 +13,7 @@ import spmi as api
 from spmi.diff.counts import count_listing
 from spmi.diff.explain import explain
 from spmi.diff.heat import Heat, method_key
-from spmi.engines.interface import Meaning, Outcome, Resolution
+from spmi.engines.replay_types import Meaning, Outcome, Resolution
 from spmi.mch.collection import Collection
 
 CART = ["--", "dotnet", "bin/Cart.dll"]

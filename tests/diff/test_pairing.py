@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from spmi.diff.names import unnumbered
 from spmi.diff.pairing import Compiled, Paired, match
-from spmi.engines.interface import Outcome
+from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import require, spmi_json
 
-from spmi.engines.interface import ReplaySetup
+from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.ops.workspace import Workspace
 from spmi.support.stats import paired_change

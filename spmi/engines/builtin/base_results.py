@@ -11,8 +11,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spmi import __version__
-from spmi.engines.interface import Jit, Marks, Meaning, Outcome, ReplaySetup
 from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
+from spmi.engines.replay_types import Jit, Marks, Meaning, Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.console import log
 from spmi.support.errors import DamagedError
@@ -146,6 +146,6 @@ def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: 
         "listings": setup.listings,
         "replayer": sha256_of(replayer),
         "c_library": platform.libc_ver(),  # the JIT folds constants with its mathematics
-        "form": [__version__, Outcome._fields, Marks._fields, Meaning._fields],
+        "form": [__version__, Outcome.__module__, Outcome._fields, Marks._fields, Meaning._fields],
     }
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

@@ -22,20 +22,10 @@ from spmi.engines.builtin.shipping import ship_runtime
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.builtin.worker_pool import replay_sides
 from spmi.engines.guids import guid_and_series
-from spmi.engines.interface import (
-    JIT_OPTIONS,
-    Check,
-    Engine,
-    Jit,
-    Outcome,
-    Recorded,
-    RecordingSetup,
-    ReplaySetup,
-    Shipment,
-    present,
-    total_costs,
-)
+from spmi.engines.interface import JIT_OPTIONS, Check, Engine, Shipment, present
 from spmi.engines.options import loop_alignment
+from spmi.engines.recording_types import Recorded, RecordingSetup
+from spmi.engines.replay_types import Jit, Outcome, ReplaySetup, total_costs
 from spmi.engines.request import BaselineRequest, CheckedJitRequest
 from spmi.mch.collection import Collection
 from spmi.support.console import log, some

@@ -11,7 +11,7 @@ from pathlib import Path
 from spmi.engines.builtin import other_users
 from spmi.engines.builtin.binaries import version_with
 from spmi.engines.builtin.loading import with_loader
-from spmi.engines.interface import UNWRITTEN, Recorded, RecordingSetup, Role, Unfinished
+from spmi.engines.recording_types import UNWRITTEN, Recorded, RecordingSetup, Role, Unfinished
 from spmi.mch.formats.builtin_v1 import with_answers
 from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
 

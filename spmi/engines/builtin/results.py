@@ -4,7 +4,7 @@ import itertools
 import struct
 from collections.abc import Iterator, Sequence
 
-from spmi.engines.interface import (
+from spmi.engines.replay_types import (
     DAMAGED,
     NO_MARKS,
     Marks,

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from spmi.engines.builtin.results import decode
-from spmi.engines.interface import Outcome, ReplaySetup
+from spmi.engines.replay_types import Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.errors import SpmiError
 from spmi.support.processes import APART, describe_exit

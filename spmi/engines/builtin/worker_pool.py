@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from spmi.engines.builtin.base_results import base_results
 from spmi.engines.builtin.worker import Worker
-from spmi.engines.interface import Outcome, ReplaySetup
 from spmi.engines.options import is_about_alignment
+from spmi.engines.replay_types import Outcome, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.files import sha256_of
 from spmi.support.locations import Cache

@@ -22,19 +22,10 @@ from spmi.engines.core_root.names import Names
 from spmi.engines.core_root.shipping import find_mcs, ship_core_root
 from spmi.engines.core_root.superpmi import Row, Superpmi
 from spmi.engines.core_root.tool_folder import tool_folder
-from spmi.engines.interface import (
-    Check,
-    Engine,
-    Jit,
-    Outcome,
-    Recorded,
-    RecordingSetup,
-    ReplaySetup,
-    Shipment,
-    present,
-    total_costs,
-)
+from spmi.engines.interface import Check, Engine, Shipment, present
 from spmi.engines.options import loop_alignment
+from spmi.engines.recording_types import Recorded, RecordingSetup
+from spmi.engines.replay_types import Jit, Outcome, ReplaySetup, total_costs
 from spmi.engines.request import BaselineRequest, CheckedJitRequest, EngineRequest
 from spmi.executors.local import LocalExecutor
 from spmi.mch.census import Census

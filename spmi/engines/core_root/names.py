@@ -8,7 +8,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from spmi.engines.core_root.mcs import Mcs
-from spmi.engines.interface import Outcome
+from spmi.engines.replay_types import Outcome
 from spmi.mch.collection import Collection
 from spmi.mch.header import ContextInfo
 from spmi.support.console import count, log

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from spmi.engines.interface import ASSERTED, Outcome, Status
+from spmi.engines.replay_types import ASSERTED, Outcome, Status
 
 _STATUSES: Mapping[str, Status] = {"Success": "succeeded", "Miss": "missed", "Error": "failed"}
 _NOT_METRICS = {"result", "instructions", "size", "context", "context size", "method full name"}

@@ -13,7 +13,7 @@ from spmi.engines import valgrind
 from spmi.engines.core_root import results
 from spmi.engines.core_root.layout import DISASSEMBLER, CoreRoot
 from spmi.engines.core_root.tool_folder import ToolFolder
-from spmi.engines.interface import Outcome, ReplaySetup, Status
+from spmi.engines.replay_types import Outcome, ReplaySetup, Status
 from spmi.executors.local import Runner
 from spmi.support.console import command_line
 from spmi.support.errors import SpmiError, UsageError, VersionError

@@ -100,8 +100,9 @@ void Pool::gather(u64 process) {
     }
     process_ = process;
     clear();
-    if (std::string path = saved_path(); !path.empty()) {
-        is_loaded_.assign(file_.emplace(path).count(), false);
+    file_path_ = choose_file_path();
+    if (!file_path_.empty()) {
+        is_loaded_.assign(file_.emplace(file_path_).count(), false);
     }
     if (!file_ || file_->count() == 0) {
         gather_from_contexts();
@@ -129,13 +130,13 @@ void Pool::gather_from_contexts() {
             are_whole = false; // it lends nothing, and whoever replays it reports it
         }
     }
-    if (are_whole && !saved_path().empty()) {
+    if (are_whole && !file_path_.empty()) {
         save();
     }
 }
 
 // The name stands for the content and the place of each context. Empty if nothing is to be saved.
-std::string Pool::saved_path() const {
+std::string Pool::choose_file_path() const {
     auto found = lenders_by_process_.find(*process_);
     if (saved_.empty() || found == lenders_by_process_.end() ||
         found->second.size() < kLendersWorthSaving) {
@@ -165,7 +166,7 @@ void Pool::save() {
         out.put_varint(position_or_dispute(entry, offset));
         sizes[shard] += static_cast<u32>(out.size() - start);
     }
-    ShardedFile::write(saved_path(), out.view(), sizes);
+    ShardedFile::write(file_path_, out.view(), sizes);
 }
 
 u64 Pool::position_or_dispute(const Entry& entry, size_t offset) {

@@ -40,7 +40,7 @@ private:
     void gather(u64 process);
     void gather_from_contexts();
     void clear();
-    std::string saved_path() const;
+    std::string choose_file_path() const;
     bool load_shard_of(Bytes key);
     void save();
     u64 position_or_dispute(const Entry& entry, size_t offset);
@@ -54,6 +54,7 @@ private:
     std::string saved_;
     std::unordered_map<u64, std::vector<Lender>> lenders_by_process_;
     std::optional<u64> process_;
+    std::string file_path_;           // where the pool of this process is saved, if anywhere
     std::optional<ShardedFile> file_; // that of this process, while the pool is filled from it
     std::vector<bool> is_loaded_;     // by shard
     Buffer log_;

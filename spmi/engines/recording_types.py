@@ -1,0 +1,43 @@
+"""What an engine is told about a recording, and what the recorded processes leave behind."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import attrs
+
+Role = Literal["real", "shadow", "wide"]  # of a JIT in a recorded process
+
+UNWRITTEN = "the shim could not write"  # how a recording's `failure` starts
+
+
+@attrs.frozen(kw_only=True)
+class RecordingSetup:
+    """How to record. A shadow's options are globals of its library, so these two are copies."""
+
+    guid: str | None = None  # that of the processes to record
+    jit: Path | None = None  # takes the place of each process's own
+    shadow: Path | None = None
+    wide: Path | None = None
+    shadow_options: Mapping[str, str] = attrs.Factory(dict)
+    discarded: Sequence[str] = ()  # outermost namespaces whose contexts will be stripped
+
+
+class Unfinished(NamedTuple):
+    """A compilation that was under way when its process ended."""
+
+    role: Role  # of the JIT that was at work
+    context: bytes
+    signal: int | None = None  # that of a crash, if its parent was seen to be told of one
+
+
+@attrs.frozen(kw_only=True)
+class Recorded:
+    """What the processes of one command left behind."""
+
+    files: Sequence[Path]
+    jits: Sequence[Path] = ()
+    unrecorded: Sequence[str] = ()  # processes that ran without the shim, and why
+    other_series: Sequence[str] = ()  # of those among them that another run could record
+    failure: str | None = None  # why contexts are missing from the files
+    unfinished: Sequence[Unfinished] = ()
