@@ -13,6 +13,7 @@ from packages import run
 from support import ROOT, payload_file
 
 UNDER_WINE = sys.platform != "win32"
+LOW_ADDRESS = re.compile(r"0x[0-9A-F]{7,8}\b")
 SAMPLES = [
     payload["name"]
     for payload in tomllib.loads((ROOT / "payloads/samples/payloads.toml").read_text())["payload"]
@@ -117,8 +118,17 @@ def test_two_recordings_have_the_same_code(windows, programs):
     flags = ["--disable_r2r", "--", "dotnet", programs / "Shop.dll"]
     for name in ("a.mch", "b.mch"):
         windows.spmi("collect", "-output_mch_path", name, *flags)
-    diffs = windows.spmi("asmdiffs", "-base_mch_files", "a.mch", "-diff_mch_files", "b.mch")
-    assert (diffs["diffs"], diffs["compared"] > 100) == (0, True)
+    sides = ["-base_mch_files", "a.mch", "-diff_mch_files", "b.mch"]
+    diffs = windows.spmi("asmdiffs", *sides, "-output_dir", "out")
+    assert diffs["compared"] > 100
+    # Wine maps images below 4 GiB, where an address that moves passes for a changed constant.
+    base, diff = (
+        {path.name: LOW_ADDRESS.sub("", path.read_text()) for path in Path("out").glob(pattern)}
+        for pattern in ("asm.*/base/*.dasm", "asm.*/diff/*.dasm")
+    )
+    assert len(base) == diffs["diffs"]
+    assert base == diff
+    assert UNDER_WINE or not base
 
 
 def test_every_method_that_the_jit_lists_is_recorded(windows, programs):
