@@ -11,7 +11,7 @@ from spmi.collect.plan import Plan
 from spmi.engines.core_root.layout import COMPILERS
 from spmi.engines.interface import Engine, Shipment
 from spmi.support.errors import InputError
-from spmi.support.files import write_file
+from spmi.support.files import copy_following_links, write_file
 from spmi.support.locations import data_folder
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import started_assemblies
@@ -99,8 +99,8 @@ def _ship_python(source: Path, correlation: Path) -> str:
             f"{source} has no {' or '.join(_PYTHONS)}",
             "Name a Python that can be moved, such as a conda environment.",
         )
-    skipped = shutil.ignore_patterns("__pycache__", "site-packages", "test", "include", "*.a")
-    shutil.copytree(source, correlation / "python", ignore=skipped, ignore_dangling_symlinks=True)
+    unneeded = ("__pycache__", "site-packages", "test", "include", "*.a")
+    copy_following_links(source, correlation / "python", without=unneeded)
     return f"python/{program}"
 
 

@@ -10,7 +10,7 @@ import shutil
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -249,6 +249,17 @@ def _sync_directory(folder: Path) -> None:
 def stays_inside(name: str) -> bool:
     """Whether the path `name` is relative, and never leaves the folder that it starts in."""
     return not Path(name).anchor and ".." not in Path(name).parts
+
+
+def copy_following_links(source: Path, copy: Path, without: Sequence[str] = ()) -> None:
+    """Leaves out the links that lead nowhere, and the names that match a pattern in `without`."""
+
+    # copytree's own ignore_dangling_symlinks takes every relative link for such a one.
+    def left_out(folder: str, names: list[str]) -> set[str]:
+        dangling = {name for name in names if not Path(folder, name).exists()}
+        return dangling | shutil.ignore_patterns(*without)(folder, names)
+
+    shutil.copytree(source, copy, ignore=left_out)
 
 
 def link_tree(source: Path, copy: Path) -> None:

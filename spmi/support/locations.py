@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import stat
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import attrs
 from spmi.support import claims
 from spmi.support.console import log
 from spmi.support.errors import UnavailableError
-from spmi.support.files import build_once
+from spmi.support.files import build_once, copy_following_links
 
 _PACKAGE = Path(__file__).parent.parent
 
@@ -102,7 +101,7 @@ def without_colon(folder: Path) -> Path:
 
     def copy_to(staged: Path) -> None:
         log.warning(".NET cannot start from a path with a colon: copying %s to %s", folder, copy)
-        shutil.copytree(real, staged / "copy", ignore_dangling_symlinks=True)
+        copy_following_links(real, staged / "copy")
         # A conda package finds ICU and libstdc++ one folder up.
         for library in real.parent.glob("lib*.so*"):
             (staged / library.name).symlink_to(library)

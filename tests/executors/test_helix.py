@@ -127,7 +127,9 @@ def test_an_old_python_is_named_and_another_can_be_shipped(send, standin, tmp_pa
     pretend = "import runpy, sys; sys.version_info = (3, 6); "
     pretend += "del sys.argv[0]; runpy.run_path(sys.argv[0], run_name='__main__')"
     old.write_text(f'#!/bin/sh\nexec {sys.executable} -c "{pretend}" "$@"\n')
-    shipped = Path(standin_jit("python/bin/python3"))
+    shipped = Path(standin_jit("python/bin/python3.12"))
+    Path("python/bin/python3").symlink_to("python3.12")  # as in a conda environment
+    Path("python/bin/dangling").symlink_to("nowhere")
     shipped.write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
     for script in (old, shipped):
         script.chmod(0o755)
