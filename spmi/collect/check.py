@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from spmi.engines.interface import Installation
+from spmi.engines.options import is_unread
 from spmi.engines.replay_types import Jit
 from spmi.mch.census import Census
 from spmi.mch.header import Trait
@@ -21,7 +22,7 @@ class TypeCheckError(SpmiError):
 def check_readers(kind: CollectionType, jit: Jit, runtime: Installation) -> None:
     """Fails before the run where it is certain that its contexts would."""
     for name in kind.expect.jit_options:
-        if jit.options is not None and name not in jit.options:
+        if is_unread(jit, name):
             raise TypeCheckError(
                 f"the type {kind.name} needs the setting {name}, which the JIT of "
                 f"{runtime.describe()} does not read",

@@ -30,7 +30,7 @@ def find_inputs(patterns: Sequence[str], output: Path) -> list[Path]:
             del matches[output.resolve()]
             log.warning("%s is the output, so it is no input unless you name it outright", output)
         if not matches:
-            raise InputError(f"no input matches {pattern}", "Check the pattern.")
+            raise InputError(f"no input matches {pattern}", "Check it. Only * and ? are special.")
         files |= matches
     return sorted(files.values(), key=lambda path: path.parts)
 

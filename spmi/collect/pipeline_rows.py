@@ -143,10 +143,11 @@ class Rows:
         old, new = f"{self.first.os}.{old_arch}", f"{spec.os}.{new_arch}"
         derived, found = re.subn(rf"(?<!\w){re.escape(old)}(?!\w)", new, path)
         if old != new and not found:
+            hint = f"Use a path with {old} in it, which then becomes {new}."
+            if flag == "-core_root":
+                hint += " Or give the row its own Core_Root as a fifth field."
             raise UsageError(
-                f"{flag} {path} is not for {spec.platform}, which the row {spec.name} needs",
-                f"Use a path with {old} in it, which then becomes {new}, or give the row its own "
-                "Core_Root as a fifth field.",
+                f"{flag} {path} is not for {spec.platform}, which the row {spec.name} needs", hint
             )
         return derived
 

@@ -20,6 +20,10 @@ _NO_SHADOWS = (
     "Upstream's tools cannot record for two JITs. A fresh collection from the base JIT removes "
     "the misses that both sides share."
 )
+_NO_REAL_RUNS = (
+    "Check the option's name. One that the runtime reads takes two recordings on a stock .NET, "
+    "as with `spmi compare`."
+)
 
 
 class Remedy(NamedTuple):
@@ -49,7 +53,7 @@ class Adviser:
         if not kinds:
             return Remedy()
         if not self._first.base.collection.flavor.has_names:
-            return Remedy(_NO_SHADOWS)
+            return Remedy(_NO_REAL_RUNS if self.report.idle_options else _NO_SHADOWS)
         if "option" in kinds:
             return self._for_options()
         if self._first.is_one_recording:

@@ -34,8 +34,13 @@ def library_name(name: str, system: str = host_os()) -> str:
 
 def knows_setting(folder: Path, name: str) -> bool:
     """Whether the runtime in `folder`, as opposed to its JIT, has a setting of this name."""
-    image = (folder / library_name("coreclr")).read_bytes()
-    return any(f"\0{name}\0".encode(code) in image for code in ("utf-16-le", "utf-8"))
+    return holds_text(folder / library_name("coreclr"), f"\0{name}\0")
+
+
+def holds_text(library: Path, text: str) -> bool:
+    """The names of settings are UTF-16 in some versions of .NET, and UTF-8 in others."""
+    image = library.read_bytes()
+    return any(text.encode(code) in image for code in ("utf-16-le", "utf-8"))
 
 
 def versions_in(folder: Path, prefix: str = "") -> list[str]:

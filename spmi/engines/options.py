@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
+from spmi.dotnet.installation import holds_text
 from spmi.dotnet.settings import selects_instruction_set, setting_name
 from spmi.engines.replay_types import Jit, ReplaySetup
 from spmi.engines.request import CheckedJitRequest
@@ -11,6 +12,7 @@ from spmi.support.errors import UsageError, suggest
 
 _OPTION = re.compile(r"(\w+)[=#](.*)", re.DOTALL | re.ASCII)
 _SHAPES_PROFILES = re.compile(r"Jit(\w+Profiling|Profile(Casts|Values)|Collect64BitCounts)")
+_IN_EVERY_JIT = "JitAggressiveInlining"
 _HEXADECIMAL = re.compile(r"(0[xX])?[0-9a-fA-F]{1,8}")
 
 
@@ -37,7 +39,7 @@ def check_values(jit: Jit, options: Mapping[str, str]) -> None:
 
 def has_no_effect(jit: Jit, name: str) -> bool:
     """On a JIT that is answered by a recording, or by a runtime that has not got the option."""
-    return _is_unread(jit, name) or selects_instruction_set(name)
+    return is_unread(jit, name) or selects_instruction_set(name)
 
 
 def shapes_profiles(name: str) -> bool:
@@ -45,21 +47,25 @@ def shapes_profiles(name: str) -> bool:
     return _SHAPES_PROFILES.fullmatch(name) is not None
 
 
-def _is_unread(jit: Jit, name: str) -> bool:
-    return jit.options is not None and name not in jit.options
+def is_unread(jit: Jit, name: str) -> bool:
+    """Where its options are not known, a JIT still cannot read one whose name it does not hold."""
+    if jit.options is not None:
+        return name not in jit.options
+    is_a_wrapper = not holds_text(jit.path, _IN_EVERY_JIT)
+    return not is_a_wrapper and not holds_text(jit.path, f"{name}\0")
 
 
 def idle_options(jit: Jit, options: Mapping[str, str]) -> list[str]:
-    """Warns about the options that do nothing in a replay, and returns their names."""
+    """Warns about the options whose effect no replay shows, and returns their names."""
     check_values(jit, options)
     idle = [name for name in options if has_no_effect(jit, name)]
     for name in idle:
-        if _is_unread(jit, name):
+        if is_unread(jit, name):
             hint = suggest(name, jit.options or ()).strip()
             hint = hint or "Only the runtime or a Checked JIT may know it."
             log.warning("the JIT never reads the option %s. %s", name, hint)
         else:
-            log.warning("%s does nothing here, as instruction sets come from the recording", name)
+            log.warning("no replay can show %s, as instruction sets come from the recording", name)
     return idle
 
 

@@ -93,11 +93,12 @@ def _target_of(workspace: Workspace, collection: Collection) -> Target:
             "Leave out -jit_ee_version.",
         )
     if collection.flavor.target:
+        _check_named_platform(workspace, collection, collection.flavor.target.platform)
         return collection.flavor.target
     if not (own or named or workspace.engine_at_hand.guid):
         raise UsageError(
             f"{collection.path} is in upstream's format, which does not say its JIT-EE version",
-            "Pass -jit_ee_version GUID, or -core_root DIR.",
+            "Pass -jit_ee_version GUID, or a -core_root whose mcs has -printJITEEVersion.",
         )
     target = workspace.target(own)
     platform = collection.manifest.platform if collection.manifest else None
@@ -108,9 +109,16 @@ def _target_of(workspace: Workspace, collection: Collection) -> Target:
         raise DamagedError(
             f"the manifest of {collection.path} names no known platform", "Restore it."
         )
-    if workspace.engine_request.names_a_platform and platform != target.platform:
+    _check_named_platform(workspace, collection, platform)
+    return Target(target.guid, system, arch)
+
+
+def _check_named_platform(workspace: Workspace, collection: Collection, platform: str) -> None:
+    if not workspace.engine_request.names_a_platform:
+        return
+    named = workspace.target(collection.guid).platform
+    if platform != named:
         raise UsageError(
-            f"{collection.path} is for {platform}, not for {target.platform}",
+            f"{collection.path} is for {platform}, not for {named}",
             "Leave out the flags that name a platform.",
         )
-    return Target(target.guid, system, arch)

@@ -52,6 +52,7 @@ class Session:
     payloads: Sequence[Payload]
     launcher: Launcher
     _serial: Iterator[int] = attrs.Factory(itertools.count)
+    _overridden: set[str] = attrs.Factory(set)
 
     def new_folder(self) -> Path:
         """The runtime is silent when it writes no file, so no old one may be in the way."""
@@ -86,6 +87,7 @@ class Session:
         prefix: Sequence[str] = (),
     ) -> None:
         """Run to the end, or until -duration, Ctrl-C or SIGTERM stops it, keeping its data."""
+        self._warn_of_overrides(settings)
         command = self.command(payload, {**self._hook(payload), **settings}, prefix)
         environment = {**command.environment, "SPMI_PROCESSES": str(folder)}
         command = attrs.evolve(command, environment=environment, gentle=True)
@@ -95,6 +97,13 @@ class Session:
             if len(self.payloads) > 1:
                 raise
             log.info("%s was stopped; keeping what it has recorded", payload.name)
+
+    def _warn_of_overrides(self, settings: Mapping[str, str]) -> None:
+        for name, given in self.job.settings.items():
+            needed = settings.get(name, given)
+            if needed != given and name not in self._overridden:
+                self._overridden.add(name)
+                log.warning("%s=%s is ignored, as this command needs %s", name, given, needed)
 
     def _hook(self, payload: Payload) -> dict[str, str]:
         hook = bundled.staged_copy("hook", self.launcher.stage) / "bin" / "StartupHook.dll"

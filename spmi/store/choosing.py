@@ -76,6 +76,8 @@ def choose(found: Sequence[History], filters: Sequence[str]) -> list[tuple[Histo
                 continue
             if number is not None and number not in history.versions:
                 hint = f"Its versions: {', '.join(map(str, history.versions)) or 'none'}."
+                if len(names) > 1:
+                    hint += f" {text} also matches others, so give more of the name that you mean."
                 raise InputError(f"{history.name} has no version {number}", hint)
             chosen[history.engine, history.name, number] = history, number
     return list(chosen.values())

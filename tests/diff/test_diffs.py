@@ -235,7 +235,7 @@ def test_options_that_do_nothing_are_in_the_verdict(small):
         small, "-diff_jit_option", "JitOptRepeet=*", "-diff_jit_option", "EnableAVX2=0"
     )
     assert result["diffs"] == 0
-    assert "JitOptRepeet, EnableAVX2 had no effect" in result["verdict"]
+    assert "JitOptRepeet had no effect; no replay can show EnableAVX2" in result["verdict"]
 
 
 def test_disasm_prints_real_names(small):

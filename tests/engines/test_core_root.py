@@ -1,15 +1,20 @@
 """The Core_Root engine. These run against real tools where SPMI_TEST_CORE_ROOT names some."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
+import attrs
 import pytest
+from core_roots import standin_jit
 from stores import OLD
 from support import AWKWARD, files_in, manifest, spmi
 
+from spmi.engines.options import is_unread
 from spmi.mch.collection import Collection
+from spmi.ops.workspace import Workspace
 
 
 @pytest.fixture
@@ -110,6 +115,22 @@ def test_asmdiffs_of_one_jit_under_two_sets_of_options(tools, collected):
         "asmdiffs", "-mch_files", "c.mch", "-diff_jit_option", "EnableAVX=0", "-top", 0
     )
     assert missing["compared"] == missing["contexts"] - missing["missed"] < missing["contexts"]
+
+
+def test_an_option_that_the_jit_cannot_read_is_never_no_diffs(tools, collected):
+    if not os.environ.get("SPMI_TEST_CORE_ROOT"):
+        standin_jit(tools.root / "libclrjit.so", options=["JitAggressiveInlining"])
+    flags = ["-diff_jit_option", "JitAgressiveInlining=1"]
+    result = tools.run("asmdiffs", "-mch_files", "c.mch", *flags)
+    assert result["outcome"] == "inconclusive"
+    assert "JitAgressiveInlining had no effect" in result["verdict"]
+
+
+def test_a_jit_holds_the_name_of_each_option_that_it_reads(runtime):
+    listed = Workspace().engine.jit(runtime.jit)
+    unlisted = attrs.evolve(listed, options=None)
+    assert len(listed.options) > 100
+    assert [name for name in [*listed.options, "JitNo"] if is_unread(unlisted, name)] == ["JitNo"]
 
 
 def test_tpdiff_by_time(tools, collected):

@@ -134,6 +134,12 @@ def test_duration_stops_a_server(collect):
     assert collect("s.jit", "square", 500, "plain", flags=["-duration", 4])["methods"] > 0
 
 
+def test_a_setting_that_would_prevent_the_profile_is_named(shapes):
+    flags = ["--exact", "-output", "a.jit", "-jitoption", "TieredPGO=0"]
+    done = spmi("pgo", "collect", *flags, "--", "dotnet", shapes, "circle", 1000)
+    assert "TieredPGO=0 is ignored" in done.stderr
+
+
 def test_no_data_is_an_error(shapes):
     start = ["pgo", "collect", "-output", "a.jit"]
     assert "no PGO data" in spmi(*start, "--", "true", code=1).stderr

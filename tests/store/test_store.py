@@ -176,6 +176,13 @@ def test_a_private_store(upstream, tmp_path):
     assert len(spmi_json("download", *arguments[2:], env=environment)["files"]) == 1
 
 
+@pytest.mark.parametrize("flag", [["-target_os", "windows"], ["-mch_arch", "arm64"]])
+def test_an_upload_for_another_platform_is_refused(small, flag):
+    upload = ["upload", "-mch_files", small, "-store", "store"]
+    assert "is for linux-x64, not for" in spmi(*upload, *flag, code=2).stderr
+    spmi(*upload, "-target_os", "linux", "-mch_arch", "x64")
+
+
 def test_the_default_store_is_in_the_cache(small):
     spmi("upload", "-mch_files", small, "-spmi_location", "cache")
     spmi("cache", "--prune", "--all", "-spmi_location", "cache")

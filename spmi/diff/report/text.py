@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from spmi.diff.report.model import GROUPS, ComparedJit, Method, Report, Source, Totals
 from spmi.diff.report.throughput import METERS, Throughput, throughput
 from spmi.diff.report.verdict import doubts, outcome
+from spmi.dotnet.settings import selects_instruction_set
 from spmi.support.console import count, percent, printable, some, table
 from spmi.support.stats import CONFIDENCE
 
@@ -30,8 +31,12 @@ def verdict(report: Report) -> str:
     else:
         result = _code_verdict(report)
     line = f"{result}; {coverage(totals, report.totals('FullOpts'))}"
-    if unread := dict.fromkeys([*report.base.unread_options, *report.diff.unread_options]):
+    idle = dict.fromkeys([*report.base.unread_options, *report.diff.unread_options])
+    if unread := [name for name in idle if not selects_instruction_set(name)]:
         line += f"; {some(unread)} had no effect"
+    # The JIT can heed one of these in part, so it may have caused diffs.
+    if of_the_runtime := list(filter(selects_instruction_set, idle)):
+        line += f"; no replay can show {some(of_the_runtime)}"
     return line
 
 
