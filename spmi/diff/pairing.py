@@ -125,8 +125,32 @@ def _match_in_order(
         for before, after in zip(base, diff, strict=True):
             yield from _match_tiers(before, after)
     else:
-        for context in itertools.chain(*base, *diff):
-            yield Unpaired(context, "certainty" if base and diff else "method")
+        yield from _match_by_number(base, diff)
+
+
+def _match_by_number(base: Sequence[Method], diff: Sequence[Method]) -> Iterator[Match]:
+    """Some were edited while others came or went, as when a lambda gains one inside it."""
+    namesakes = {method[0].name: method for method in diff}
+    paired = set()
+    for before in base:
+        after = namesakes.get(before[0].name)
+        if after and _has_no_closer(before, after, diff) and _has_no_closer(after, before, base):
+            paired.add(before[0].name)
+            yield from _match_tiers(before, after)
+    rest = [context for context in itertools.chain(*base, *diff) if context.name not in paired]
+    has_both_sides = all(_sides(rest))
+    for context in rest:
+        yield Unpaired(context, "certainty" if has_both_sides else "method")
+
+
+def _has_no_closer(method: Method, partner: Method, rivals: Sequence[Method]) -> bool:
+    """By how many of the same things their IL names. A new lambda can take an old one's number."""
+    named = set(method[0].il_tokens) - {0}
+
+    def shared(other: Method) -> int:
+        return len(named.intersection(other[0].il_tokens))
+
+    return shared(partner) == max(map(shared, rivals))
 
 
 def _match_tiers(base: Method, diff: Method) -> Iterator[Match]:

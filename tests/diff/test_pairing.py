@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spmi.diff.names import unnumbered
-from spmi.diff.pairing import Compiled, Paired, match
+from spmi.diff.pairing import Compiled, Paired, Unpaired, match
 from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo
 
@@ -78,3 +78,20 @@ def test_the_order_of_recording_does_not_matter(contexts, chance):
     shuffled = chance.sample(contexts, len(contexts))
     for base, diff in match([*recording(contexts, True), *recording(shuffled, False)]):
         assert (base.name, base.outcome.code_digest) == (diff.name, diff.outcome.code_digest)
+
+
+def lambdas(is_base, *bodies):
+    """Each body is the tokens of its IL."""
+    contexts = [(f"C+<>c:<M>b__0_{n}()", "FullOpts", hash(body)) for n, body in enumerate(bodies)]
+    compiled = zip(recording(contexts, is_base), bodies, strict=True)
+    return [context._replace(il_tokens=body) for context, body in compiled]
+
+
+def test_an_edited_lambda_is_paired_beside_a_new_one():
+    base, diff = lambdas(True, (1, 2)), lambdas(False, (1, 3, 2), (4,))
+    assert list(match(base + diff)) == [Paired(base[0], diff[0]), Unpaired(diff[1], "method")]
+
+
+def test_a_new_lambda_that_takes_the_number_of_an_edited_one_is_not_paired_with_it():
+    contexts = lambdas(True, (1, 2)) + lambdas(False, (4,), (1, 3, 2))
+    assert list(match(contexts)) == [Unpaired(context, "certainty") for context in contexts]
