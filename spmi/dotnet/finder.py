@@ -73,7 +73,9 @@ class Finder:
 
     def own_sdk(self, oldest: str) -> Sdk | None:
         """The newest that the user has, if it is not older than that series."""
-        roots = [self.runtime().root] if self.root else list(_own_roots())
+        fetched = (self.cache.root / "dotnet").resolve()  # which users put on their PATH too
+        installed = [root for root in _own_roots() if not root.resolve().is_relative_to(fetched)]
+        roots = [self.runtime().root] if self.root else installed
         return _sdk_in(roots, [series for series in RELEASES if float(series) >= float(oldest)])
 
     def _version_to_fetch(self) -> str:
@@ -83,7 +85,7 @@ class Finder:
         return (release or RELEASES[DEFAULT_SERIES]).runtime
 
     def _roots(self, series: str) -> Iterator[Path]:
-        yield from _own_roots()
+        yield from map(self.cache.claim, _own_roots())
         # A runtime that was once fetched by its version does not become the default.
         names = [f"sdk-{RELEASES[series].sdk}"] if series in RELEASES else []
         names.append(f"runtime-{self._version_to_fetch()}")

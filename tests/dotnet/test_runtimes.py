@@ -57,3 +57,13 @@ def test_an_unsupported_runtime_is_refused(tools_cache, sdk):
 def test_the_bundled_sets_run_on_a_runtime_with_no_sdk(sdk, older_runtime):
     spmi("collect", "-collection_type", "run", "-payload", "samples/loops", "-runtime", "10.0.0")
     assert manifest(next(Path().glob("*.mch")))["runtime"] == "10.0.0"
+
+
+def test_a_prune_leaves_a_fetched_runtime_that_was_found_on_the_path(monkeypatch):
+    root = Path("cache/dotnet/runtime-10.0.12/lib/dotnet").absolute()
+    (root / "shared/Microsoft.NETCore.App/10.0.12").mkdir(parents=True)
+    (root / "dotnet").touch(mode=0o755)
+    monkeypatch.setenv("PATH", str(root), prepend=os.pathsep)
+    assert Finder(Cache(Path("cache").absolute())).installed_runtime().root == root
+    spmi("cache", "--prune", "--all", "-spmi_location", "cache")
+    assert root.is_dir()

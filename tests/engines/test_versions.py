@@ -139,12 +139,14 @@ def test_a_named_runtime_beats_the_programs_own(built_for):
     assert manifest("c.mch")["jit_ee_version"] == GUID
 
 
-def test_a_project_is_built_and_run_for_its_target(sdk_of):
+def test_a_project_is_built_and_run_for_its_target(sdk_of, sdk):
     sdk_of("8")
     Path("Shop.csproj").write_text(PROJECT)
     Path("nuget.config").write_text(NO_SOURCES)
     shutil.copy(ROOT / "tests" / "programs" / "Shop.cs", ".")
-    collect("c.mch", "-project", ".", env={"DOTNET_CLI_HOME": Path().absolute()})
+    # The tutorial puts the fetched SDK 10 there, which needs NuGet to build for .NET 8.
+    path = os.pathsep.join([str(sdk.runtime.root), os.environ["PATH"]])
+    collect("c.mch", "-project", ".", env={"DOTNET_CLI_HOME": Path().absolute(), "PATH": path})
     assert manifest("c.mch")["runtime"] == "8.0.15"
 
 
