@@ -22,7 +22,7 @@ REFUSED = {
     "git_diff": "run `git diff --no-index` on the base and diff folders",
 }
 
-# These go to the requests as they are, and only stay out of the help.
+# These go to the requests as they are, and mostly stay out of the help.
 BUILD = [
     *(flag(f"-{name} OS", kind=one_of(*SYSTEMS)) for name in ("host_os", "target_os")),
     *(flag(f"-{n} ARCH", kind=one_of(*ARCHITECTURES)) for n in ("arch", "target_arch", "mch_arch")),
@@ -37,7 +37,8 @@ DRIVERS = [
 ]
 BASELINE = [*map(flag, ["-git_hash HASH", "-base_git_hash HASH", "-jit_store STORE"])]
 CHECKED_JIT = [
-    *map(flag, ["--diff_jit_dump", "--gcinfo", "--debuginfo", "--alignloops", "--full_ir_checks"]),
+    *map(flag, ["--diff_jit_dump", "--gcinfo", "--debuginfo", "--full_ir_checks"]),
+    flag("--alignloops", "Leave the padding before loops in the code."),
     flag("--diff_with_release"),
     flag("-tag TEXT", default=""),
 ]

@@ -188,10 +188,11 @@ def _check_damage(damaged: Sequence[Damage], allow_partial: bool) -> None:
         for damage in damaged:
             log.warning("%s", damage.describe())
         return
-    error = DamagedError(
-        "the input is damaged:\n" + "\n".join(f"  {damage.describe()}" for damage in damaged),
-        "Pass --allow_partial to keep the contexts that are whole.",
-    )
+    hint = "Pass --allow_partial to keep the contexts that are whole."
+    if all(damage.kind == "sentinel" for damage in damaged):
+        hint = "Pass --ci to merge the others, and have the manifest name what is missing."
+    listed = "\n".join(f"  {damage.describe()}" for damage in damaged)
+    error = DamagedError(f"the input is damaged:\n{listed}", hint)
     error.facts["damaged"] = [attrs.asdict(damage) for damage in damaged]
     raise error
 

@@ -93,7 +93,7 @@ class Part:
         return self.max_dropped_percent is not None
 
     def describe(self) -> str:
-        return f"partition {self.index} of the {self.count} of {self.plan}"
+        return f"partition {self.index} of the {self.count} with the id {self.plan}"
 
 
 @attrs.frozen(kw_only=True)

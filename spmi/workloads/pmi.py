@@ -88,7 +88,10 @@ def _why(absent: set[str]) -> str:
         return "its log says why"
     for prefixes, framework in _FRAMEWORKS.items():
         if any(name.startswith(prefixes) for name in absent):
-            return f"they need the shared framework {framework}, which this .NET lacks"
+            return (
+                f"they need the shared framework {framework}, which this .NET lacks. "
+                "Install it, or pass its folder with -pmi_path"
+            )
     return f"pass the folder of {some(sorted(absent))} with -pmi_path"
 
 
