@@ -103,7 +103,7 @@ class Recorder:
         finally:
             recorded = self.engine.finish_recording(directory, command.stderr)
         label = log_label(number, payload.name)
-        inquiry = Inquiry(self.engine, self.jits, self.launcher.stage.logs, label)
+        inquiry = Inquiry(self.engine, self.jits, self.launcher.stage.logs, label, command.stderr)
         findings = inquiry.findings(recorded.unfinished, end.crash or end.ending)
         recorded = attrs.evolve(recorded, unfinished=())
         outcome = _judge(payload, end, recorded, findings)

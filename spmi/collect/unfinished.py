@@ -3,6 +3,7 @@
 Most are innocent: a program may exit, or be stopped, while a background thread compiles.
 """
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,10 +16,12 @@ from spmi.mch.collection import Collection
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable
 from spmi.support.files import write_file
-from spmi.support.processes import STOPPED_CODES, Ending, describe_exit, is_violent
+from spmi.support.processes import STOPPED_CODES, Ending, describe_exit, is_violent, read_log
 
 BLAME = "did not finish compiling"
 _HANG_SECONDS = 10.0
+# As the runtime starts its last words when managed code aborts the process.
+_OWN_ABORT = re.compile(r"^(Unhandled exception|Process terminated)\.", re.MULTILINE)
 _NAMES: dict[Role, str] = {"real": "the JIT", "shadow": "the shadow JIT", "wide": "the wide JIT"}
 
 
@@ -28,6 +31,7 @@ class Inquiry:
     jits: Jits
     logs: Path
     label: str  # starts the names of the payload's files there
+    stderr: Path
 
     def findings(self, unfinished: Sequence[Unfinished], ending: Ending) -> list[str]:
         """One for each compilation that took its process down. Those contexts are saved."""
@@ -52,8 +56,14 @@ class Inquiry:
             return (
                 f"{blame}. On replay, {outcome.detail}. To see that with no runtime:\n  {command}"
             )
+        if self._has_aborted_by_itself(ending):
+            return None
         end = _violent_end(suspect, ending)
         return end and f"{blame}, as its process {end}. That did not recur on replay:\n  {command}"
+
+    def _has_aborted_by_itself(self, ending: Ending) -> bool:
+        has_crashed = ending.code is not None and is_violent(ending.code)
+        return has_crashed and _OWN_ABORT.search(read_log(self.stderr)) is not None
 
 
 def _violent_end(suspect: Unfinished, ending: Ending) -> str | None:

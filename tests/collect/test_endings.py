@@ -49,6 +49,16 @@ def test_an_exception_of_the_jits_own_is_a_crash(program, faulty_jit, fault):
     assert f"the JIT did not finish compiling {COUNT}. On replay, the JIT crashed" in error
 
 
+@pytest.mark.parametrize("how", ["throw", "fail-fast"])
+def test_a_program_that_aborts_by_itself_is_not_the_jits_fault(program, faulty_jit, how):
+    hang = {"FAULT": "hang", "FAULT_IN": "dotnet", "FAULT_IL_BYTES": 63}
+    command = ["dotnet", program("Bystander"), how]
+    flags = ["-jit_path", faulty_jit, "-timeout", 30]
+    result = spmi_json(*COLLECT, *flags, "--", *command, env=hang, code=1)
+    assert "Bystander was killed by SIGABRT" in result["error"]
+    assert result["hint"].startswith("Fix the payload")
+
+
 def test_a_server_that_is_stopped_while_it_compiles_is_no_error(program, faulty_jit, fault):
     fault("hang", "dotnet")
     flags = ["-jit_path", faulty_jit, "-duration", 2, "-timeout", 1.9]
