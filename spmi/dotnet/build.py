@@ -49,6 +49,9 @@ def build_project(
     except SpmiError as error:
         if "compatible .NET SDK was not found" in error.message:
             error.hint = _sdk_hint(sdk, project)
+        headline, *lines = error.message.splitlines()
+        if errors := [line for line in lines if ": error " in line]:  # warnings would bury them
+            raise SpmiError("\n".join([headline, *errors]), error.hint) from None
         raise
     properties = _properties(printed.stdout)
     assembly = Path(properties.get("TargetPath", ""))

@@ -16,6 +16,7 @@ from spmi.dotnet.frameworks import wanted_series
 from spmi.dotnet.projects import target_series
 from spmi.engines.builtin.native.table import load_tables
 from spmi.support.locations import Cache
+from spmi.workloads.benchmarkdotnet.project import Project
 
 VERSIONS = {"8": "8.0.15", "9": "9.0.4"}
 TYPES = {"8": ["run_pgo"], "9": ["run_pgo_optrepeat"]}
@@ -295,3 +296,17 @@ def test_what_a_project_asks_for(properties, series):
     Path("Directory.Build.props").write_text("<TargetFramework>net10.0</TargetFramework>")
     Path("a.csproj").write_text(f"<Project>{properties}</Project>", encoding="utf-16")
     assert target_series(Path("a.csproj").absolute()) == series
+
+
+def test_the_fallbacks_of_dotnet_performance_do_not_choose_the_version(monkeypatch):
+    path = Path("a.csproj").absolute()
+    path.write_text("<TargetFrameworks>net8.0</TargetFrameworks>")
+    project = Project(path, ["*"])
+    assert project.wanted_series() == "8.0"
+    first = "<TargetFrameworks>$(PERFLAB_TARGET_FRAMEWORKS)</TargetFrameworks>"
+    path.write_text(first + path.read_text())
+    assert project.wanted_series() is None
+    Path("global.json").write_text('{"sdk": {"version": "10.0.100"}}')
+    assert project.wanted_series() == "10.0"
+    monkeypatch.setenv("PERFLAB_TARGET_FRAMEWORKS", "net9.0;net8.0")
+    assert project.wanted_series() == "9.0"

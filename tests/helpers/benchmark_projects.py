@@ -22,6 +22,7 @@ _STAND_IN_PROJECT = """<Project Sdk="Microsoft.NET.Sdk">
   <PropertyGroup>
     <OutputType>Exe</OutputType>
     <TargetFrameworks>$(PERFLAB_TARGET_FRAMEWORKS)</TargetFrameworks>
+    <TargetFrameworks Condition="'$(TargetFrameworks)' == ''">net8.0</TargetFrameworks>
     <NuGetAudit>false</NuGetAudit>
   </PropertyGroup>
   <ItemGroup><Reference Include="{library}" /></ItemGroup>

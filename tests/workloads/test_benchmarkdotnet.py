@@ -170,10 +170,11 @@ def test_each_failure_has_its_own_cause(assembly, glob, variable, cause):
 
 def test_a_project_that_does_not_compile(benchmark_projects, tmp_path):
     project = benchmark_projects.write(tmp_path / "Bench.csproj")
-    Path("Broken.cs").write_text("class Broken { Absent field; }")
+    Path("Broken.cs").write_text("#warning noise\nclass Broken { Absent field; }")
     error = collect(project, "*", code=1)["error"]
     assert "cannot build Bench.csproj" in error
     assert "CS0246" in error
+    assert "noise" not in error
 
 
 def test_a_bad_class_costs_only_itself(assembly):

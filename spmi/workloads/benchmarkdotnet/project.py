@@ -9,9 +9,11 @@ import attrs
 
 from spmi.dotnet.build import PROJECT_FILES, build_lock, build_project
 from spmi.dotnet.installation import Sdk
+from spmi.dotnet.projects import pinned_sdk_series, series_of_framework, target_series
 from spmi.dotnet.settings import without_strays
 from spmi.support.errors import InputError
 from spmi.support.locations import Cache
+from spmi.support.userfiles import read_text
 
 _FRAMEWORKS = "PERFLAB_TARGET_FRAMEWORKS"  # dotnet/performance's projects read this
 _TREE_MARKS = ("*.sln", "*.slnx", "global.json", *PROJECT_FILES)
@@ -30,6 +32,17 @@ class Project:
     def directory(self) -> Path:
         """Where the host starts. It looks for its project file from there."""
         return self.path.parent if is_in_a_tree(self.path.parent) else Path.cwd()
+
+    def wanted_series(self) -> str | None:
+        """That of the .NET which it asks for, if it asks for one."""
+        if self.path.suffix.lower() == ".dll":
+            return None
+        if _FRAMEWORKS not in read_text(self.path):
+            return next(iter(target_series(self.path)), None)
+        # Its own frameworks are only fallbacks, and spmi always sets the variable.
+        if named := os.environ.get(_FRAMEWORKS):
+            return series_of_framework(named.split(";")[0])
+        return pinned_sdk_series(self.path.parent)
 
     def lock(self, cache: Cache) -> contextlib.AbstractContextManager[None]:
         return build_lock(cache, self.path)

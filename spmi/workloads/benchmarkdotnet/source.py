@@ -7,7 +7,6 @@ from pathlib import Path
 
 import attrs
 
-from spmi.dotnet.projects import target_series
 from spmi.dotnet.settings import setting_name, variables
 from spmi.mch.manifest import BENCHMARKS_SOURCE
 from spmi.support.console import count, log
@@ -68,8 +67,8 @@ class Benchmarks(Source):
         return payloads
 
     def needs(self) -> dict[str, str]:
-        sources = [each.path for each in self.projects if each.path.suffix.lower() != ".dll"]
-        return {path.stem: series for path in sources for series in target_series(path)[:1]}
+        wanted = {project.path.stem: project.wanted_series() for project in self.projects}
+        return {name: series for name, series in wanted.items() if series}
 
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
         """This takes one run of the host, and so one build, for all chosen classes of a project."""
