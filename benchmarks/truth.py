@@ -137,6 +137,7 @@ class Trial:
         comparison = compare_with_marks(engine, engine, pair, None)
         diffs = {change.context: change.delta for change in comparison.changes()}
         compared = {number for numbers in comparison.compared.values() for number in numbers}
+        assert len(compared) == sum(totals.compared for totals in comparison.groups.values())
         counts = Counter(missed=sum(totals.missed for totals in comparison.groups.values()))
         for title, number in self.contexts(collection, plain).items():
             if title not in changed:

@@ -8,7 +8,7 @@ import attrs
 from spmi.diff.marks import MarkLedger, Waiting, can_depend_on_marks, may_set_marks
 from spmi.diff.open_marks import pack_marks
 from spmi.diff.sides import Pair, Side
-from spmi.diff.tally import Comparison, are_alike, set_apart
+from spmi.diff.tally import Comparison, are_alike
 from spmi.engines.interface import Engine, Replayer
 from spmi.engines.replay_types import Outcome
 from spmi.support.console import progress
@@ -48,9 +48,7 @@ def compare_with_marks(
         if partition:
             comparison.open_marks = pack_marks(ledger, waiting, pair.base.collection)
             return comparison
-        for context in ledger.unsure_among(waiting):
-            set_apart(context, comparison.groups, comparison.metrics)
-            comparison.unsure.add(context.number, "")
+        comparison.take_back(ledger.unsure_among(waiting))
     return comparison
 
 

@@ -6,7 +6,7 @@ import collections
 import heapq
 from array import array
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 import attrs
@@ -85,6 +85,16 @@ class Comparison:
     def add_unsure(self, base: Outcome) -> None:
         self.count(base.tier).unsure += 1
         self.unsure.add(base.number, "")
+
+    def take_back(self, contexts: Iterable[Waiting]) -> None:
+        """They were counted as compared, and have turned out to be unsure."""
+        taken = set()
+        for context in contexts:
+            set_apart(context, self.groups, self.metrics)
+            self.unsure.add(context.number, "")
+            taken.add(context.number)
+        for group, numbers in self.compared.items():
+            self.compared[group] = array("q", (each for each in numbers if each not in taken))
 
     def add(self, base: Outcome, diff: Outcome, il_changed: bool | None = False) -> None:
         tier = base.tier or diff.tier
