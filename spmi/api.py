@@ -170,6 +170,7 @@ def asmdiffs(
     base_jit_options: Mapping[str, str] | None = None,
     diff_jit_options: Mapping[str, str] | None = None,
     output_dir: StrPath | None = None,
+    show_values: bool = False,
     methods: Sequence[str] = (),
     parallelism: int | None = None,
     dotnet: StrPath | None = None,
@@ -184,6 +185,7 @@ def asmdiffs(
         base_jit_options=_options(base_jit_options),
         diff_jit_options=_options(diff_jit_options),
         output_dir=_path(output_dir),
+        show_values=show_values,
         limits=_limits(parallelism),
     )
     result = _run(diffs.asmdiffs, _workspace(dotnet, runtime, core_root), request)
@@ -211,6 +213,7 @@ def compare(
     heat: bool = False,
     sampler: str = "eventpipe",
     output_dir: StrPath | None = None,
+    show_values: bool = False,
     timeout: float | None = None,
     dotnet: StrPath | None = None,
     runtime: str | None = None,
@@ -238,6 +241,7 @@ def compare(
             base_jit_options=_options(base_jit_options),
             diff_jit_options=_options(diff_jit_options),
             output_dir=_path(output_dir),
+            show_values=show_values,
         ),
         base_dir=_path(base_dir),
         diff_dir=_path(diff_dir),

@@ -24,6 +24,7 @@ CODE_REPORT = [
         "Print how the code of those differs.",
         kind=one_of("unified", "side_by_side"),
     ),
+    flag("--show_values", "Show the values that the program read while it ran."),
     flag("--produce_repro", "Save those, and any failures, as .mc files."),
     flag("-metrics NAME", "Rank by this metric, or by a count such as calls.", repeatable=True),
     options.PROFILE,

@@ -1,7 +1,6 @@
 """`asmdiffs`: totals over every context, and listings for the few that matter most."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 
 import attrs
 
@@ -10,10 +9,9 @@ from spmi.diff.compare import compare_with_marks
 from spmi.diff.counts import COUNTS
 from spmi.diff.explain import Explanation, explain
 from spmi.diff.heat import Heat, SampleShare
-from spmi.diff.listing_text import for_jit_analyze
+from spmi.diff.listing_files import ListingFiles
 from spmi.diff.listings import listed
 from spmi.diff.recordings import compare_recordings
-from spmi.diff.replay import save_failures, write_repros
 from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Report, bucket
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Changed, Comparison
@@ -23,7 +21,6 @@ from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo
 from spmi.support.console import log
 from spmi.support.errors import suggest
-from spmi.support.files import write_file
 
 METHODS_LISTED = 20_000  # over all collections; the totals always cover everything
 
@@ -32,12 +29,11 @@ METHODS_LISTED = 20_000  # over all collections; the totals always cover everyth
 class Details:
     """What to write of the changed methods."""
 
-    folder: Path
+    files: ListingFiles
     top: int  # contexts to disassemble, for each collection
-    repros: bool = False
     metrics: Sequence[str] = ()  # to show; the first also picks what is disassembled
     dumps: bool = False
-    tag: str = ""
+    shows_values: bool = False  # those that the program read while it ran
     heat: Heat | None = None
 
     @property
@@ -96,8 +92,13 @@ def _detail(
     for base, diff in _both(engine, pair, with_listings, {}):
         explained[base.number] = explain(base, diff)
         texts[base.number] = (base.listing, diff.listing)
-    top_texts = {change: texts[change.context] for change in sorted(top)}
-    _write_files(engine, comparison, top_texts, details, name)
+    top = sorted(top)
+    details.files.write_listings(name, {change.context: texts[change.context] for change in top})
+    if details.dumps:
+        dumps = _both(engine, pair, top, {"JitDump": "*"})
+        by_context = {base.number: (base.listing, diff.listing) for base, diff in dumps}
+        details.files.write_dumps(name, by_context)
+    details.files.write_repros(name, engine, comparison, top)
 
     methods = []
     infos = pair.base.collection.describe([change.context for change in changes])
@@ -140,57 +141,3 @@ def _both(
     base = listed(engine, pair, pair.base, [change.context for change in changes], options)
     diff = listed(engine, pair, pair.diff, [change.diff_context for change in changes], options)
     return zip(base, diff, strict=True)
-
-
-def folder_label(tag: str, collection: str) -> str:
-    """What the folders of a collection's listings, dumps and repros are named after."""
-    return ".".join(filter(None, [tag, collection]))
-
-
-def _write_files(
-    engine: Engine,
-    comparison: Comparison,
-    texts: Mapping[Changed, tuple[str, str]],
-    details: Details,
-    name: str,
-) -> None:
-    pair, top = comparison.pair, list(texts)
-    label = folder_label(details.tag, name)
-    listings = {change.context: both for change, both in texts.items()}
-    write_texts(listings, details.folder / f"asm.{label}", ".dasm")
-    if details.dumps:
-        dumps = (
-            (base.listing, diff.listing)
-            for base, diff in _both(engine, pair, top, {"JitDump": "*"})
-        )
-        by_context = dict(zip(listings, dumps, strict=True))
-        write_texts(by_context, details.folder / f"jitdump.{label}", ".txt")
-    repros = details.folder / f"repro.{label}"
-    if details.repros:
-        _write_repros(engine, pair, top, repros)
-    if pair.is_one_recording:
-        kept = [failure for failure in comparison.failures if details.repros or failure.is_assert]
-        save_failures(
-            engine, pair.base.collection, kept, [pair.base.setup, pair.diff.setup], repros
-        )
-
-
-def write_texts(texts: Mapping[int, tuple[str, str]], folder: Path, suffix: str) -> None:
-    """Both sides' files have the base's number, which is how jit-analyze pairs them."""
-    for index, label in enumerate(("base", "diff")):
-        for stale in (folder / label).glob(f"[0-9]*{suffix}"):
-            stale.unlink()
-        for context, both in texts.items():
-            path = folder / label / f"{context}{suffix}"
-            write_file(path, for_jit_analyze(both[index]), durable=False)
-
-
-def _write_repros(engine: Engine, pair: Pair, top: Sequence[Changed], folder: Path) -> None:
-    base, diff = pair.base, pair.diff
-    base_numbers = [change.context for change in top]
-    if pair.is_one_recording:
-        write_repros(engine, base.collection, base_numbers, [base.setup, diff.setup], folder)
-        return
-    diff_numbers = [change.diff_context for change in top]
-    write_repros(engine, base.collection, base_numbers, [base.setup], folder / "base")
-    write_repros(engine, diff.collection, diff_numbers, [diff.setup], folder / "diff")

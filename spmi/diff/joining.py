@@ -8,9 +8,9 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.asmdiffs import folder_label, write_texts
 from spmi.diff.describe import nonzero_metrics
 from spmi.diff.heat import method_key
+from spmi.diff.listing_files import ListingFiles
 from spmi.diff.marks import MarkLedger
 from spmi.diff.open_marks import waiting_blocks
 from spmi.diff.recordings import NAMES_KEPT
@@ -81,7 +81,6 @@ def _join_collection(
     failures = [failure for part in parts for failure in part.failures]
     pairings = [part.pairing for part in parts if part.pairing]
     methods = [method for part in parts for method in part.methods]
-    label = folder_label(shared.tag, parts[0].name)
     return attrs.evolve(
         parts[0],
         groups=groups,
@@ -92,7 +91,7 @@ def _join_collection(
         pairing=_join_pairings(pairings) if pairings else None,
         failures=sorted(failures, key=lambda failure: failure.context),
         histogram=[sum(bars) for bars in zip(*(part.histogram for part in parts), strict=True)],
-        methods=_choose(methods, shared.choice, folder / f"asm.{Path(label).name}"),
+        methods=_choose(methods, shared.choice, ListingFiles(folder, shared.tag), parts[0].name),
         metrics=nonzero_metrics(metrics),
     )
 
@@ -116,14 +115,16 @@ def _settle_marks(
     return unsure
 
 
-def _choose(methods: Sequence[Method], choice: Choice, folder: Path) -> list[Method]:
+def _choose(
+    methods: Sequence[Method], choice: Choice, files: ListingFiles, collection: str
+) -> list[Method]:
     samples = {method.context: method.samples for method in methods if method.samples}
     chooser = Chooser(choice, lambda: methods, samples)
     chosen = chooser.choose({each.context: each.counts for each in methods}, for_a_part=False)
     texts = {
         each.context: (each.base_listing or "", each.diff_listing or "") for each in chosen.top
     }
-    write_texts(texts, folder, ".dasm")
+    files.write_listings(collection, texts)
 
     listed = {method.context for method in chosen.listed}
     explained = listed | {method.context for method in chooser.important if choice.count}

@@ -9,6 +9,7 @@ from spmi.collect.types import type_files
 from spmi.diff import describe, gates
 from spmi.diff.asmdiffs import Details, compare_code
 from spmi.diff.compare import compare
+from spmi.diff.listing_files import ListingFiles
 from spmi.diff.partition import Partition, Share, deciding_facts
 from spmi.diff.remedy import Adviser
 from spmi.diff.replay import save_failures
@@ -39,6 +40,7 @@ class AsmdiffsRequest(ComparisonRequest):
     fail_on_diffs: bool = False
     top: int = DEFAULT_TOP
     produce_repro: bool = False
+    show_values: bool = False
     metrics: Sequence[str] = ()
     tag: str = ""
     profile: Path | None = None
@@ -86,13 +88,14 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     partition = request.spread.partition
     for_code = [_for_code(sides.engine, checked, pair, partition) for pair in sides.pairs]
     pairs = describe.by_unique_name(for_code)
+    folder = sides.report_folder("asmdiffs")
+    tag = file_name(request.tag) if request.tag else ""
     details = Details(
-        folder=sides.report_folder("asmdiffs"),
+        files=ListingFiles(folder, tag, request.produce_repro),
         top=0 if checked.diff_with_release else request.top,
-        repros=request.produce_repro,
         metrics=request.metrics,
         dumps=checked.diff_jit_dump,
-        tag=file_name(request.tag) if request.tag else "",
+        shows_values=request.show_values,
         heat=heat,
     )
     profiled = ["-profile", str(request.profile.absolute())] if request.profile else []
@@ -103,19 +106,20 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
     if partition:
         choice = details.choice(sides.engine, len(pairs))
         facts = [*_facts_of_sides(pairs.values()), attrs.asdict(choice), checked.flags]
-        facts += [report.max_missed_percent, report.samples, details.metrics, details.tag]
+        facts += [report.max_missed_percent, report.samples, details.metrics, tag]
+        facts.append(request.show_values)
         part = Part(
             of=Share.of(partition, *facts),
             choice=choice,
             must_be_same=must_be_same,
-            tag=details.tag,
-            folder=str(details.folder),
+            tag=tag,
+            folder=str(folder),
         )
         report = attrs.evolve(report, part=part)
     flags = [*sides.flags, *checked.flags, *profiled]
     if request.fail_on_diffs:
         flags.append("--fail_on_diffs")
-    remedy = Adviser(report, pairs, details.folder, flags, type_files()).remedy()
+    remedy = Adviser(report, pairs, folder, flags, type_files()).remedy()
     report = attrs.evolve(report, remedy=remedy.sentence, advice=remedy.commands)
     if remedy.sentence and not remedy.commands and request.remedy is not None:
         report = attrs.evolve(report, remedy=request.remedy)
@@ -123,7 +127,7 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
         part = attrs.evolve(report.part, remedy=report.remedy, advice=report.advice)
         report = attrs.evolve(report, part=part, remedy=_JOIN, advice=())
         must_be_same = False
-    return publish_code_report(report, details.folder, request.top, must_be_same=must_be_same)
+    return publish_code_report(report, folder, request.top, must_be_same=must_be_same)
 
 
 def _facts_of_sides(pairs: Iterable[Pair]) -> Iterator[object]:
