@@ -17,6 +17,7 @@ FLAGS = {
         flag("--fail_on_regression", "Exit with 1 if a payload is slower."),
         flag("--flame_graphs", "Profile each payload, in a run of its own."),
         flag("-output_dir DIR", "Write the report here.  [default: a new folder in the cache]"),
+        options.OVERWRITE,
     ],
     "Measuring": [
         flag("-runs N", "Timed runs.", kind=click.IntRange(min=3), default=10),

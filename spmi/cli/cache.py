@@ -6,8 +6,8 @@ from spmi.support.console import size, table
 
 FLAGS = {
     "Pruning": [
-        flag("--prune", "Remove superseded collections, and what is old."),
-        flag("-older_than DAYS", "What counts as old.", kind=Number(0), default=DEFAULT_IDLE_DAYS),
+        flag("--prune", "Remove superseded collections, and what has long been unused."),
+        flag("-older_than DAYS", "What counts as long.", kind=Number(0), default=DEFAULT_IDLE_DAYS),
         flag("--all", "With --prune: everything, runtimes too.", name="everything"),
     ]
 }
@@ -19,7 +19,7 @@ def command(workspace: Workspace, request: CacheRequest) -> Shown:
     contents = survey_cache(workspace, request)
     items = contents.items or contents.removed or []
     rows = [[item.kind, item.name, size(item.size), f"{item.idle_days:.0f} days"] for item in items]
-    lines = [table([["Kind", "Name", "Size", "Age"], *rows])] if rows else []
+    lines = [table([["Kind", "Name", "Size", "Unused for"], *rows])] if rows else []
     total = f"{size(contents.bytes)} in {contents.root}"
     lines.append(f"Removed {total}" if request.prune else total)
     return contents, "\n".join(lines)

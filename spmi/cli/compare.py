@@ -33,6 +33,7 @@ FLAGS = {
         *options.METHODS,
         *CODE_REPORT,
         flag("-output_dir DIR", "Keep the collections and reports here.  [default: in the cache]"),
+        options.OVERWRITE,
         options.MAX_MISSED,
     ],
 }

@@ -23,6 +23,7 @@ FLAGS = {
     ],
     "The job": [
         flag("-output_dir DIR", "Its folder.", default="helix-job"),
+        options.OVERWRITE,
         flag("-queue QUEUE", "The Helix queue.", default="azurelinux.3.amd64.open"),
         options.COLLECTION_NAME,
         *options.PARTITIONS,

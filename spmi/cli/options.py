@@ -39,7 +39,7 @@ def _load() -> click.Parameter:
     return option
 
 
-OVERWRITE = flag("--overwrite", "Replace an existing file.")
+OVERWRITE = flag("--overwrite", "Replace files that are in the way.")
 OUTPUT_MCH = flag("-output_mch_path FILE", "The collection to write.", name="output")
 LOG_DIR = flag("-log_dir DIR", "Put payloads' logs and dropped contexts here.")
 METHODS = [
@@ -216,6 +216,7 @@ TOP = flag(
 MAX_MISSED = flag("-max_missed_percent PERCENT", "Fail above this miss rate.")
 REPORT = [
     flag("-output_dir DIR", "Write the reports here.  [default: a new folder in the cache]"),
+    OVERWRITE,
     MAX_MISSED,
     *superpmi_flags.ALWAYS_SO,
 ]

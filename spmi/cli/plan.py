@@ -17,6 +17,7 @@ FLAGS = {
     "What to record": options.WHAT_TO_RECORD,
     "The plan": [
         flag("-output_dir DIR", "Its folder.", default="plan"),
+        options.OVERWRITE,
         flag("-show PLAN", "Show an existing plan instead."),
         options.COLLECTION_NAME,
         *options.PARTITIONS,

@@ -13,6 +13,7 @@ FLAGS = {
         flag(
             "-output_dir DIR", "Save them, and a partition's report, here.  [default: in the cache]"
         ),
+        options.OVERWRITE,
     ],
     **options.REPLAYING,
     **options.SPREADING,

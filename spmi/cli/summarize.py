@@ -21,6 +21,7 @@ FLAGS = {
         flag("-summaries FILE...", "JSON reports.", required=True),
         flag("-output_long_summary_path FILE", "[default: in the cache]", name="output"),
         flag("-output_dir DIR", "Write the reports here.  [default: in the cache]"),
+        options.OVERWRITE,
         options.FAIL_ON_DIFFS,
         *options.CORE_ROOT,
     ]

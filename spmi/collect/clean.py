@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path
 
 import attrs
 
@@ -12,7 +11,7 @@ from spmi.engines.replay_types import REPROS_PER_REASON, Jit, Outcome, ReplaySet
 from spmi.mch.collection import Collection
 from spmi.mch.manifest import DroppedContext
 from spmi.support.console import progress
-from spmi.support.files import write_file
+from spmi.support.outputs import NumberedFiles
 
 
 @attrs.frozen
@@ -20,7 +19,7 @@ class Cleaner:
     engine: Engine
     request: Recording
     jits: Sequence[Jit]  # a workload's processes can bring their own
-    repros: Path  # where each dropped context is saved, beside its reason
+    repros: NumberedFiles  # where each dropped context is saved, beside its reason
 
     def unfit(self, collection: Collection) -> dict[int, DroppedContext]:
         numbers: Sequence[int] = collection.numbers
@@ -49,9 +48,8 @@ class Cleaner:
             reason, repro = reasons[info.number], None
             seen[reason] += 1
             if seen[reason] <= REPROS_PER_REASON:
-                repro = f"{info.number}.mc"
-                write_file(self.repros / repro, data)
-                write_file(self.repros / f"{info.number}.txt", f"{info.name or repro}\n{reason}\n")
+                repro = self.repros.write(info.number, ".mc", data).name
+                self.repros.write(info.number, ".txt", f"{info.name or repro}\n{reason}\n")
             dropped[info.number] = DroppedContext(name=info.name, reason=reason, repro=repro)
         return dropped
 

@@ -24,8 +24,10 @@ from spmi.mch.manifest import CollectionType, Part, Provenance, RecordingJit, Re
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.locations import Cache, file_name
+from spmi.support.outputs import Outputs
 from spmi.workloads.benchmarkdotnet.harness import Harness
 from spmi.workloads.launcher import Launcher, workload_environment
+from spmi.workloads.logs import DROPPED
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Source, Stage, open_stage
 
@@ -68,7 +70,9 @@ class Collector:
 
     @property
     def work_folder(self) -> Path:
-        return (self.request.temp_dir or self.cache.root / "work").resolve()
+        return (
+            self.request.temp_dir.resolve() if self.request.temp_dir else self.cache.root / "work"
+        )
 
     @property
     def is_strict(self) -> bool:
@@ -90,12 +94,13 @@ class Collector:
         check_settings(runtime, jits.real, self.settings)
         return jits
 
-    def stage(self, logs: Path) -> contextlib.AbstractContextManager[Stage]:
+    def stage(self, logs: Outputs) -> contextlib.AbstractContextManager[Stage]:
         return open_stage(self.engine, self.runtime(), self.settings, self.work_folder, logs)
 
     def journal(self, output: Output) -> contextlib.AbstractContextManager[resume.Journal]:
         keep = self.engine.request.skip_cleanup
-        return resume.journal(self.work_folder, output.path, fresh=self.request.fresh, keep=keep)
+        folder = self.cache.add(self.work_folder / f"recordings-{resume.digest(str(output.path))}")
+        return resume.journal(folder, fresh=self.request.fresh, keep=keep)
 
     def expected_seconds(self, payloads: Sequence[Payload]) -> list[float | None]:
         measured = durations.from_manifests(self.request.durations)
@@ -104,7 +109,7 @@ class Collector:
             measured = {**durations.remembered(self.cache, self.kind.name), **measured}
         return durations.expected(payloads, measured)
 
-    def collect(self, output: Output, logs: Path) -> Finished:
+    def collect(self, output: Output, logs: Outputs) -> Finished:
         jits = self.checked_jits()
         with self.journal(output) as journal, self.stage(logs) as stage:
             listed = self.source.payloads(stage)
@@ -121,7 +126,10 @@ class Collector:
                 self._judge(runs)
                 return self._finish(runs, Harness.of(payloads), jits, part, output, logs)
             except SpmiError as error:
-                error.facts |= {"payloads": list(map(attrs.asdict, outcomes)), "logs": str(logs)}
+                error.facts |= {
+                    "payloads": list(map(attrs.asdict, outcomes)),
+                    "logs": str(logs.folder),
+                }
                 raise
 
     def _partitions(self, payloads: Sequence[Payload]) -> tuple[list[list[int]], Part | None]:
@@ -169,7 +177,7 @@ class Collector:
         jits: Jits,
         part: Part | None,
         output: Output,
-        logs: Path,
+        logs: Outputs,
     ) -> Finished:
         good = [run for run in runs if run.ok]
         paths = [path for run in good for path in run.recorded.jits]
@@ -194,7 +202,7 @@ class Collector:
         log.info("Merging, and cleaning by replay")
         files = [file for run in good for file in run.recorded.files]
         inputs = Inputs(files, provenance, Removed(duplicates=sum(run.duplicates for run in good)))
-        cleaner = Cleaner(self.engine, self.request, used, logs / "dropped")
+        cleaner = Cleaner(self.engine, self.request, used, logs.numbered(DROPPED))
         return finish(inputs, output, self.engine, cleaner, harness)
 
     def _recording_jits(self, expected: Jit, paths: Sequence[Path]) -> list[Jit]:
@@ -210,9 +218,3 @@ class Collector:
                     "some processes had their own JIT. Replay those with -jit_path %s", path
                 )
         return list(by_hash.values()) or [expected]
-
-
-def log_folder(cache: Cache, log_dir: Path | None, name: str) -> Path:
-    logs = (log_dir or cache.new_folder("logs", name)).absolute()
-    logs.mkdir(parents=True, exist_ok=True)
-    return logs

@@ -10,8 +10,8 @@ import attrs
 from spmi.mch.manifest import PayloadOutcome, read_manifest
 from spmi.support import records
 from spmi.support.errors import InputError, SpmiError
-from spmi.support.files import write_file
-from spmi.support.locations import Cache, file_name
+from spmi.support.locations import CACHE, Cache, file_name
+from spmi.support.outputs import Outputs
 from spmi.workloads.payload import Payload
 
 FORMAT_VERSION = 1
@@ -40,9 +40,9 @@ def remembered(cache: Cache, type_name: str) -> Mapping[str, float]:
 
 def remember(cache: Cache, type_name: str, outcomes: Iterable[PayloadOutcome]) -> None:
     measured = _Measured({**remembered(cache, type_name), **_seconds(outcomes)})
-    with contextlib.suppress(OSError):  # they are only a help
+    with contextlib.suppress(OSError, InputError):  # they are only a help
         text = records.to_json(measured, FORMAT_VERSION)
-        write_file(_path(cache, type_name), text, durable=False)
+        Outputs(cache.root, CACHE).write(_path(cache, type_name), text, durable=False)
 
 
 def from_manifests(paths: Iterable[Path]) -> dict[str, float]:

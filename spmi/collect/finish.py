@@ -16,14 +16,15 @@ from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
-from spmi.mch.companions import Snapshot
+from spmi.mch.companions import Snapshot, files_of
 from spmi.mch.framing import EMPTY_SENTINEL, Damage, EngineName
 from spmi.mch.manifest import DroppedContext, Manifest, Provenance
 from spmi.mch.merge import merge
-from spmi.mch.writer import CollectionWriter, write_sentinel
+from spmi.mch.writer import CollectionWriter, check_place, write_sentinel
 from spmi.support.console import count, log, percent, progress
 from spmi.support.errors import DamagedError, SpmiError
-from spmi.support.files import check_output, scratch_directory
+from spmi.support.files import scratch_directory
+from spmi.support.outputs import Outputs
 
 if TYPE_CHECKING:  # they bring in all workloads, which a merge does not need
     from spmi.collect.clean import Cleaner
@@ -46,9 +47,15 @@ class Output:
     allow_partial: bool = False
     index: bool = True
     keeps_duplicates: bool = False  # all but those whose bytes are equal
+    outputs: Outputs | None = None  # it is one of these, which a rerun or a prune may take
 
     def check(self) -> None:
-        check_output(self.path, overwrite=self.overwrite)
+        check_place(self.path, overwrite=self.overwrite)
+
+    def reserve(self) -> None:
+        if self.outputs:
+            for file in files_of(self.path):
+                self.outputs.reserve(file)
 
 
 @attrs.frozen
@@ -116,7 +123,7 @@ def finish(
         dropped = cleaner.unfit(collection) if cleaner else {}
         if cleaner and dropped:
             limit = cleaner.request.max_dropped_percent
-            check_dropped(list(dropped.values()), len(collection), limit, cleaner.repros)
+            check_dropped(list(dropped.values()), len(collection), limit, cleaner.repros.path)
             collection = draft.rewrite(collection, without=dropped)
 
         census = None
@@ -138,6 +145,7 @@ def finish(
         )
         size, sha256 = draft.writer.size, draft.writer.sha256
         manifest = _manifest(provenance, flavor.engine, len(collection), removed, size, sha256)
+        output.reserve()
         draft.writer.commit(manifest, index=output.index, overwrite=output.overwrite)
     return Finished(output.path, manifest, census, merged.recorded, inputs.earlier_duplicates)
 

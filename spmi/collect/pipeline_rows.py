@@ -20,7 +20,7 @@ _FIELD = re.compile(r"[^\s$`;,+\"']+")
 _NOT_REPEATED = {
     *("-collection_name", "-host_os", "-arch", "-queue", "-matrix", "-partition_count"),
     *("-output_dir", "-store", "-spmi_source", "-trigger_path"),
-    *("-spmi_location", "-log_file", "-log_dir", "--json", "--offline"),
+    *("-spmi_location", "-log_file", "-log_dir", "--json", "--offline", "--overwrite"),
 }
 _TYPE_FLAGS = {
     *("-collection_type", "--tiered_pgo", "--tiered_compilation", "--jitoptrepeat_all"),

@@ -25,6 +25,7 @@ from spmi.workloads.service import Service
 
 FORMAT_VERSION = 2
 FILE = "plan.json"
+CONTENTS = (FILE, "files", "jit", "shadow")
 _LATER = {"since": 2}  # marks a field that version 1 lacks
 
 

@@ -11,10 +11,11 @@ from spmi.collect.plan import FILE, CrossTarget, Plan, Shadows
 from spmi.engines.core_root.layout import find_checkout, header_guid
 from spmi.support.console import log
 from spmi.support.files import sha256_of, write_file
+from spmi.support.outputs import Outputs
 from spmi.support.records import pick
 
 
-def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: Path) -> Plan:
+def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: Outputs) -> Plan:
     """`count` is the partitions' if the user names none. With None, each payload is one."""
     request, engine = collector.request, collector.engine
     guid = _jit_ee_version(collector)

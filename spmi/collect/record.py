@@ -24,7 +24,8 @@ from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
-from spmi.workloads.launcher import Launcher, last_words, log_label
+from spmi.workloads.launcher import Launcher, last_words
+from spmi.workloads.logs import log_label
 from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.programs import find_program
 

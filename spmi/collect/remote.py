@@ -16,15 +16,18 @@ from spmi.executors.cluster import SHARED, Task, TaskEnd, connect
 from spmi.mch.manifest import Part, read_manifest
 from spmi.support.console import count, log
 from spmi.support.files import scratch_directory
+from spmi.support.outputs import Outputs
 from spmi.support.processes import tail
-from spmi.workloads.launcher import last_words, log_files
+from spmi.support.receipts import FOLDER, files_below
+from spmi.workloads.launcher import last_words
+from spmi.workloads.logs import log_files
 
 _RESULT = "result.mch"
 _TASK_FLAGS = ("-output_mch_path", _RESULT, "-log_dir", "logs", "--sequential")
 
 
 def collect_remotely(
-    collector: Collector, output: Output, logs: Path, address: str, wait: float
+    collector: Collector, output: Output, logs: Outputs, address: str, wait: float
 ) -> Finished:
     with (
         connect(address, wait) as cluster,
@@ -55,7 +58,7 @@ def collect_remotely(
             status = "ok" if end.code == 0 else "failed"
             line = f"{done}/{len(tasks)}  {status:<7} {end.seconds:6.1f} s  {names}"
             log.info("  %s  on %s", line, end.worker or "lost workers")
-            explanations |= _keep_logs(plan, index, end, logs / f"partition-{index}")
+            explanations |= _keep_logs(plan, index, end, logs)
             if end.code == 0:
                 journal.complete(end.task.destination, attrs.evolve(part, index=index))
 
@@ -81,15 +84,20 @@ def _keys(plan: Plan, folder: Path) -> list[str]:
     ]
 
 
-def _keep_logs(plan: Plan, index: int, end: TaskEnd, logs: Path) -> dict[str, str]:
+def _keep_logs(plan: Plan, index: int, end: TaskEnd, logs: Outputs) -> dict[str, str]:
     """Returns what to show if the partition's payloads failed."""
     source = end.task.destination
-    if (source / "logs").is_dir():
-        shutil.copytree(source / "logs", logs, dirs_exist_ok=True)
+    folder = logs.folder / f"partition-{index}"
+    for file in files_below(source / "logs"):
+        name = file.relative_to(source / "logs")
+        if name.parts[0] != FOLDER:
+            kept = logs.reserve(folder / name)
+            kept.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, kept)
     if read_manifest(source / _RESULT) is None:
         printed = tail(source / "stderr.log") or "  Every worker that tried it was lost."
         return {payload.name: f":\n{printed}" for payload in plan.members(index)}
     return {
-        payload.name: last_words(*log_files(logs, number, payload.name))
+        payload.name: last_words(*log_files(folder, number, payload.name))
         for number, payload in enumerate(plan.members(index))
     }

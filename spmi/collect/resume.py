@@ -71,9 +71,8 @@ class Journal:
 
 
 @contextlib.contextmanager
-def journal(parent: Path, output: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
-    """That of the runs that write `output`. It outlives only a run that was cut off."""
-    folder = parent / f"recordings-{digest(str(output))}"
+def journal(folder: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
+    """That of the runs that write one collection. It outlives only a run that was cut off."""
     with locked(folder):
         if fresh:
             shutil.rmtree(folder, ignore_errors=True)

@@ -15,7 +15,7 @@ from spmi.engines.recording_types import Role, Unfinished
 from spmi.mch.collection import Collection
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable
-from spmi.support.files import write_file
+from spmi.support.outputs import Outputs
 from spmi.support.processes import STOPPED_CODES, Ending, describe_exit, is_violent, read_log
 
 BLAME = "did not finish compiling"
@@ -29,7 +29,7 @@ _NAMES: dict[Role, str] = {"real": "the JIT", "shadow": "the shadow JIT", "wide"
 class Inquiry:
     engine: Engine
     jits: Jits
-    logs: Path
+    logs: Outputs
     label: str  # starts the names of the payload's files there
     stderr: Path
 
@@ -37,12 +37,12 @@ class Inquiry:
         """One for each compilation that took its process down. Those contexts are saved."""
         findings: list[str] = []
         for suspect in unfinished:
-            saved = self.logs / f"{self.label}.unfinished.{len(findings) + 1}.mc"
-            write_file(saved, suspect.context, durable=False)
+            saved = self.logs.folder / f"{self.label}.unfinished.{len(findings) + 1}.mc"
+            self.logs.write(saved, suspect.context, durable=False)
             if finding := self._examine(suspect, Collection.open(saved), ending):
                 findings.append(finding)
             else:
-                saved.unlink()
+                self.logs.remove([saved])
         return findings
 
     def _examine(self, suspect: Unfinished, saved: Collection, ending: Ending) -> str | None:

@@ -23,7 +23,6 @@ from spmi.diff.report.model import (
     Method,
     Metric,
     Pairing,
-    Part,
     Report,
     Totals,
     Unsure,
@@ -32,20 +31,24 @@ from spmi.diff.report.model import (
 from spmi.diff.tally import EXAMPLES_KEPT, Examples, set_apart
 from spmi.diff.top_methods import Chooser
 from spmi.support.console import command_line, split_command
+from spmi.support.outputs import Outputs
 
 
-def join(parts: Sequence[Report], folder: Path) -> Report:
-    """`parts` are in order. `folder` gets the listings."""
+def join(parts: Sequence[Report], outputs: Outputs) -> Report:
+    """`parts` are in order. `outputs` get the listings."""
     first = parts[0]
     assert first.part is not None
     rows = zip(*(part.collections for part in parts), strict=True)
-    collections = [_join_collection(row, first.part, folder) for row in rows]
+    files = ListingFiles(outputs, first.part.tag)
+    for collection in first.collections:
+        files.check(collection.name)
+    collections = [_join_collection(row, first.part.choice, files) for row in rows]
     shown = dict.fromkeys(name for part in parts for name in part.shown_metrics)
     report = attrs.evolve(first, collections=collections, shown_metrics=list(shown), part=None)
     if report.samples is not None:
         hot = {method_key(each.name): each.samples for each in report.methods if each.samples}
         report = attrs.evolve(report, changed_samples=sum(hot.values()))
-    return _with_remedy(report, parts, folder)
+    return _with_remedy(report, parts, outputs.folder)
 
 
 def _with_remedy(report: Report, parts: Sequence[Report], folder: Path) -> Report:
@@ -67,7 +70,7 @@ def _with_remedy(report: Report, parts: Sequence[Report], folder: Path) -> Repor
 
 
 def _join_collection(
-    parts: Sequence[CollectionReport], shared: Part, folder: Path
+    parts: Sequence[CollectionReport], choice: Choice, files: ListingFiles
 ) -> CollectionReport:
     groups = {group: Totals.of(part.groups[group] for part in parts) for group in GROUPS}
     metrics: dict[str, Metric] = defaultdict(Metric)
@@ -91,7 +94,7 @@ def _join_collection(
         pairing=_join_pairings(pairings) if pairings else None,
         failures=sorted(failures, key=lambda failure: failure.context),
         histogram=[sum(bars) for bars in zip(*(part.histogram for part in parts), strict=True)],
-        methods=_choose(methods, shared.choice, ListingFiles(folder, shared.tag), parts[0].name),
+        methods=_choose(methods, choice, files, parts[0].name),
         metrics=nonzero_metrics(metrics),
     )
 

@@ -23,7 +23,7 @@ from spmi.support import records
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, progress, some
 from spmi.support.errors import SpmiError
-from spmi.support.files import write_file
+from spmi.support.outputs import NumberedFiles
 
 _FAILURES_SHOWN = 10
 
@@ -103,7 +103,7 @@ def save_failures(
     collection: Collection,
     failures: Sequence[Failure],
     sides: Sequence[ReplaySetup],
-    folder: Path,
+    folder: NumberedFiles,
 ) -> list[Path]:
     """The first of each kind as N.mc, with what went wrong in N.txt."""
     by_number = {
@@ -113,8 +113,8 @@ def save_failures(
         if not each.reason.startswith(DAMAGED)
     }
     paths = write_repros(engine, collection, sorted(by_number), sides, folder)
-    for path in paths:
-        write_file(path.with_suffix(".txt"), by_number[int(path.stem)].describe() + "\n")
+    for number, each in by_number.items():
+        folder.write(number, ".txt", each.describe() + "\n")
     return paths
 
 
@@ -207,9 +207,7 @@ def write_repros(
     collection: Collection,
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
-    folder: Path,
+    folder: NumberedFiles,
 ) -> list[Path]:
-    paths = [folder / f"{number}.mc" for number in numbers]
-    for path, context in zip(paths, repros(engine, collection, numbers, sides), strict=True):
-        write_file(path, context)
-    return paths
+    contexts = zip(numbers, repros(engine, collection, numbers, sides), strict=True)
+    return [folder.write(number, ".mc", context) for number, context in contexts]

@@ -14,7 +14,6 @@ from spmi.dotnet.installation import FRAMEWORK, Runtime, Sdk, executable_name, v
 from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, series_of
 from spmi.support.console import log
 from spmi.support.errors import InputError, UnavailableError, UsageError
-from spmi.support.files import build_once
 from spmi.support.locations import Cache
 
 _VERSION = re.compile(r"\d+(\.\d+){0,2}(-[\w.]+)?")
@@ -114,7 +113,7 @@ class Finder:
             log.info("Fetching %s from conda-forge into %s", what, prefix)
             download(what, specs, staged)
 
-        build_once(self.cache.claim(prefix), install)
+        self.cache.build_once(prefix, install)
         runtime = Runtime.inside(_root_in(prefix), "")
         if runtime is None:
             raise _broken(prefix)

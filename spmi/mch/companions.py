@@ -5,8 +5,6 @@ reader that comes in between waits for it.
 """
 
 import contextlib
-import os
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -14,7 +12,7 @@ from typing import Self
 import attrs
 
 from spmi.support.errors import ChangedError, SpmiError
-from spmi.support.files import locked
+from spmi.support.files import locked_tidily, tidy_lock_file
 
 INDEX = ".mct"
 MANIFEST = ".json"
@@ -23,6 +21,10 @@ MANIFEST = ".json"
 def beside(collection: Path, suffix: str) -> Path:
     """Where a writer puts a companion. It replaces a link, and leaves the target alone."""
     return collection.with_name(collection.name + suffix)
+
+
+def files_of(collection: Path) -> list[Path]:
+    return [collection, beside(collection, INDEX), beside(collection, MANIFEST)]
 
 
 def find(collection: Path, suffix: str) -> Path:
@@ -42,28 +44,16 @@ def _chain_of_links(path: Path) -> list[Path]:
     return chain
 
 
-@contextlib.contextmanager
-def replacing(collection: Path) -> Iterator[None]:
+def replacing(collection: Path) -> contextlib.AbstractContextManager[None]:
     """Keeps other writers, and readers, away from the three files."""
-    name = _lock_name(collection)
-    with locked(name, about=collection):
-        try:
-            yield
-        finally:
-            # This is the user's folder. filelock notices a lock file that is gone, and tries again.
-            with contextlib.suppress(OSError):
-                beside(name, ".lock").unlink()
+    return locked_tidily(collection.parent, collection.name, about=collection)
 
 
 def wait_for_writer(collection: Path) -> None:
     real = _chain_of_links(collection)[-1]
-    if beside(_lock_name(real), ".lock").exists():
+    if tidy_lock_file(real.parent, real.name).exists():
         with contextlib.suppress(OSError), replacing(real):  # the folder may be read-only
             pass
-
-
-def _lock_name(collection: Path) -> Path:
-    return collection.parent / f".spmi-{zlib.crc32(os.fsencode(collection.name)):08x}"
 
 
 @attrs.frozen

@@ -22,6 +22,11 @@ def index_path(collection: Path) -> Path:
     return companions.find(collection, companions.INDEX)
 
 
+def is_index(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_MARK)) == _MARK
+
+
 class IndexWriter:
     def __init__(self, file: StagedFile) -> None:
         self._file = file

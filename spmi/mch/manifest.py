@@ -13,6 +13,7 @@ from spmi import __version__
 from spmi.mch import companions
 from spmi.mch.framing import Damage, EngineName
 from spmi.support import records
+from spmi.support.errors import SpmiError
 
 FORMAT_VERSION = 1
 
@@ -138,6 +139,14 @@ class Manifest(Provenance):
 
 def manifest_path(collection: Path) -> Path:
     return companions.find(collection, companions.MANIFEST)
+
+
+def is_manifest(path: Path) -> bool:
+    try:
+        records.from_json(Manifest, records.read(path), FORMAT_VERSION, "", "")
+    except SpmiError:
+        return False
+    return True
 
 
 def read_manifest(collection: Path) -> Manifest | None:

@@ -9,8 +9,8 @@ from spmi.mch.collection import Collection
 from spmi.mch.companions import INDEX, MANIFEST, beside, replacing
 from spmi.mch.formats import format_of
 from spmi.mch.framing import EMPTY_SENTINEL, Flavor
-from spmi.mch.index import IndexWriter
-from spmi.mch.manifest import Manifest
+from spmi.mch.index import IndexWriter, is_index
+from spmi.mch.manifest import Manifest, is_manifest
 from spmi.support.files import StagedFile, check_output, write_file
 from spmi.support.write_behind import WriteBehind
 
@@ -58,7 +58,7 @@ class CollectionWriter:
             manifest_file.close()
             companions = [manifest_file, self._index_file] if index else [manifest_file]
             with replacing(self.path):
-                check_output(self.path, overwrite=overwrite)  # a rival may have come first
+                check_place(self.path, overwrite=overwrite)  # a rival may have come first
                 _remove_companions(self.path)
                 order = [*companions, self._data]
                 if self.path.exists():
@@ -73,11 +73,20 @@ def write_sentinel(path: Path, manifest: Manifest | None = None, *, overwrite: b
         data.write(EMPTY_SENTINEL)
         data.close()
         with replacing(path):
-            check_output(path, overwrite=overwrite)
+            check_place(path, overwrite=overwrite)
             _remove_companions(path)
             data.commit()
             if manifest:
                 write_file(beside(path, MANIFEST), manifest.to_json())
+
+
+def check_place(path: Path, *, overwrite: bool) -> None:
+    """A companion with no collection is of no use, but another file may have its name."""
+    check_output(path, overwrite=overwrite)
+    for suffix, is_companion in ((INDEX, is_index), (MANIFEST, is_manifest)):
+        companion = beside(path, suffix)
+        if companion.is_file() and not is_companion(companion):
+            check_output(companion, overwrite=overwrite)
 
 
 def _remove_companions(path: Path) -> None:

@@ -1,5 +1,6 @@
 """`bench`: time payloads, and compare them with a baseline."""
 
+import contextlib
 import os
 import re
 import sys
@@ -16,8 +17,10 @@ from spmi.profiles.running import Job, Session, session
 from spmi.support import records
 from spmi.support.console import some, split_command
 from spmi.support.errors import SpmiError, UsageError
-from spmi.support.files import write_file
-from spmi.workloads.launcher import log_label
+from spmi.support.outputs import Outputs, output_files, output_folder
+from spmi.workloads.logs import log_label
+
+_REPORT = "bench.md"
 
 
 @attrs.frozen(kw_only=True)
@@ -34,6 +37,7 @@ class BenchRequest:
     fail_on_regression: bool = False
     flame_graphs: bool = False
     output_dir: Path | None = None
+    overwrite: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -44,30 +48,44 @@ class Timings(Result):
 
 
 def run_benchmarks(workspace: Workspace, request: BenchRequest) -> Timings:
+    folder = request.output_dir or workspace.cache.new_folder("reports", "bench")
+    with contextlib.ExitStack() as stack:
+        outputs = stack.enter_context(output_folder(folder, "bench", overwrite=request.overwrite))
+        outputs.check([outputs.folder / _REPORT])
+        saving = None
+        if request.save:
+            baseline = output_files([request.save], "bench", overwrite=request.overwrite)
+            saving = stack.enter_context(baseline)
+        return _run_benchmarks(workspace, request, outputs, saving)
+
+
+def _run_benchmarks(
+    workspace: Workspace, request: BenchRequest, outputs: Outputs, saving: Outputs | None
+) -> Timings:
     before = None
     if file := request.baseline:
         hint = "Make one with -save."
         before = records.from_json(Results, file.read_bytes(), FORMAT_VERSION, str(file), hint)
     cpus = _cpus(request.cpus)
-    folder = request.output_dir or workspace.cache.new_folder("reports", "bench")
     with session(workspace.on_stock_runtime().engine, request.job, "bench") as running:
         if servers := [each.name for each in running.payloads if each.service.is_given]:
             raise UsageError(
                 f"{some(servers)} runs until it is stopped, so its time would say nothing",
                 "Time a payload that ends by itself.",
             )
+        profiles = _profile_files(running, outputs) if request.flame_graphs else []
         if before:
             bench.check_conditions(before, bench.conditions(running, cpus))
         with bench.hooks(_words(request.prepare), _words(request.restore)):
             results = bench.measure(running, cpus, request.runs, request.warmup)
-        if request.save:
-            write_file(request.save, records.to_json(results, FORMAT_VERSION))
-        graphs = _flame_graphs(running, folder) if request.flame_graphs else {}
+        if saving and request.save:
+            saving.write(request.save.absolute(), records.to_json(results, FORMAT_VERSION))
+        graphs = _flame_graphs(running, outputs, profiles)
     if before:
         bench.check_conditions(before, results.conditions)
     compared = list(bench.compare(results, before, request.threshold))
-    report = (folder / "bench.md").absolute()
-    write_file(report, bench.markdown(compared, results, graphs))
+    report = outputs.folder / _REPORT
+    outputs.write(report, bench.markdown(compared, results, graphs))
     failure = _failure(request, compared)
     return Timings(payloads=compared, flame_graphs=graphs, markdown=report, failure=failure)
 
@@ -84,12 +102,19 @@ def _failure(request: BenchRequest, compared: Sequence[bench.Compared]) -> SpmiE
     return None
 
 
-def _flame_graphs(running: Session, folder: Path) -> dict[str, str]:
+def _profile_files(running: Session, outputs: Outputs) -> list[Path]:
+    """One for each payload."""
+    labels = (log_label(number, payload.name) for number, payload in enumerate(running.payloads))
+    paths = [outputs.folder / f"{label}.pprof" for label in labels]
+    outputs.check(file for path in paths for file in sampling.form_files(path).values())
+    return paths
+
+
+def _flame_graphs(running: Session, outputs: Outputs, paths: Sequence[Path]) -> dict[str, str]:
     graphs = {}
-    for number, payload in enumerate(running.payloads):
+    for payload, path in zip(running.payloads, paths, strict=False):
         profile = sampling.record(running, [payload], "eventpipe")
-        path = folder / f"{log_label(number, payload.name)}.pprof"
-        graphs[payload.name] = sampling.write_forms(profile, path, payload.name)["svg"]
+        graphs[payload.name] = sampling.write_forms(profile, outputs, path, payload.name)["svg"]
     return graphs
 
 

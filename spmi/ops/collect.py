@@ -7,12 +7,13 @@ from pathlib import Path
 import attrs
 
 from spmi.collect.clean import Cleaner
-from spmi.collect.collector import Collector, log_folder
+from spmi.collect.collector import Collector
 from spmi.collect.finish import Finished, Output, finish
 from spmi.collect.merging import inputs_of_files
 from spmi.collect.remote import collect_remotely
 from spmi.collect.request import Recording
 from spmi.mch.collection import Collection, default_name
+from spmi.mch.companions import files_of
 from spmi.mch.framing import EMPTY_SENTINEL, ContextFile
 from spmi.mch.writer import write_sentinel
 from spmi.ops.merge import Written
@@ -24,7 +25,10 @@ from spmi.store.publish import Gates
 from spmi.support.console import log
 from spmi.support.defaults import DEFAULT_WORKER_WAIT
 from spmi.support.errors import InputError, SpmiError, UsageError
-from spmi.support.locations import file_name
+from spmi.support.locations import Cache, file_name
+from spmi.support.outputs import Outputs
+from spmi.support.receipts import Receipts
+from spmi.workloads.logs import DROPPED, log_folder
 
 
 @attrs.frozen
@@ -47,6 +51,7 @@ class CollectRequest:
     worker_wait: float = DEFAULT_WORKER_WAIT
     allow_shrink: bool = False
     leftovers: Leftovers | None = None
+    outputs: Outputs | None = None  # of the command whose result it is
 
 
 @attrs.frozen(kw_only=True)
@@ -65,12 +70,22 @@ def collect(workspace: Workspace, request: CollectRequest) -> Collected:
         finished = _finish_leftovers(workspace, request, request.leftovers)
     else:
         finished, logs = _record(workspace, request)
+    if finished and not request.outputs:
+        _leave_to_prunes(workspace.cache, finished.path)
     written = Written.of(finished) if finished else Written()
     if not (store and finished):
         return Collected(written=written, logs=logs)
     gates = Gates(request.recording.allow_partial, request.allow_shrink)
     published = publish_all(workspace, [finished.path], store, gates)
     return Collected(written=written, logs=logs, published=published, failure=published.failure)
+
+
+def _leave_to_prunes(cache: Cache, collection: Path) -> None:
+    """The commands that a report advises record into its folder, which may be in the cache."""
+    for entry in cache.entries_around(collection.parent):
+        if entry.samefile(collection.parent):
+            for file in files_of(entry / collection.name):
+                Receipts(entry).seal(file, "collect")
 
 
 def _check(workspace: Workspace, request: CollectRequest) -> None:
@@ -92,7 +107,9 @@ def _output(workspace: Workspace, request: CollectRequest, name: str, type_name:
     platform = (engine.request.build.os, engine.request.build.arch, engine.config)
     path = request.output or default_name(name, type_name, recording.partition_index, platform)
     path = Path(path).absolute()
-    output = Output(path, request.overwrite, recording.allow_partial, request.index)
+    output = Output(
+        path, request.overwrite, recording.allow_partial, request.index, outputs=request.outputs
+    )
     output.check()
     return output
 
@@ -100,10 +117,18 @@ def _output(workspace: Workspace, request: CollectRequest, name: str, type_name:
 def _record(workspace: Workspace, request: CollectRequest) -> tuple[Finished, Path]:
     collector = Collector.of(workspace.engine, request.recording)
     output = _output(workspace, request, collector.name, collector.kind.name)
-    logs = log_folder(workspace.cache, request.recording.log_dir, output.path.stem)
-    if request.executor == "local":
-        return collector.collect(output, logs), logs
-    return collect_remotely(collector, output, logs, request.executor, request.worker_wait), logs
+    with _logs(workspace, request, output) as logs:
+        if request.executor == "local":
+            return collector.collect(output, logs), logs.folder
+        finished = collect_remotely(collector, output, logs, request.executor, request.worker_wait)
+        return finished, logs.folder
+
+
+def _logs(
+    workspace: Workspace, request: CollectRequest, output: Output
+) -> contextlib.AbstractContextManager[Outputs]:
+    named = request.recording.log_dir
+    return log_folder(workspace.cache, named, output.path.stem, overwrite=request.overwrite)
 
 
 def _finish_leftovers(
@@ -123,18 +148,17 @@ def _finish_leftovers(
         )
         write_sentinel(output.path)
         return None
-    cleaner = None
-    if leftovers.clean:
-        engine = workspace.engine.for_guid(_guid_of(leftovers.files))
-        jit = engine.jit(recording.jit_path)
-        logs = log_folder(workspace.cache, recording.log_dir, output.path.stem)
-        cleaner = Cleaner(workspace.engine, recording, [jit], logs / "dropped")
     inputs = inputs_of_files(leftovers.files, allow_partial=output.allow_partial, ci=leftovers.ci)
     if kind:
         provenance = attrs.evolve(inputs.provenance, collection_type=kind)
         inputs = attrs.evolve(inputs, provenance=provenance)
     output = attrs.evolve(output, keeps_duplicates=leftovers.keeps_duplicates)
-    return finish(inputs, output, workspace.engine_at_hand, cleaner)
+    if not leftovers.clean:
+        return finish(inputs, output, workspace.engine_at_hand)
+    jit = workspace.engine.for_guid(_guid_of(leftovers.files)).jit(recording.jit_path)
+    with _logs(workspace, request, output) as logs:
+        cleaner = Cleaner(workspace.engine, recording, [jit], logs.numbered(DROPPED))
+        return finish(inputs, output, workspace.engine_at_hand, cleaner)
 
 
 def _holds_something(path: Path) -> bool:

@@ -9,10 +9,13 @@ import attrs
 
 from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
+from spmi.diff.listing_files import ListingFiles
+from spmi.diff.report.files import report_files
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
 from spmi.engines.options import has_no_effect, shapes_profiles
 from spmi.engines.replay_types import Jit
+from spmi.mch.companions import files_of
 from spmi.mch.manifest import PayloadOutcome
 from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.diffs import AsmdiffsRequest, ComparedCode, asmdiffs
@@ -24,6 +27,7 @@ from spmi.profiles import pprof, sampling
 from spmi.profiles.running import Job, session
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, UsageError, suggest
+from spmi.support.outputs import Outputs, output_folder
 from spmi.support.records import pick
 from spmi.workloads.bundled import DEFAULT_SET
 from spmi.workloads.payload import Payload
@@ -31,6 +35,7 @@ from spmi.workloads.programs import find_program
 from spmi.workloads.request import WorkloadRequest
 
 DEFAULT_TYPE = "run"
+_PROFILE = "cpu.pprof"
 _UNTIERED = "To rule timing out, compare again with -collection_type run."
 
 
@@ -86,20 +91,16 @@ def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
     if _one_recording_will_do(request, base, diff):
         runs = {"shadowed": _shadowed(base, diff)}
 
-    folder = (sides.output_dir or workspace.cache.new_folder("reports", "compare")).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    files = {name: folder / f"{name}.mch" for name in runs}
-    payloads = {name: _record(name, run, files[name]) for name, run in runs.items()}
-    profile = sides.profile
-    if request.heat:
-        profiled = [base] if "shadowed" in runs else [base, diff]
-        try:
-            profile = _profile(profiled, request.sampler, folder / "cpu.pprof")
-        except sampling.WrongMarksError as error:
-            log.warning("%s, so the changes are not ranked by heat. %s", error.message, error.hint)
-
-    diffs = attrs.evolve(_of_recordings(sides, runs, files), output_dir=folder, profile=profile)
-    code = asmdiffs(base.workspace, diffs)
+    folder = sides.output_dir or workspace.cache.new_folder("reports", "compare")
+    with output_folder(folder, "compare", overwrite=sides.overwrite) as outputs:
+        files = {name: outputs.folder / f"{name}.mch" for name in runs}
+        _check_outputs(outputs, request, list(files.values()))
+        payloads = {name: _record(name, run, files[name], outputs) for name, run in runs.items()}
+        profile = sides.profile
+        if request.heat:
+            profile = _profile([base] if "shadowed" in runs else [base, diff], request, outputs)
+        diffs = attrs.evolve(_of_recordings(sides, runs, files), profile=profile)
+        code = asmdiffs(base.workspace, diffs, outputs)
     has_two_builds = any(pairing.has_two_builds for pairing in code.compared.report.pairings)
     if _has_two_folders(request) and not has_two_builds:
         log.warning("the compared methods come from the same builds on both sides")
@@ -138,6 +139,15 @@ def _check(request: CompareRequest) -> None:
         raise UsageError("--heat and -profile both give a profile", "Pass only one of them.")
     if request.heat and workload.names_benchmarks:
         raise UsageError("--heat cannot profile BenchmarkDotNet", "Leave it out, or pass -profile.")
+
+
+def _check_outputs(outputs: Outputs, request: CompareRequest, collections: Sequence[Path]) -> None:
+    paths = [file for collection in collections for file in files_of(collection)]
+    paths += report_files("asmdiffs", outputs.folder).values()
+    if request.heat:
+        paths += sampling.form_files(outputs.folder / _PROFILE).values()
+    outputs.check(paths)
+    ListingFiles(outputs).check(collections[0].stem)
 
 
 def _folders(request: CompareRequest) -> list[Path]:
@@ -255,9 +265,9 @@ def _shadowed(base: _Run, diff: _Run) -> _Run:
     return _Run(base.workspace, recording)
 
 
-def _record(name: str, run: _Run, file: Path) -> Sequence[PayloadOutcome]:
+def _record(name: str, run: _Run, file: Path, outputs: Outputs) -> Sequence[PayloadOutcome]:
     log.info("== The %s recording", name)
-    request = CollectRequest(recording=run.recording, output=file, overwrite=True)
+    request = CollectRequest(recording=run.recording, output=file, overwrite=True, outputs=outputs)
     try:
         return collect(run.workspace, request).written.payloads
     except SpmiError as error:
@@ -265,9 +275,10 @@ def _record(name: str, run: _Run, file: Path) -> Sequence[PayloadOutcome]:
         raise
 
 
-def _profile(runs: Sequence[_Run], sampler: str, file: Path) -> Path:
+def _profile(runs: Sequence[_Run], request: CompareRequest, outputs: Outputs) -> Path | None:
     """Of both builds, as a change can make a method hot that was not."""
     log.info("== The profile")
+    file = outputs.folder / _PROFILE
     profiles = []
     for run in runs:
         recording, settings = run.recording, run.collector.settings
@@ -276,9 +287,15 @@ def _profile(runs: Sequence[_Run], sampler: str, file: Path) -> Path:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
         job = attrs.evolve(pick(Job, workload, recording), jit_options=settings)
         with session(run.workspace.engine, job, "profile") as running:
-            taken = sampling.record(running, list(running.payloads), sampler, must_be_sound=True)
+            payloads = list(running.payloads)
+            try:
+                taken = sampling.record(running, payloads, request.sampler, must_be_sound=True)
+            except sampling.WrongMarksError as error:
+                cause, cure = error.message, error.hint
+                log.warning("%s, so the changes are not ranked by heat. %s", cause, cure)
+                return None
             profiles.append((file, taken))
-    sampling.write_forms(pprof.merge(profiles), file, running.name)
+    sampling.write_forms(pprof.merge(profiles), outputs, file, running.name)
     return file
 
 

@@ -11,6 +11,7 @@ from spmi.diff.report import text
 from spmi.diff.report.files import write_reports
 from spmi.diff.report.model import CollectionReport, ComparedJit, Report, Source, Totals
 from spmi.ops.result import INLINE, UNLISTED, Result
+from spmi.support.outputs import Outputs
 from spmi.support.records import pick
 
 
@@ -46,7 +47,7 @@ class Compared(Result):
     reports: Mapping[str, Path]
 
 
-def publish_report(report: Report, folder: Path) -> Compared:
+def publish_report(report: Report, outputs: Outputs) -> Compared:
     """Writes its files."""
     totals = report.totals()
     return Compared(
@@ -63,7 +64,7 @@ def publish_report(report: Report, folder: Path) -> Compared:
         metrics={name: pick(MetricSums, metric) for name, metric in report.metrics.items()},
         command=report.command,
         advice=report.advice,
-        reports={form: Path(path) for form, path in write_reports(report, folder).items()},
+        reports=write_reports(report, outputs),
         failure=gates.failure(report),
     )
 

@@ -1,5 +1,6 @@
 """`asmdiffs`, `tpdiff` and `metricdiff`: how the code, the JIT's cost and its metrics change."""
 
+import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from spmi.collect.types import type_files
 from spmi.diff import describe, gates
 from spmi.diff.asmdiffs import Details, compare_code
 from spmi.diff.compare import compare
+from spmi.diff.heat import Heat
 from spmi.diff.listing_files import ListingFiles
 from spmi.diff.partition import Partition, Share, deciding_facts
 from spmi.diff.remedy import Adviser
@@ -30,6 +32,7 @@ from spmi.profiles.heat import read_heat
 from spmi.support.defaults import DEFAULT_TOP
 from spmi.support.errors import SpmiError
 from spmi.support.locations import file_name
+from spmi.support.outputs import NumberedFiles, Outputs
 from spmi.support.records import pick
 
 _JOIN = "Join the reports of all partitions with `spmi summarize`."
@@ -80,24 +83,38 @@ class ComparedCode(Result):
     counts: Mapping[str, Sequence[int]]
 
 
-def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
-    """Diffs and misses are results. A failed compilation, or nothing compared, is a failure."""
+def asmdiffs(
+    workspace: Workspace, request: AsmdiffsRequest, outputs: Outputs | None = None
+) -> ComparedCode:
+    """Diffs and misses are results. A failed compilation, or nothing compared, is a failure.
+
+    A caller that has the output folder open already passes its `outputs`.
+    """
     heat = read_heat(request.profile) if request.profile else None
     sides = find_sides(workspace, request, "Checked")
+    with contextlib.nullcontext(outputs) if outputs else sides.outputs("asmdiffs") as opened:
+        return _asmdiffs(sides, request, heat, opened)
+
+
+def _asmdiffs(
+    sides: Sides, request: AsmdiffsRequest, heat: Heat | None, outputs: Outputs
+) -> ComparedCode:
     checked = request.checked
     partition = request.spread.partition
     for_code = [_for_code(sides.engine, checked, pair, partition) for pair in sides.pairs]
     pairs = describe.by_unique_name(for_code)
-    folder = sides.report_folder("asmdiffs")
+    folder = outputs.folder
     tag = file_name(request.tag) if request.tag else ""
     details = Details(
-        files=ListingFiles(folder, tag, request.produce_repro),
+        files=ListingFiles(outputs, tag, request.produce_repro),
         top=0 if checked.diff_with_release else request.top,
         metrics=request.metrics,
         dumps=checked.diff_jit_dump,
         shows_values=request.show_values,
         heat=heat,
     )
+    for name in pairs:
+        details.files.check(name)
     profiled = ["-profile", str(request.profile.absolute())] if request.profile else []
     report = _empty_report(sides, "asmdiffs", *checked.flags, *profiled)
     with request.spread.replayer(sides.engine) as replayer:
@@ -127,7 +144,7 @@ def asmdiffs(workspace: Workspace, request: AsmdiffsRequest) -> ComparedCode:
         part = attrs.evolve(report.part, remedy=report.remedy, advice=report.advice)
         report = attrs.evolve(report, part=part, remedy=_JOIN, advice=())
         must_be_same = False
-    return publish_code_report(report, folder, request.top, must_be_same=must_be_same)
+    return publish_code_report(report, outputs, request.top, must_be_same=must_be_same)
 
 
 def _facts_of_sides(pairs: Iterable[Pair]) -> Iterator[object]:
@@ -137,9 +154,9 @@ def _facts_of_sides(pairs: Iterable[Pair]) -> Iterator[object]:
 
 
 def publish_code_report(
-    report: Report, folder: Path, top: int, *, must_be_same: bool
+    report: Report, outputs: Outputs, top: int, *, must_be_same: bool
 ) -> ComparedCode:
-    compared = publish_report(report, folder)
+    compared = publish_report(report, outputs)
     failure = compared.failure
     if must_be_same:
         failure = failure or gates.unless_same(report)
@@ -201,13 +218,13 @@ class ComparedCost(Result):
 def tpdiff(workspace: Workspace, request: TpdiffRequest) -> ComparedCost:
     sides = find_sides(workspace, request, "Release")
     meter = choose_meter(sides.engine, sides.pairs[0].base.setup.jit, request.measure)
-    folder = sides.report_folder("tpdiff")
     report = _empty_report(sides, "tpdiff", "-measure", meter)
-    collections = compare_cost(sides.engine, sides.pairs, meter, request.repeat)
-    report = attrs.evolve(report, collections=collections, meter=meter)
-    if request.produce_repro:
-        _save_failures(sides, report, folder)
-    compared = publish_report(report, folder)
+    with sides.outputs("tpdiff") as outputs:
+        repros = _repro_folders(sides, outputs) if request.produce_repro else []
+        collections = compare_cost(sides.engine, sides.pairs, meter, request.repeat)
+        report = attrs.evolve(report, collections=collections, meter=meter)
+        _save_failures(sides, report, repros)
+        compared = publish_report(report, outputs)
     result = ComparedCost(compared=compared, metric=METERS[meter].metric, measured_with=meter)
     measured = throughput(report, collections)
     if measured is None:
@@ -231,21 +248,29 @@ class MetricdiffRequest(ComparisonRequest):
 
 def metricdiff(workspace: Workspace, request: MetricdiffRequest) -> Compared:
     sides = find_sides(workspace, request, "Release")
-    folder = sides.report_folder("metricdiff")
     report = _empty_report(sides, "metricdiff")
-    collections = [
-        describe.collection_report(name, compare(sides.engine, pair))
-        for name, pair in describe.by_unique_name(sides.pairs).items()
-    ]
-    report = attrs.evolve(report, collections=collections)
-    if request.produce_repro:
-        _save_failures(sides, report, folder)
-    moved = [name for name, metric in report.metrics.items() if metric.base != metric.diff]
-    return publish_report(attrs.evolve(report, shown_metrics=moved), folder)
+    with sides.outputs("metricdiff") as outputs:
+        repros = _repro_folders(sides, outputs) if request.produce_repro else []
+        collections = [
+            describe.collection_report(name, compare(sides.engine, pair))
+            for name, pair in describe.by_unique_name(sides.pairs).items()
+        ]
+        report = attrs.evolve(report, collections=collections)
+        _save_failures(sides, report, repros)
+        moved = [name for name, metric in report.metrics.items() if metric.base != metric.diff]
+        return publish_report(attrs.evolve(report, shown_metrics=moved), outputs)
 
 
-def _save_failures(sides: Sides, report: Report, folder: Path) -> None:
-    for pair, each in zip(sides.pairs, report.collections, strict=True):
+def _repro_folders(sides: Sides, outputs: Outputs) -> list[NumberedFiles]:
+    folders = [outputs.numbered(f"repro.{name}") for name in describe.by_unique_name(sides.pairs)]
+    for folder in folders:
+        folder.check()
+    return folders
+
+
+def _save_failures(sides: Sides, report: Report, folders: Sequence[NumberedFiles]) -> None:
+    """Nothing is saved if there are no folders."""
+    for pair, each, folder in zip(sides.pairs, report.collections, folders, strict=False):
+        folder.clear()
         setups = [pair.base.setup, pair.diff.setup]
-        repros = folder / f"repro.{each.name}"
-        save_failures(sides.engine, pair.base.collection, each.failures, setups, repros)
+        save_failures(sides.engine, pair.base.collection, each.failures, setups, folder)

@@ -1,16 +1,17 @@
 """`helix generate`: the folder of a Helix job, and the pipelines that write and send it again."""
 
+import contextlib
 import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.collect import shipping
 from spmi.collect.bundles import Bundler
-from spmi.collect.collector import Collector, log_folder
+from spmi.collect.collector import Collector
 from spmi.collect.pipeline_rows import CommandLine, Rows, RowSpec
 from spmi.collect.plan import FILE, Plan, PlannedPayload
 from spmi.collect.planning import make_plan
@@ -24,12 +25,16 @@ from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
 from spmi.support.errors import UsageError
-from spmi.support.files import new_directory, write_file
+from spmi.support.files import write_file
+from spmi.support.outputs import output_folder
 from spmi.support.secrets import has_secret
+from spmi.workloads.logs import log_folder
 
 _DEFAULT_PARTITIONS = 30
 _FINISHING_SECONDS = 1800  # for a work item's merging and cleaning, beyond its payloads' limits
 _JOB_MARGIN_MINUTES = 120  # for building, queueing and merging
+_CONTENTS: tuple[str, ...] = ("collect.proj", "correlation", "workitems", "merge")
+_CONTENTS += ("azure-pipelines.yml", "azure-pipelines-matrix.yml")
 _RESULTS = ("", ".mct", ".json", ".log", ".logs.zip")
 _SECRET_HINT = "Have the workload read it from a variable that its machine sets."
 _HELIX_SDK = "Microsoft.DotNet.Helix.Sdk"
@@ -41,6 +46,7 @@ _UNFIT_SOURCE = re.compile(r"[$?]|#(?!(egg|subdirectory|sha\d+|md5)=)")
 class HelixRequest:
     recording: Recording
     output_dir: Path
+    overwrite: bool = False
     queue: str
     matrix: Sequence[str] = ()
     release_core_root: Path | None = None
@@ -67,12 +73,15 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
     if request.release_core_root:
         engine.core_root_for("-release_core_root_directory")
     more_rows = [RowSpec.parse(text.split(",")) for text in request.matrix]
-    logs = log_folder(workspace.cache, request.recording.log_dir, "plan")
     output = request.output_dir.absolute()
-    with new_directory(output) as folder:
+    log_dir = request.recording.log_dir
+    if log_dir and log_dir.resolve() == output.resolve():
+        raise UsageError("-log_dir names the folder of the job", "Name another.")
+    with job_folder(request) as folder:
         bundler = Bundler(folder / "correlation" / "plan", carries_every_program=True)
         bundler.folder.mkdir(parents=True)
-        plan = make_plan(collector, bundler, _DEFAULT_PARTITIONS, logs)
+        with log_folder(workspace.cache, log_dir, "plan", overwrite=request.overwrite) as logs:
+            plan = make_plan(collector, bundler, _DEFAULT_PARTITIONS, logs)
         _check_payloads_for_secrets(plan)
         items = [_work_item(plan, index) for index in range(len(plan.partitions))]
         fields = [plan.name, plan.collection_type.name, f"{plan.os}-{plan.arch}", request.queue]
@@ -100,6 +109,16 @@ def generate(workspace: Workspace, request: HelixRequest, command_line: CommandL
         matrix_pipeline=output / "azure-pipelines-matrix.yml" if can_merge else None,
         plan=output / "correlation" / "plan" / FILE,
     )
+
+
+@contextlib.contextmanager
+def job_folder(request: HelixRequest) -> Iterator[Path]:
+    """Yields one to fill. Its content moves to the output folder once it is whole."""
+    with (
+        output_folder(request.output_dir, "helix generate", overwrite=request.overwrite) as outputs,
+        outputs.staged(_CONTENTS) as folder,
+    ):
+        yield folder
 
 
 def check_sendable(output: Path) -> None:

@@ -16,13 +16,20 @@ from spmi.executors.helix import Row, WorkItem
 from spmi.mch import companions
 from spmi.mch.collection import Collection
 from spmi.ops.diffs import AsmdiffsRequest
-from spmi.ops.helix import HelixJob, HelixRequest, check_for_secrets, check_sendable, pipeline_of
+from spmi.ops.helix import (
+    HelixJob,
+    HelixRequest,
+    check_for_secrets,
+    check_sendable,
+    job_folder,
+    pipeline_of,
+)
 from spmi.ops.replay import ReplayRequest, select_for_replay
 from spmi.ops.selection import ReplayLimits
 from spmi.ops.sides import find_sides
 from spmi.ops.workspace import Workspace
 from spmi.support.errors import UsageError
-from spmi.support.files import link_file, new_directory, write_file
+from spmi.support.files import link_file, write_file
 from spmi.support.platforms import host_arch, host_os, host_platform
 
 _DEFAULT_PARTITIONS = 8
@@ -82,7 +89,7 @@ def generate_replay(
         has_merge_tools=False,
     )
     output = request.output_dir.absolute()
-    with new_directory(output) as folder:
+    with job_folder(request) as folder:
         _ship(folder / "correlation", work, diffs, count, request.python)
         for index in range(count):  # Helix loses an empty folder
             write_file(folder / "workitems" / str(index) / "partition.txt", f"{index}\n")

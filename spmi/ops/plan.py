@@ -1,15 +1,16 @@
 """`plan` and `run-partition`: write a plan, and run a share of it."""
 
-import shutil
-from collections.abc import Sequence
+import contextlib
+import zipfile
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.collect.bundles import Bundler, unpack
-from spmi.collect.collector import Collector, log_folder
+from spmi.collect.collector import Collector
 from spmi.collect.finish import Output
-from spmi.collect.plan import FILE, Plan, read_plan
+from spmi.collect.plan import CONTENTS, FILE, Plan, read_plan
 from spmi.collect.planning import make_plan
 from spmi.collect.request import Recording
 from spmi.dotnet.releases import series_of
@@ -20,7 +21,8 @@ from spmi.ops.result import INLINE, Result
 from spmi.ops.workspace import Workspace
 from spmi.support.console import some
 from spmi.support.errors import SpmiError, UsageError, VersionError
-from spmi.support.files import new_directory
+from spmi.support.outputs import Outputs, output_files, output_folder
+from spmi.workloads.logs import log_folder
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Source, Stage
 
@@ -29,6 +31,7 @@ from spmi.workloads.source import Source, Stage
 class PlanRequest:
     recording: Recording
     output_dir: Path
+    overwrite: bool = False
     show: Path | None = None  # an existing plan, to take the place of a new one
 
 
@@ -42,8 +45,11 @@ class Planned(Result):
 def write_plan(workspace: Workspace, request: PlanRequest) -> Planned:
     if request.show is None:
         collector = Collector.of(workspace.engine, request.recording)
-        logs = log_folder(workspace.cache, None, "plan")
-        with new_directory(request.output_dir) as folder:
+        with (
+            output_folder(request.output_dir, "plan", overwrite=request.overwrite) as outputs,
+            outputs.staged(CONTENTS) as folder,
+            log_folder(workspace.cache, None, "plan") as logs,
+        ):
             make_plan(collector, Bundler(folder), request.recording.workers.count, logs)
     plan, folder = read_plan(request.show or request.output_dir)
     return Planned(plan=folder / FILE, id=plan.id, content=plan)
@@ -102,17 +108,33 @@ def run_partition(workspace: Workspace, request: PartitionRequest) -> Written:
     path = request.output or Path(plan.file_name(index))
     output = Output(path.absolute(), request.overwrite, allow_partial=True)
     output.check()
-    logs = log_folder(workspace.cache, request.log_dir, path.stem)
-    try:
+    with (
+        log_folder(
+            workspace.cache, request.log_dir, path.stem, overwrite=request.overwrite
+        ) as logs,
+        _archived(logs, request),
+    ):
         written = Written.of(collector.collect(output, logs))
-    finally:
-        if request.log_archive:
-            stem = str(request.log_archive.absolute()).removesuffix(".zip")
-            shutil.make_archive(stem, "zip", logs)
     if not written.missing:
         return written
-    failure = SpmiError(f"{some(written.missing)} failed", f"The logs are in {logs}.")
+    failure = SpmiError(f"{some(written.missing)} failed", f"The logs are in {logs.folder}.")
     return attrs.evolve(written, failure=failure)
+
+
+@contextlib.contextmanager
+def _archived(logs: Outputs, request: PartitionRequest) -> Iterator[None]:
+    """The logs are packed however the run ends."""
+    if request.log_archive is None:
+        yield
+        return
+    path = Path(str(request.log_archive.absolute()).removesuffix(".zip") + ".zip")
+    with output_files([path], "run-partition", overwrite=request.overwrite) as outputs:
+        try:
+            yield
+        finally:
+            with zipfile.ZipFile(outputs.reserve(path), "w", zipfile.ZIP_DEFLATED) as archive:
+                for file in logs.written():
+                    archive.write(file, file.relative_to(logs.folder))
 
 
 def _engine_for(workspace: Workspace, plan: Plan, folder: Path) -> Engine:

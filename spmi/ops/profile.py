@@ -14,6 +14,7 @@ from spmi.profiles.running import Job, session
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.files import check_output
+from spmi.support.outputs import output_files
 
 
 @attrs.frozen(kw_only=True)
@@ -33,10 +34,11 @@ class Profiled(Result):
 
 
 def record_profile(workspace: Workspace, request: ProfileRequest) -> Profiled:
-    check_output(request.output, overwrite=request.overwrite)
-    with session(workspace.on_stock_runtime().engine, request.job, "profile") as running:
-        profile = sampling.record(running, list(running.payloads), request.sampler)
-    files = sampling.write_forms(profile, request.output, running.name)
+    paths = list(sampling.form_files(request.output).values())
+    with output_files(paths, "profile record", overwrite=request.overwrite) as outputs:
+        with session(workspace.on_stock_runtime().engine, request.job, "profile") as running:
+            profile = sampling.record(running, list(running.payloads), request.sampler)
+        files = sampling.write_forms(profile, outputs, request.output, running.name)
     samples = profile.folded(0).total()
     return Profiled(samples=samples, pprof=files["pprof"], folded=files["folded"], svg=files["svg"])
 

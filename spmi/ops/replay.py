@@ -1,7 +1,9 @@
 """`replay`: compile contexts again with one JIT."""
 
+import contextlib
+import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,7 @@ from spmi.diff.replay import (
     failure_error,
     save_failures,
 )
+from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
@@ -25,7 +28,7 @@ from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
-from spmi.support.files import write_file
+from spmi.support.outputs import NumberedFiles, Outputs, output_folder
 
 
 @attrs.frozen(kw_only=True)
@@ -68,6 +71,7 @@ def select_for_replay(
 class ReplayRequest(OneJitRequest):
     produce_repro: bool = False
     output_dir: Path | None = None
+    overwrite: bool = False
     spread: Spread = attrs.Factory(Spread)
 
 
@@ -97,6 +101,47 @@ def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
         log.info("Replaying with %s", path)
     if "JitDisasm" in request.jit_options:
         log.warning("replay prints no listings; `spmi disasm` does")
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def outputs() -> Outputs:
+            """Most replays write nothing, and so need no folder in the cache."""
+            folder = request.output_dir or workspace.cache.new_folder("reports", "replay")
+            return stack.enter_context(output_folder(folder, "replay", overwrite=request.overwrite))
+
+        if request.output_dir:
+            _check_outputs(outputs(), request, selected)
+        result = _replay(engine, request, selected, unread, outputs)
+        partition = request.spread.partition
+        if partition is None:
+            return result
+        path = outputs().folder / ReplayPart.FILE
+        share = Share.of(partition, *(deciding_facts(*each) for each in selected))
+        outputs().write(path, _as_a_part(result, share).to_json())
+        return attrs.evolve(result, report=path)
+
+
+def _check_outputs(outputs: Outputs, request: ReplayRequest, selected: Sequence[ToReplay]) -> None:
+    if request.spread.partition:
+        outputs.check([outputs.folder / ReplayPart.FILE])
+    folders = [_repro_folder(outputs, each.collection) for each in selected]
+    for folder in folders:
+        folder.check()
+    for folder in folders:
+        folder.clear()
+
+
+def _repro_folder(outputs: Outputs, collection: Collection) -> NumberedFiles:
+    return outputs.numbered(f"repro.{collection.name}")
+
+
+def _replay(
+    engine: Engine,
+    request: ReplayRequest,
+    selected: Sequence[ToReplay],
+    unread: list[str],
+    outputs: Callable[[], Outputs],
+) -> Replayed:
     partition = request.spread.partition
     tally, collections, failures = Tally(), [], []
     folder, saved = None, []
@@ -107,10 +152,10 @@ def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
             collections.append(ReplayedCollection(collection.path, counts))
             failures += failed
             if kept := [each for each in failed if request.produce_repro or each.is_assert]:
-                folder = folder or _folder(workspace, request)
-                place = folder / f"repro.{collection.name}"
+                folder = outputs().folder
+                place = _repro_folder(outputs(), collection)
                 saved += save_failures(engine, collection, kept, [setup], place)
-    result = Replayed(
+    return Replayed(
         counts=tally.total,
         missed_calls=commonest_first(tally.missed_calls),
         failures=failures,
@@ -120,16 +165,6 @@ def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
         repros=saved if folder else None,
         failure=failure_error(failures),
     )
-    if partition is None:
-        return result
-    path = (folder or _folder(workspace, request)).absolute() / ReplayPart.FILE
-    share = Share.of(partition, *(deciding_facts(*each) for each in selected))
-    write_file(path, _as_a_part(result, share).to_json())
-    return attrs.evolve(result, report=path)
-
-
-def _folder(workspace: Workspace, request: ReplayRequest) -> Path:
-    return request.output_dir or workspace.cache.new_folder("reports", "replay")
 
 
 def _as_a_part(result: Replayed, share: Share) -> ReplayPart:

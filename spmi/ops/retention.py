@@ -97,4 +97,5 @@ def survey_cache(workspace: Workspace, request: CacheRequest) -> CacheContents:
         is_prunable = housekeeping.prunable(item, request.older_than, request.everything)
         if is_prunable and housekeeping.remove(workspace.cache, item):
             removed.append(item)
+    housekeeping.forget_removed(workspace.cache)
     return CacheContents(root=root, bytes=sum(item.size for item in removed), removed=removed)

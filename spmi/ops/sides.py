@@ -1,12 +1,14 @@
 """Finds the two sides of a comparison: their collections, their JITs and their options."""
 
+import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.diff.remedy import add_jits
+from spmi.diff.report.files import report_files
 from spmi.diff.sides import Pair, Side
 from spmi.dotnet.finder import Finder
 from spmi.engines.interface import Engine
@@ -18,6 +20,7 @@ from spmi.ops.workspace import Workspace
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, UsageError, VersionError
+from spmi.support.outputs import Outputs, output_folder
 
 _VERSION_IN_A_STORE = re.compile(r"[^/\\]+@[0-9]+")
 
@@ -38,6 +41,7 @@ class ComparisonRequest:
     diff_jit_options: Mapping[str, str] = attrs.Factory(dict)
     limits: ReplayLimits = attrs.Factory(ReplayLimits)
     output_dir: Path | None = None
+    overwrite: bool = False
     max_missed_percent: float | None = None
 
     @property
@@ -79,10 +83,12 @@ class Sides:
         add_jits(command, self.pairs[0], even_unnamed=not self.request.recordings)
         return command.add(*self.flags)
 
-    def report_folder(self, kind: str) -> Path:
-        folder = (self.request.output_dir or self.engine.report_folder(kind)).absolute()
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
+    @contextlib.contextmanager
+    def outputs(self, kind: str) -> Iterator[Outputs]:
+        folder = self.request.output_dir or self.engine.report_folder(kind)
+        with output_folder(folder, kind, overwrite=self.request.overwrite) as outputs:
+            outputs.check(report_files(kind, outputs.folder).values())
+            yield outputs
 
 
 def find_sides(workspace: Workspace, request: ComparisonRequest, usual_build: str) -> Sides:
@@ -152,7 +158,7 @@ def _two_recordings(workspace: Workspace, request: ComparisonRequest) -> Sides:
     base_options, diff_options = _options(request)
 
     def side(path: Path, jit_path: Path | None, options: Mapping[str, str]) -> Side:
-        collection = engine.open(Collection.open(path))
+        collection = engine.open(Collection.open(workspace.cache.claim(path)))
         jit = engine.jit(jit_path) if jit_path else engine.recording_jit(collection)
         setup = request.limits.setup(engine, jit, options)
         numbers = selection.numbers(engine, collection)

@@ -4,6 +4,7 @@ import contextlib
 import glob
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import attrs
@@ -12,6 +13,7 @@ from spmi.diff import gates, joining
 from spmi.diff.partition import in_order
 from spmi.diff.replay import ReplayPart
 from spmi.diff.report import markdown, text
+from spmi.diff.report.files import report_files
 from spmi.diff.report.model import PART_FORMAT_VERSION, Report
 from spmi.diff.report.verdict import Outcome, outcome
 from spmi.ops.diffs import ComparedCode, publish_code_report
@@ -20,7 +22,7 @@ from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.support import records
 from spmi.support.errors import DamagedError, InputError, UsageError
-from spmi.support.files import write_file
+from spmi.support.outputs import Outputs, output_files, output_folder
 
 _HINT = "Name the JSON reports that spmi wrote. Those of superpmi.py cannot be read."
 
@@ -31,6 +33,7 @@ class SummarizeRequest:
     summaries: Sequence[Path]
     output: Path | None = None
     output_dir: Path | None = None
+    overwrite: bool = False
     fail_on_diffs: bool = False
 
 
@@ -64,8 +67,10 @@ def summarize(
     joined, folder = _join(reports), request.output_dir or workspace.cache.root
     long = request.output or folder / f"overall_{request.kind}_summary.md"
     short = folder / f"overall_{request.kind}_short_summary.md"
-    write_file(long, markdown.render(joined))
-    write_file(short, markdown.render(joined, short=True))
+    with _outputs(folder, request) as outputs, _long_summary(long, request) as long_outputs:
+        outputs.check([short.absolute()])
+        long_outputs.write(long.absolute(), markdown.render(joined))
+        outputs.write(short.absolute(), markdown.render(joined, short=True))
     failure = gates.failure(attrs.evolve(joined, max_missed_percent=None))
     if request.fail_on_diffs:
         failure = failure or gates.unless_same(joined)
@@ -119,13 +124,25 @@ def _whole_diff(
         top = report.part.choice.top
         must_be_same = must_be_same or report.part.must_be_same
     parts = [reports[path] for path in in_order(shares)]
-    folder = (request.output_dir or workspace.cache.new_folder("reports", "asmdiffs")).absolute()
-    with _agreeing("a partition's report"):
-        whole = joining.join(parts, folder)
-        result = publish_code_report(whole, folder, top, must_be_same=must_be_same)
-    if request.output:
-        write_file(request.output, markdown.render(whole))
+    folder = request.output_dir or workspace.cache.new_folder("reports", "asmdiffs")
+    with _outputs(folder, request) as outputs, contextlib.ExitStack() as stack:
+        outputs.check(report_files("asmdiffs", outputs.folder).values())
+        if long := request.output:
+            long_outputs = stack.enter_context(_long_summary(long, request))
+        with _agreeing("a partition's report"):
+            whole = joining.join(parts, outputs)
+            result = publish_code_report(whole, outputs, top, must_be_same=must_be_same)
+        if long:
+            long_outputs.write(long.absolute(), markdown.render(whole))
     return result
+
+
+def _outputs(folder: Path, request: SummarizeRequest) -> AbstractContextManager[Outputs]:
+    return output_folder(folder, "summarize", overwrite=request.overwrite)
+
+
+def _long_summary(path: Path, request: SummarizeRequest) -> AbstractContextManager[Outputs]:
+    return output_files([path], "summarize", overwrite=request.overwrite)
 
 
 def _join(by_path: Mapping[Path, Report]) -> Report:

@@ -17,6 +17,7 @@ from spmi.support.errors import SpmiError, UsageError
 from spmi.support.processes import Command, Ending, run_command
 from spmi.workloads import bundled
 from spmi.workloads.launcher import Launcher, last_words, workload_environment
+from spmi.workloads.logs import log_folder
 from spmi.workloads.named import Named, named_sources
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import open_stage
@@ -118,8 +119,10 @@ def session(engine: Engine, job: Job, log_name: str) -> Iterator[Session]:
     engine = engine.for_programs(source.needs())
     runtime = engine.finder.runtime(with_sdk=True)
     cache = engine.finder.cache
-    logs = cache.new_folder("logs", log_name)
-    with open_stage(engine, runtime, job.settings, cache.root / "work", logs) as stage:
+    with (
+        log_folder(cache, None, log_name) as logs,
+        open_stage(engine, runtime, job.settings, cache.root / "work", logs) as stage,
+    ):
         payloads = source.prepare(stage, source.payloads(stage))
         runtime = runtime.runnable()
         environment = workload_environment(runtime, {})

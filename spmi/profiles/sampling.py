@@ -13,7 +13,7 @@ from spmi.profiles.pprof_file import write_pprof
 from spmi.profiles.running import Session
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UnavailableError
-from spmi.support.files import write_file
+from spmi.support.outputs import Outputs
 from spmi.support.processes import quoted, run_tool
 from spmi.workloads.payload import Payload
 
@@ -121,13 +121,18 @@ def _perf(session: Session, payload: Payload) -> Iterator[Profile]:
     yield profile
 
 
-def write_forms(profile: Profile, path: Path, title: str) -> dict[str, str]:
-    """`path` as pprof, and beside it folded stacks and a flame graph."""
-    stacks = profile.folded(0)
+def form_files(path: Path) -> dict[str, Path]:
+    """`path` is for pprof, and beside it come folded stacks and a flame graph."""
+    path = path.absolute()
     stem = path.name.removesuffix(".gz").removesuffix(".pb").removesuffix(".pprof")
     folded, svg = path.with_name(f"{stem}.folded"), path.with_name(f"{stem}.svg")
-    write_pprof(path, profile)
-    write_file(folded, flamegraph.folded_text(stacks))
-    write_file(svg, flamegraph.svg(stacks, f"{title}: {stacks.total():,} samples"))
-    paths = {"pprof": path, "folded": folded, "svg": svg}
-    return {form: str(path.absolute()) for form, path in paths.items()}
+    return {"pprof": path, "folded": folded, "svg": svg}
+
+
+def write_forms(profile: Profile, outputs: Outputs, path: Path, title: str) -> dict[str, str]:
+    stacks = profile.folded(0)
+    files = form_files(path)
+    write_pprof(outputs.reserve(files["pprof"]), profile)
+    outputs.write(files["folded"], flamegraph.folded_text(stacks))
+    outputs.write(files["svg"], flamegraph.svg(stacks, f"{title}: {stacks.total():,} samples"))
+    return {form: str(file) for form, file in files.items()}

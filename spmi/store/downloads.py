@@ -39,8 +39,11 @@ def entries(cache: Cache) -> Iterator[tuple[Path, Entry]]:
             yield folder, entry
 
 
-def last_used(folder: Path) -> float:
-    return (folder / _ENTRY).stat().st_mtime
+def files_of(folder: Path) -> list[Path]:
+    """Those that a download puts there."""
+    entry = _read_entry(folder)
+    names = [f"{entry.name}{suffix}" for suffix in entry.sha256] if entry else []
+    return [folder / name for name in (_ENTRY, *names)]
 
 
 def fetch(published: Published, cache: Cache, *, force: bool = False) -> Path:
@@ -53,10 +56,9 @@ def fetch(published: Published, cache: Cache, *, force: bool = False) -> Path:
         identity += [f"{blob.name} {blob.tag}" for blob in published.blobs.values()]
     key = _short_hash("\n".join(identity))
     folder = cache.root / "mch" / f"{target.guid}.{target.os}.{target.arch}" / published.name / key
-    with locked(cache.claim(folder)):
+    with locked(cache.add(folder)):
         if force or not _is_intact(folder, published):
-            _download(published, folder)
-        (folder / _ENTRY).touch()
+            _download(published, folder, cache)
     return folder / f"{published.name}.mch"
 
 
@@ -82,11 +84,11 @@ def _is_intact(folder: Path, published: Published) -> bool:
     return True
 
 
-def _download(published: Published, folder: Path) -> None:
+def _download(published: Published, folder: Path, cache: Cache) -> None:
     record = published.record
     if record and set(record.files) != set(published.blobs):
         raise _damaged(published, "some of its data is missing")
-    parts = {suffix: _part(folder, blob) for suffix, blob in published.blobs.items()}
+    parts = {suffix: cache.add(_part(folder, blob)) for suffix, blob in published.blobs.items()}
     needed = sum(blob.size - _size(parts[suffix]) for suffix, blob in published.blobs.items())
     expanded = sum(file.size for file in record.files.values()) if record else 0
     _check_space(folder, needed + expanded)
@@ -108,6 +110,7 @@ def _download(published: Published, folder: Path) -> None:
         _put_in_place(new, folder)
     for part in parts.values():
         part.unlink()
+        cache.receipts.forget(part)
 
 
 def _put_in_place(new: Path, folder: Path) -> None:

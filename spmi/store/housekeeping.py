@@ -1,8 +1,8 @@
 """What the cache holds, and what can go. All of it can be made or fetched again."""
 
 import contextlib
-import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import attrs
@@ -11,7 +11,17 @@ from spmi.store import downloads
 from spmi.support.claims import frozen_claims
 from spmi.support.console import log
 from spmi.support.files import is_temporary, locked_if_free, scratch_directory
-from spmi.support.locations import Cache
+from spmi.support.locations import CACHE, Cache
+from spmi.support.receipts import FOLDER, Receipts, files_below
+
+# By the cache's folders, where those have other names.
+_KINDS = {
+    "mch": "download",
+    "engines": "engine",
+    "bases": "base",
+    "pools": "answers",
+    "hashes": "hash",
+}
 
 
 @attrs.frozen
@@ -26,32 +36,21 @@ class Item:
 
 def inventory(cache: Cache) -> list[Item]:
     """The default store is in the cache's folder too. It holds originals, and is not listed."""
-    items = _collections(cache)
-    for kind, pattern in (
-        ("download", "mch/*/*/*.part"),
-        ("dotnet", "dotnet/*"),
-        ("basejit", "basejit/*"),
-        ("engine", "engines/*"),
-        ("payloads", "payloads/*"),
-        ("base", "bases/*"),
-        ("answers", "pools/*"),
-        ("hash", "hashes/*"),
-        ("work", "work/recordings-*"),
-        ("logs", "logs/*"),
-        ("reports", "reports/*"),
-    ):
-        for path in sorted(cache.root.glob(pattern)):
-            if path.suffix != ".lock" and not is_temporary(Path(path.name)):
-                with contextlib.suppress(FileNotFoundError):
-                    items.append(_item(kind, path.name, path, path.stat().st_mtime))
-    return items
+    items = []
+    for receipt in cache.receipts:
+        folder, _, name = receipt.name.partition("/")
+        path = cache.root / receipt.name
+        if receipt.writer == CACHE and (folder != "mch" or path.suffix == ".part"):
+            with contextlib.suppress(FileNotFoundError):
+                items.append(_item(_KINDS.get(folder, folder), name, path, path.stat().st_mtime))
+    return _collections(cache) + sorted(items, key=lambda item: (item.kind, item.name))
 
 
 def _collections(cache: Cache) -> list[Item]:
     cached = []
     for folder, entry in downloads.entries(cache):
         with contextlib.suppress(FileNotFoundError):
-            cached.append((downloads.last_used(folder), folder, entry))
+            cached.append((folder.stat().st_mtime, folder, entry))
     items = []
     seen = set()
     for used, folder, entry in sorted(cached, reverse=True):
@@ -63,9 +62,7 @@ def _collections(cache: Cache) -> list[Item]:
 
 
 def _item(kind: str, name: str, path: Path, used: float, superseded: bool = False) -> Item:
-    files = [path]
-    if path.is_dir():
-        files = [Path(folder, file) for folder, _, names in os.walk(path) for file in names]
+    files = files_below(path) if path.is_dir() else [path]
     total = 0
     for file in files:
         with contextlib.suppress(FileNotFoundError):
@@ -74,13 +71,16 @@ def _item(kind: str, name: str, path: Path, used: float, superseded: bool = Fals
 
 
 def prunable(item: Item, older_than: float, everything: bool) -> bool:
-    # Nothing notes when a runtime, or what spmi has built, was last used.
-    stale = item.idle_days >= older_than and item.kind not in ("dotnet", "engine", "payloads")
+    # People put a fetched .NET on their PATH, and spmi does not see those uses.
+    stale = item.idle_days >= older_than and item.kind != "dotnet"
     return everything or item.superseded or stale
 
 
 def remove(cache: Cache, item: Item) -> bool:
-    """False if it is in use, or gone already."""
+    """False if it is in use, has something of the user's, or is gone already."""
+    if item.path.exists() and not _is_untouched(cache, item):
+        log.info("Leaving %s, which holds something that spmi did not write", item.path)
+        return False
     owner = downloads.folder_of_part(item.path) if item.kind == "download" else item.path
     with (
         scratch_directory(item.path.parent) as scratch,
@@ -98,4 +98,31 @@ def remove(cache: Cache, item: Item) -> bool:
         except PermissionError:  # as Windows says of a file that is open
             log.warning("%s cannot be removed: it is in use, or not yours", item.path)
             return False
+        cache.receipts.forget(item.path)
     return True
+
+
+def _is_untouched(cache: Cache, item: Item) -> bool:
+    with contextlib.suppress(FileNotFoundError):  # another spmi is at work on it
+        if item.kind == "collection":
+            return set(_lasting_files(item.path)) <= set(downloads.files_of(item.path))
+        if item.kind in ("logs", "reports"):
+            return all(map(Receipts(item.path).covers, _lasting_files(item.path)))
+        return cache.receipts.covers(item.path)
+    return True
+
+
+def _lasting_files(folder: Path) -> Iterator[Path]:
+    for file in files_below(folder):
+        name = file.relative_to(folder)
+        if not is_temporary(name) and name.parts[0] != FOLDER:
+            yield file
+
+
+def forget_removed(cache: Cache) -> None:
+    """Drops the receipts of entries that are gone, and that no running spmi is about to write."""
+    with frozen_claims(cache.root) as claimed:
+        for receipt in cache.receipts:
+            path = cache.root / receipt.name
+            if receipt.writer == CACHE and not path.exists() and path.resolve() not in claimed:
+                cache.receipts.forget(path)

@@ -1,5 +1,6 @@
 """Pinning versions, and pruning the rest."""
 
+import re
 import time
 
 from spmi.store.catalog import History, despite_changes, pin_path, pruned_path, record_path
@@ -7,6 +8,7 @@ from spmi.store.interface import Blob
 from spmi.support.errors import InputError
 
 _UPLOAD_SECONDS = 24 * 3600  # younger data with no record may be a publisher's, still at work
+_DATA = re.compile(r"data/[0-9a-f]{16}\.mch(\.\w+)+")  # as a publisher names it
 _LOCK = "retention"  # so that no prune overlooks a new pin
 
 
@@ -42,7 +44,7 @@ def _surplus(history: History, keep: int) -> tuple[list[int], list[Blob]]:
     versions = history.readable_versions()
     doomed = [version for version in versions[:-keep] if not version.pinned]
     recorded = {blob.name for version in versions for blob in version.blobs.values()}
-    data = [blob for path, blob in history.own.items() if path.startswith("data/")]
+    data = [blob for path, blob in history.own.items() if _DATA.fullmatch(path)]
     cutoff = time.time() - _UPLOAD_SECONDS
     abandoned = [blob for blob in data if blob.name not in recorded and blob.modified < cutoff]
     # A damaged record goes too, once it is older than all that are kept.

@@ -68,7 +68,7 @@ def frozen_claims(root: Path) -> Iterator[list[Path]]:
     root = Path(os.path.realpath(root))
     with locked(root / _FOLDER):
         claimed = []
-        for path in (root / _FOLDER).glob("*.jsonl"):
+        for path in (root / _FOLDER).glob("[0-9a-f]" * 32 + ".jsonl"):
             with locked_if_free(path) as is_abandoned:
                 if is_abandoned:
                     _remove_list(path)

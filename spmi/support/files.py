@@ -114,6 +114,23 @@ def locked(path: Path, *, about: Path | None = None) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def locked_tidily(folder: Path, name: str, *, about: Path) -> Iterator[None]:
+    """Locks `name` in a folder of the user's, and leaves no lock file there."""
+    lock_file = tidy_lock_file(folder, name)
+    with locked(lock_file.with_suffix(""), about=about):
+        try:
+            yield
+        finally:
+            # filelock notices a lock file that is gone, and tries again.
+            with contextlib.suppress(OSError):
+                lock_file.unlink()
+
+
+def tidy_lock_file(folder: Path, name: str) -> Path:
+    return folder / f".spmi-{zlib.crc32(os.fsencode(name)):08x}.lock"
+
+
+@contextlib.contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
     """Like `locked`, but it never waits, and makes no lock file. Yields whether it was free."""
     from filelock import FileLock, Timeout
@@ -134,22 +151,11 @@ def build_once(folder: Path, build: Callable[[Path], object]) -> Path:
     if not folder.is_dir():
         with locked(folder):
             if not folder.is_dir():
-                with new_directory(folder) as new:
-                    build(new)
+                with scratch_directory(folder.absolute().parent) as scratch:
+                    (scratch / "new").mkdir()
+                    build(scratch / "new")
+                    replace(scratch / "new", folder)
     return folder
-
-
-@contextlib.contextmanager
-def new_directory(path: Path) -> Iterator[Path]:
-    """Yields a folder to fill, which becomes `path` once it is whole."""
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
-        raise InputError(f"{path} exists and is not an empty folder", "Name another, or remove it.")
-    with scratch_directory(path.absolute().parent) as scratch:
-        (scratch / "new").mkdir()
-        yield scratch / "new"
-        if path.exists():
-            path.rmdir()
-        replace(scratch / "new", path)
 
 
 @contextlib.contextmanager
@@ -192,7 +198,8 @@ def temporary_beside(path: Path) -> Path:
 
 
 def is_temporary(path: Path) -> bool:
-    return any(_TEMPORARY.fullmatch(part) for part in path.parts)
+    """Whether it is, or lies in, a staged file, a scratch folder or a lock."""
+    return any(part.startswith(".spmi-") for part in path.parts)
 
 
 def _host_id() -> str:
@@ -288,14 +295,18 @@ def sha256_of(path: Path) -> str:
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:
-    """Fail now, not after the work, if `path` must not or cannot be written."""
+    """For data that cannot be made again, so that not even a rerun replaces it. Call it early."""
     if path.is_dir():
         raise InputError(f"the output {path} is a folder", "Name a file.")
     if path.exists() and not overwrite:
         raise InputError(f"{path} already exists", "Name another file, or pass --overwrite.")
-    for parent in path.parents:
-        if parent.is_file():
-            hint = "Name another place for the output."
-            raise InputError(f"{parent} is a file, not a folder", hint)
+    check_folder(path.parent)
     with StagedFile(path):
         pass
+
+
+def check_folder(folder: Path) -> None:
+    for each in (folder, *folder.parents):
+        if each.is_file():
+            hint = "Name another place for the output."
+            raise InputError(f"{each} is a file, not a folder", hint)

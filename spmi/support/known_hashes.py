@@ -27,11 +27,12 @@ def remembered_sha256(cache: Cache, path: Path) -> str:
     with contextlib.suppress(OSError, ValueError):
         seal, _, sha256 = note.read_text(encoding="ascii").partition(" ")
         if seal == _seal(note.name, sha256):
+            cache.claim(note)
             return sha256
     sha256 = sha256_of(path)
     if _identity(path.stat()) == note.name:
         with contextlib.suppress(OSError):
-            write_file(note, f"{_seal(note.name, sha256)} {sha256}", durable=False)
+            write_file(cache.add(note), f"{_seal(note.name, sha256)} {sha256}", durable=False)
     return sha256
 
 

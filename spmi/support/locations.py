@@ -1,5 +1,6 @@
 """Where things live: spmi's own data, its cache, and stand-ins for paths that .NET cannot use."""
 
+import contextlib
 import hashlib
 import os
 import stat
@@ -7,6 +8,7 @@ import sys
 import tempfile
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
@@ -16,7 +18,9 @@ from spmi.support import claims
 from spmi.support.console import log
 from spmi.support.errors import UnavailableError
 from spmi.support.files import build_once, copy_following_links
+from spmi.support.receipts import Receipts, digest_of
 
+CACHE = "cache"  # the writer in the receipts of its entries
 _PACKAGE = Path(__file__).parent.parent
 
 
@@ -37,19 +41,50 @@ class Cache:
         offline = offline or os.environ.get("SPMI_OFFLINE", "").lower() not in ("", "0", "false")
         return cls(Path(chosen).absolute(), offline)
 
+    @property
+    def receipts(self) -> Receipts:
+        return Receipts(self.root)
+
+    def claim(self, path: Path) -> Path:
+        """Notes a use, and keeps a prune from `path` while this process runs. It need not exist."""
+        claims.claim(self.root, path)
+        for entry in self.entries_around(path):
+            with contextlib.suppress(OSError):  # the cache may be read-only
+                os.utime(entry)
+        return path
+
+    def entries_around(self, path: Path) -> list[Path]:
+        """An entry is a file or a folder that spmi has put here, and that a prune can remove."""
+        root, real = Path(os.path.realpath(self.root)), Path(os.path.realpath(path))
+        if not real.is_relative_to(root):
+            return []
+        name = real.relative_to(root)
+        places = (self.root / each for each in (name, *name.parents))
+        receipts = filter(None, map(self.receipts.of, places))
+        return [self.root / receipt.name for receipt in receipts if receipt.writer == CACHE]
+
+    def add(self, path: Path) -> Path:
+        """Makes an entry of `path`, which is about to be written. It must be named by a digest."""
+        if path.is_relative_to(self.root) and not self.receipts.of(self.claim(path)):
+            with contextlib.suppress(OSError):  # then it is only never pruned
+                self.receipts.note(path, CACHE)
+        return path
+
+    def build_once(self, folder: Path, build: Callable[[Path], object]) -> Path:
+        def build_entry(staged: Path) -> None:
+            build(staged)
+            self.receipts.note(folder, CACHE, [digest_of(staged)])
+
+        return build_once(self.claim(folder), build_entry)
+
     def new_folder(self, kind: str, name: str) -> Path:
-        """A fresh folder for the logs or reports of one run. Names sort by time."""
+        """A fresh one for the logs or reports of one run. Names sort by time."""
         parent = self.root / kind
         parent.mkdir(parents=True, exist_ok=True)
         started = time.strftime("%Y%m%d-%H%M%S")
-        folder = self.claim(parent / f"{started}-{file_name(name)}-{uuid.uuid4().hex[:8]}")
+        folder = self.add(parent / f"{started}-{file_name(name)}-{uuid.uuid4().hex[:8]}")
         folder.mkdir(mode=0o700)
         return folder
-
-    def claim(self, path: Path) -> Path:
-        """No prune removes `path` while this process runs. It need not exist yet."""
-        claims.claim(self.root, path)
-        return path
 
 
 def _user_cache() -> Path:

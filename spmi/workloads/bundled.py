@@ -14,7 +14,7 @@ from spmi.dotnet.hosting import ASPNET
 from spmi.dotnet.installation import Sdk, versions_in
 from spmi.support.console import count, log
 from spmi.support.errors import UnavailableError, UsageError, suggest
-from spmi.support.files import build_once, link_tree
+from spmi.support.files import link_tree
 from spmi.support.locations import Cache, data_folder
 from spmi.support.processes import cpu_count
 from spmi.workloads.payload import Payload
@@ -140,5 +140,4 @@ def built(name: str, sdk: Sdk, cache: Cache) -> Path:
         copy_references(sdk, folder)
         _BUILDERS[name](sdk, folder)
 
-    built = cache.claim(cache.root / "payloads" / f"{name}-{inputs.hexdigest()[:16]}")
-    return build_once(built, build)
+    return cache.build_once(cache.root / "payloads" / f"{name}-{inputs.hexdigest()[:16]}", build)

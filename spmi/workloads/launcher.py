@@ -12,10 +12,10 @@ from spmi.dotnet.settings import PREFIX, variables, without_strays
 from spmi.engines.interface import Installation
 from spmi.executors.local import Runner
 from spmi.support.console import log
-from spmi.support.locations import file_name
 from spmi.support.processes import Command, tail
 from spmi.workloads import pmi, server
 from spmi.workloads.benchmarkdotnet import cases
+from spmi.workloads.logs import log_files, start_log
 from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.programs import away_from_colons, find_program
 from spmi.workloads.source import Stage
@@ -39,7 +39,7 @@ class Launcher:
         if hosted:
             environment = hosted.runtime.environment(environment)
             environment |= variables({"ROLL_FORWARD": "Major"} if hosted.rolls_forward else {})
-        stdout, stderr = log_files(self.stage.logs, number, payload.name)
+        stdout, stderr = log_files(self.stage.logs.folder, number, payload.name)
         return Command(
             arguments=_with_host(payload.command, hosted.runtime if hosted else self.runtime),
             environment={**environment, **payload.env, **variables(self.overrides)},
@@ -57,10 +57,10 @@ class Launcher:
             if value or not name.startswith(PREFIX)
         }
         command = attrs.evolve(command, environment=environment)
-        command.stdout.unlink(missing_ok=True)
-        command.stderr.unlink(missing_ok=True)
+        start_log(self.stage.logs, command.stdout)
+        start_log(self.stage.logs, command.stderr)
         if payload.driver == "pmi":
-            return pmi.drive(command, runner)
+            return pmi.drive(command, self.stage.folder, runner)
         if payload.driver == "benchmarks":
             return cases.drive(payload, command, runner)
         if payload.service.is_given:
@@ -80,8 +80,8 @@ class Launcher:
             return None
         plain, _ = without_strays({**os.environ, **payload.env})
         stdout, stderr = (path.with_suffix(".load.log") for path in (served.stdout, served.stderr))
-        stdout.unlink(missing_ok=True)
-        stderr.unlink(missing_ok=True)
+        start_log(self.stage.logs, stdout)
+        start_log(self.stage.logs, stderr)
         return Command(
             arguments=_with_host(payload.service.load, self.runtime),
             environment=self.runtime.environment(plain),
@@ -115,16 +115,6 @@ def workload_environment(
             ", ".join(strays),
         )
     return runtime.environment(environment) | variables(chosen)
-
-
-def log_label(number: int, name: str) -> str:
-    return f"{number + 1:04}-{file_name(name)}"
-
-
-def log_files(folder: Path, number: int, name: str) -> tuple[Path, Path]:
-    """A payload's stdout and stderr."""
-    label = log_label(number, name)
-    return folder / f"{label}.stdout.log", folder / f"{label}.stderr.log"
 
 
 def last_words(stdout: Path, stderr: Path) -> str:

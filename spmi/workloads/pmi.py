@@ -44,9 +44,9 @@ class Pmi(AssemblySource):
         ]
 
 
-def drive(command: Command, runner: Runner) -> PayloadEnd:
+def drive(command: Command, scratch: Path, runner: Runner) -> PayloadEnd:
     """Run the driver to its end, starting it again after each method that crashes or hangs it."""
-    progress = command.stdout.with_suffix(".progress")
+    progress = scratch / f"{command.stdout.stem}.progress"
     program, probe = command.arguments[:3], command.arguments[3:]
     limit = command.timeout or math.inf
     notes: list[str] = []

@@ -11,6 +11,7 @@ import attrs
 from spmi.engines.interface import Engine, Installation
 from spmi.support.files import scratch_directory
 from spmi.support.locations import Cache, plain_folder
+from spmi.support.outputs import Outputs
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import needed_series
 
@@ -23,7 +24,7 @@ class Stage:
     runtime: Installation
     settings: Mapping[str, str]  # those that the payloads will run with
     folder: Path
-    logs: Path
+    logs: Outputs
     cleanup: contextlib.ExitStack  # for what a source must keep outside `folder`
 
     @property
@@ -33,7 +34,7 @@ class Stage:
 
 @contextlib.contextmanager
 def open_stage(
-    engine: Engine, runtime: Installation, settings: Mapping[str, str], parent: Path, logs: Path
+    engine: Engine, runtime: Installation, settings: Mapping[str, str], parent: Path, logs: Outputs
 ) -> Iterator[Stage]:
     # .NET cannot start a program from a path with a colon.
     if sys.platform != "win32" and ":" in str(parent.resolve()):

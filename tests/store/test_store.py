@@ -318,7 +318,7 @@ def test_a_damaged_record_does_not_block_pruning(folder, small):
 def test_prune_removes_what_a_failed_upload_left_only_when_it_is_old(folder, small, monkeypatch):
     folder.upload(small)
     (history,) = catalog.histories(folder.store, GUID)
-    folder.put(f"{history.folder}data/abandoned.mch.zst", b"12345")
+    folder.put(f"{history.folder}data/0123456789abcdef.mch.zst", b"12345")
     (history,) = catalog.histories(folder.store, GUID)
     assert retention.prune(history, 1, dry_run=False) == ([], 0)
     monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -10)

@@ -5,19 +5,33 @@ from pathlib import Path
 from spmi.diff.report import html, markdown
 from spmi.diff.report.model import FORMAT_VERSION, PART_FORMAT_VERSION, Report
 from spmi.support import records
-from spmi.support.files import write_file
+from spmi.support.outputs import Outputs
 
 
-def write_reports(report: Report, folder: Path) -> dict[str, str]:
-    prefix = "diff" if report.kind == "asmdiffs" else report.kind
-    version = PART_FORMAT_VERSION if report.part else FORMAT_VERSION
-    forms = {
-        "markdown": (f"{prefix}_summary.md", markdown.render(report)),
-        "short_markdown": (f"{prefix}_short_summary.md", markdown.render(report, short=True)),
-        "json": (f"{prefix}_summary.json", records.to_json(report, version, indent=None)),
+def report_files(kind: str, folder: Path) -> dict[str, Path]:
+    """By their forms."""
+    prefix = "diff" if kind == "asmdiffs" else kind
+    files = {
+        "markdown": folder / f"{prefix}_summary.md",
+        "short_markdown": folder / f"{prefix}_short_summary.md",
+        "json": folder / f"{prefix}_summary.json",
     }
-    if report.kind == "asmdiffs" and not report.part:
-        forms["html"] = (f"{prefix}_summary.html", html.render(report))
-    for name, content in forms.values():
-        write_file(folder / name, content)
-    return {form: str(folder / name) for form, (name, _) in forms.items()}
+    if kind == "asmdiffs":
+        files["html"] = folder / f"{prefix}_summary.html"
+    return files
+
+
+def write_reports(report: Report, outputs: Outputs) -> dict[str, Path]:
+    files = report_files(report.kind, outputs.folder)
+    version = PART_FORMAT_VERSION if report.part else FORMAT_VERSION
+    contents = {
+        "markdown": markdown.render(report),
+        "short_markdown": markdown.render(report, short=True),
+        "json": records.to_json(report, version, indent=None),
+    }
+    if "html" in files and not report.part:
+        contents["html"] = html.render(report)
+    for form, content in contents.items():
+        outputs.write(files[form], content)
+    outputs.remove(path for form, path in files.items() if form not in contents)
+    return {form: files[form] for form in contents}

@@ -4,7 +4,6 @@ import contextlib
 import hashlib
 import itertools
 import json
-import os
 import platform
 from array import array
 from collections.abc import Iterator, Sequence
@@ -96,8 +95,6 @@ def _read(path: Path) -> Iterator[Outcome | None]:
     if not path.is_file():
         return
     log.debug("taking the base's results from %s", path)
-    with contextlib.suppress(OSError):
-        os.utime(path)  # which a prune goes by
     try:
         yield from read_outcomes(path, path.name)
     except (DamagedError, OSError):
@@ -114,7 +111,7 @@ def base_results(
         yield BaseResults()
         return
     key = _key(replayer, collection, () if setup.listings else numbers, setup)
-    path = cache.claim(cache.root / "bases" / key)
+    path = cache.add(cache.root / "bases" / key)
     if setup.listings:
         yield _Listings(path, numbers, setup.jit)
         return

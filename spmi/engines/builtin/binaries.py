@@ -9,7 +9,6 @@ from spmi.engines.builtin.native.parts import PARTS, SOURCES, UNAVAILABLE, USUAL
 from spmi.engines.builtin.native.table import TABLES, Version, load_table, versions
 from spmi.support.console import log
 from spmi.support.errors import UnavailableError
-from spmi.support.files import build_once
 from spmi.support.locations import Cache, is_plain, plain_folder
 from spmi.support.platforms import host_os
 from spmi.support.processes import read_log
@@ -46,8 +45,8 @@ def folder_of(version: Version, cache: Cache) -> Path:
     check_built()
     if (FOLDER / version.guid).is_dir():
         return FOLDER / version.guid
-    built = cache.claim(cache.root / "engines" / f"{version.name}-{_sources_digest()}")
-    return build_once(built, lambda staged: _build(version, staged)) / version.guid
+    built = cache.root / "engines" / f"{version.name}-{_sources_digest()}"
+    return cache.build_once(built, lambda staged: _build(version, staged)) / version.guid
 
 
 def _sources_digest() -> str:

@@ -2,7 +2,9 @@
 
 import contextlib
 import itertools
+import os
 import queue
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +34,7 @@ def replay_sides(
     width = max(1, min(sides[0].workers, len(numbers)))
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
-    pools = _pools(cache, replayer) if any(setup.borrow for setup in sides) else ""
+    pools = _pools(cache, replayer, collection) if any(setup.borrow for setup in sides) else ""
     teams = [
         [Worker([replayer], collection, setup, pools) for setup in sides] for _ in range(width)
     ]
@@ -54,6 +56,8 @@ def replay_sides(
             worker.cancel()
 
     with contextlib.ExitStack() as stack:
+        if pools:
+            stack.callback(_note_pools, cache, Path(pools))
         for worker in itertools.chain(*teams):
             stack.callback(worker.close)
         base = stack.enter_context(base_results(cache, replayer, collection, numbers, sides[0]))
@@ -70,11 +74,18 @@ def replay_sides(
             yield from zip(*outcomes, strict=True)
 
 
-def _pools(cache: Cache, replayer: Path) -> str:
+def _pools(cache: Cache, replayer: Path, collection: Collection) -> str:
+    """How the paths start under which the workers keep this collection's answers."""
     folder = cache.root / "pools"
     with contextlib.suppress(OSError):  # then each worker gathers its own
         folder.mkdir(parents=True, exist_ok=True)
-    return str(folder / f"{sha256_of(replayer)[:16]}-")
+    place = zlib.crc32(os.fsencode(collection.path.resolve()))
+    return str(folder / f"{sha256_of(replayer)[:16]}-{place:08x}-")
+
+
+def _note_pools(cache: Cache, start: Path) -> None:
+    for pool in start.parent.glob(f"{start.name}*"):
+        cache.add(pool)
 
 
 class _Batch(NamedTuple):

@@ -31,7 +31,8 @@ def rolling_build(core_root: CoreRoot, cache: Cache, request: BaselineRequest) -
                 store = open_store(address, cache)
             elif store is None:
                 store = open_public_store(PUBLIC_JIT_BUILDS, cache, "-jit_store")
-            _download(store, f"builds/{commit}/{build.os}/{build.arch}/{build.build_type}/", path)
+            folder = f"builds/{commit}/{build.os}/{build.arch}/{build.build_type}/"
+            _download(store, folder, path, cache)
         if path.is_file():
             if commit != hashes[0]:
                 log.warning(
@@ -76,10 +77,11 @@ def _candidates(
     return git("log", "--format=%H", f"-{_CANDIDATES}", base, "--", *jit_sources)
 
 
-def _download(store: Store, folder: str, path: Path) -> None:
+def _download(store: Store, folder: str, path: Path, cache: Cache) -> None:
     for blob in store.blobs(folder):
         if blob.name == folder + path.name:
             with StagedFile(path) as file:
                 for chunk in store.stream(blob):
                     file.write(chunk)
+                cache.add(path)  # only now, as superpmi.py keeps its own under the same names
                 file.commit()

@@ -21,6 +21,7 @@ from spmi.support.processes import Command, Ending, read_log, run_command, tail
 from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import output
 from spmi.workloads.benchmarkdotnet.project import Project, is_in_a_tree
+from spmi.workloads.logs import start_log
 from spmi.workloads.source import Stage
 
 _LISTING_SECONDS = 3600
@@ -131,8 +132,8 @@ class Host:
         timeout: float,
         is_enough: Callable[[str], bool] | None,
     ) -> HostRun:
-        log = self.stage.logs / f"{self.project.path.stem}.host-{next(self._serial)}.log"
-        log.unlink(missing_ok=True)
+        name = f"{self.project.path.stem}.host-{next(self._serial)}.log"
+        log = start_log(self.stage.logs, self.stage.logs.folder / name)
         command = Command(
             arguments=[str(self.sdk.runtime.host), "exec", str(self.assembly), *arguments],
             environment=environment,

@@ -62,7 +62,7 @@ class Benchmarks(Source):
         if not payloads:
             raise InputError(
                 f"{self.name} lists no benchmark",
-                f"Check -benchmark_filter. What it printed is in {stage.logs}.",
+                f"Check -benchmark_filter. What it printed is in {stage.logs.folder}.",
             )
         return payloads
 
