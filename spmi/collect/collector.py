@@ -18,6 +18,7 @@ from spmi.collect.record import PayloadRun, Recorder, check_settings
 from spmi.collect.request import Recording
 from spmi.collect.rerun import rerun_of
 from spmi.collect.types import find_type
+from spmi.dotnet.builds import Builds
 from spmi.engines.interface import Engine, Installation
 from spmi.engines.replay_types import Jit
 from spmi.mch.manifest import CollectionType, Part, Provenance, RecordingJit, Rerun
@@ -38,23 +39,26 @@ class Collector:
     request: Recording
     kind: CollectionType
     source: Source
+    builds: Builds
     part: Part | None = None  # it runs a partition of a plan, so the merge does the judging
     rerun: Rerun | None = None
 
     @classmethod
-    def of(cls, engine: Engine, request: Recording) -> Self:
+    def of(cls, engine: Engine, request: Recording, builds: Builds) -> Self:
         kind = request.named_type()
         if kind is None and not (request.workload.command or request.workload.project):
             raise UsageError("-collection_type is missing", "`spmi types` lists them.")
         kind = kind or engine.type_of_bare_command(find_type("run"))
         source = request.workload.source(kind, engine, request.collection_name)
-        engine = engine.for_programs(source.needs())
+        needs = source.needs(builds)
+        engine.check_series(needs)
+        engine = engine.for_programs(needs)
         if (request.has_shadow or request.wide) and not engine.knows_marks:
             raise UsageError(
                 "upstream's shim cannot record with a shadow JIT, or wide",
                 "Leave out -core_root, and name a Release JIT of a stock .NET with -jit_path.",
             )
-        return cls(engine, request, kind, source, rerun=rerun_of(request, engine.request))
+        return cls(engine, request, kind, source, builds, rerun=rerun_of(request, engine.request))
 
     @property
     def name(self) -> str:
@@ -95,7 +99,7 @@ class Collector:
         return jits
 
     def stage(self, logs: Outputs) -> contextlib.AbstractContextManager[Stage]:
-        return open_stage(self.engine, self.runtime(), self.settings, self.work_folder, logs)
+        return open_stage(self.engine, self.runtime(), self.settings, logs, self.builds)
 
     def journal(self, output: Output) -> contextlib.AbstractContextManager[resume.Journal]:
         keep = self.engine.request.skip_cleanup
@@ -149,11 +153,16 @@ class Collector:
 
     def _recorder(self, stage: Stage, jits: Jits, journal: resume.Journal) -> Recorder:
         runtime, jit = stage.runtime.runnable(), jits.real
-        environment = workload_environment(runtime, self.kind.settings, jit.options or ())
+        # A program may turn this off, and then nothing starts at Tier0.
+        usual = {"TC_QuickJit": "1"} if self.kind.expect.tiering else {}
+        environment = workload_environment(
+            runtime, usual | dict(self.kind.settings), jit.options or ()
+        )
         launcher = Launcher(
             stage, runtime, jit.path, environment, self.request.user_settings, self.request.timeout
         )
-        installation = (stage.runtime.root, stage.runtime.version, jit.sha256)
+        libraries = resume.installation_state(stage.runtime.framework)
+        installation = (stage.runtime.root, libraries, jit.sha256)
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
         conditions = resume.digest(resume.stable(environment), self.settings, installation, shadows)
         setup = jits.install(stage.folder)

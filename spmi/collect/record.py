@@ -1,6 +1,7 @@
 """Runs payloads under an engine's shim. However a payload ends, the result is a value."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Literal
 
 import attrs
@@ -8,6 +9,7 @@ import attrs
 from spmi.collect import resume
 from spmi.collect.failures import outcome_beforehand
 from spmi.collect.jits import Jits
+from spmi.collect.program_settings import overridden_settings
 from spmi.collect.settling import has_settled
 from spmi.collect.unfinished import Inquiry
 from spmi.engines.interface import Engine, Installation
@@ -30,6 +32,7 @@ from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.programs import find_program
 
 DEFAULT_TIMEOUT = 3600.0
+_SYSTEM_DATA = ("/etc/", "/usr/share/", "/usr/lib/terminfo/", "/lib/terminfo/")
 _RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCountingDelayMs")
 
 
@@ -116,12 +119,35 @@ class Recorder:
             outcome = self._judge_benchmarks(payload, outcome, recorded)
         if outcome.status == "ok":
             outcome = attrs.evolve(outcome, settled=self._has_settled(payload, end, recorded))
-            self.journal.complete(directory, _Receipt(outcome, duplicates))
+            overridden = overridden_settings(payload, command.environment, recorded.read or ())
+            outcome = attrs.evolve(outcome, overridden=list(dict.fromkeys(overridden)))
+            outcome = self._keep(payload, _Receipt(outcome, duplicates), recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
-        for note in outcome.notes:
+        for note in [*outcome.notes, *outcome.overridden]:
             log.warning("%s: %s", payload.name, note)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
         return PayloadRun(outcome, recorded, duplicates, words)
+
+    def _keep(
+        self, payload: Payload, receipt: _Receipt, recorded: Recorded, directory: Path
+    ) -> PayloadOutcome:
+        """Keeps its work for a rerun, if that can tell whether the inputs have changed."""
+        if recorded.read is None and payload.driver == "command" and not find_program(payload):
+            return attrs.evolve(receipt.outcome, has_unlisted_inputs=True)  # a script starts them
+        read = [path for path in recorded.read or () if self._is_users(path, directory)]
+        listed = {path.resolve() for path in resume.listed_inputs(payload)}
+        unlisted = any(path.exists() and path.resolve() not in listed for path in read)
+        outcome = attrs.evolve(receipt.outcome, has_unlisted_inputs=unlisted)
+        self.journal.complete(directory, attrs.evolve(receipt, outcome=outcome), read)
+        return outcome
+
+    def _is_users(self, path: Path, directory: Path) -> bool:
+        """The key of a payload covers spmi's own files, and each run has new copies of some."""
+        stage = self.launcher.stage
+        places = [directory, stage.folder, stage.cache.root / "dotnet", self.launcher.runtime.root]
+        real = path.resolve()
+        is_spmis = stage.builds.has(real) or any(real.is_relative_to(p.resolve()) for p in places)
+        return not (is_spmis or real.as_posix().startswith(_SYSTEM_DATA))
 
     def _has_settled(self, payload: Payload, end: PayloadEnd, recorded: Recorded) -> bool | None:
         """Only a program that is the whole command is known to have run until its end."""

@@ -59,7 +59,7 @@ def collect_remotely(
             line = f"{done}/{len(tasks)}  {status:<7} {end.seconds:6.1f} s  {names}"
             log.info("  %s  on %s", line, end.worker or "lost workers")
             explanations |= _keep_logs(plan, index, end, logs)
-            if end.code == 0:
+            if end.code == 0 and _has_known_inputs(end):
                 journal.complete(end.task.destination, attrs.evolve(part, index=index))
 
         files = [path / _RESULT for path in results if read_manifest(path / _RESULT)]
@@ -71,6 +71,13 @@ def collect_remotely(
         finished = finish(attrs.evolve(inputs, provenance=provenance), output, collector.engine)
     durations.remember(collector.cache, plan.collection_type.name, finished.manifest.payloads)
     return finished
+
+
+def _has_known_inputs(end: TaskEnd) -> bool:
+    """A rerun cannot see whether other files on a worker have changed."""
+    manifest = read_manifest(end.task.destination / _RESULT)
+    outcomes = manifest.payloads if manifest else ()
+    return bool(outcomes) and not any(each.has_unlisted_inputs for each in outcomes)
 
 
 def _keys(plan: Plan, folder: Path) -> list[str]:

@@ -7,8 +7,9 @@ import json
 import os
 import re
 import shutil
+import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -22,6 +23,7 @@ from spmi.support.files import locked, sha256_of, write_file
 from spmi.workloads.payload import Payload
 
 FORMAT_VERSION = 1
+_BEGAN = "began"
 Receipt = TypeVar("Receipt", bound=attrs.AttrsInstance)
 
 # What a new terminal or a new login changes, and no workload should care about.
@@ -34,6 +36,7 @@ _SESSION = re.compile(
 class _Done:
     sizes: Mapping[str, int]
     receipt: str
+    inputs: Mapping[str, str]  # the state of each file that the work read, by its path
 
 
 class Journal:
@@ -50,18 +53,28 @@ class Journal:
             with contextlib.suppress(SpmiError, OSError):
                 done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
                 sizes = {name: (marker.parent / name).stat().st_size for name in done.sizes}
-                if sizes == done.sizes:
+                inputs = {name: state_of(Path(name)) for name in done.inputs}
+                if sizes == done.sizes and inputs == done.inputs:
                     receipt = records.from_json(kind, done.receipt, FORMAT_VERSION, "", "")
                     return marker.parent, receipt
         return None
 
     def begin(self, key: str, order: int) -> Path:
         """Always a new folder: a killed run's workload may still be writing to its own."""
-        return Path(tempfile.mkdtemp(prefix=f"{order:04}-{key}-", dir=self.folder))
+        folder = Path(tempfile.mkdtemp(prefix=f"{order:04}-{key}-", dir=self.folder))
+        (folder / _BEGAN).touch()  # files are dated by a clock of their own
+        return folder
 
-    def complete(self, folder: Path, receipt: attrs.AttrsInstance) -> None:
+    def complete(
+        self, folder: Path, receipt: attrs.AttrsInstance, read: Sequence[Path] = ()
+    ) -> None:
+        """Work that has `read` a file which changed meanwhile is not kept."""
+        inputs = {str(path): state_of(path) for path in read}
+        began = (folder / _BEGAN).stat().st_ctime_ns
+        if any(_changed_at(path) >= began for path in read):
+            return
         sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
-        done = _Done(sizes, records.to_json(receipt, FORMAT_VERSION, indent=None))
+        done = _Done(sizes, records.to_json(receipt, FORMAT_VERSION, indent=None), inputs)
         write_file(folder / "done.json", records.to_json(done, FORMAT_VERSION))
 
     def drop_unfinished(self) -> None:
@@ -92,6 +105,29 @@ def journal(folder: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def state_of(path: Path) -> str:
+    """Any write changes this, even one that keeps the file's size and sets its date back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return "absent"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def _changed_at(path: Path) -> int:
+    try:
+        status = path.stat()
+    except OSError:  # a temporary file
+        return 0
+    return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+
+
+def installation_state(folder: Path) -> list[tuple[str, int, int]]:
+    """That of a runtime, which a JIT developer rebuilds in place. New links leave it equal."""
+    statuses = {path.name: path.stat() for path in folder.iterdir() if path.is_file()}
+    return sorted((name, each.st_size, each.st_mtime_ns) for name, each in statuses.items())
+
+
 def digest(*parts: object) -> str:
     text = json.dumps([__version__, *parts], sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
@@ -109,17 +145,17 @@ class Fingerprints:
         self._sha256 = functools.cache(sha256_of)
 
     def of(self, payload: Payload) -> str:
-        files = sorted(filter(Path.is_file, _inputs(payload)), key=str)
+        files = sorted(filter(Path.is_file, listed_inputs(payload)), key=str)
         inputs = [(str(path), self._sha256(path)) for path in files]
         fields = attrs.asdict(attrs.evolve(payload, weight=None))
         described = json.dumps([fields, inputs], default=str)
         return digest(described.replace(json.dumps(self._scratch)[1:-1], ""))
 
 
-def _inputs(payload: Payload) -> set[Path]:
+def listed_inputs(payload: Payload) -> set[Path]:
     """Its declared files, any file that its command names, and what is beside such a program."""
-    found = {file for name in payload.files for file in (payload.directory / name).rglob("*")}
-    found |= {payload.directory / name for name in payload.files}
+    places = [*payload.built, *(payload.directory / name for name in payload.files)]
+    found = {file for place in places for file in (place, *place.rglob("*"))}
     commands = [*payload.command, *payload.service.load]
     words = {piece for word in commands for piece in (word, *re.split(r"""[\s"'=@;]+""", word))}
     for path in (payload.directory / word for word in words):
@@ -127,5 +163,6 @@ def _inputs(payload: Payload) -> set[Path]:
             found.add(path)
             assembly = path.with_name(path.name.removesuffix(".exe") + ".dll")
             if path.suffix == ".dll" or assembly.is_file():
-                found.update(path.parent.glob("*.dll"), path.parent.glob("*.runtimeconfig.json"))
+                for pattern in ("*.dll", "*.runtimeconfig.json", "*.deps.json"):
+                    found.update(path.parent.glob(pattern))
     return found

@@ -1,6 +1,5 @@
 """Chooses the .NET to use: the one that was named, one that is installed, or a fetched one."""
 
-import itertools
 import os
 import re
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 import attrs
 
 from spmi.dotnet.installation import FRAMEWORK, Runtime, Sdk, executable_name, versions_in
-from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, series_of
+from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, is_too_new, series_of
 from spmi.support.console import log
 from spmi.support.errors import InputError, UnavailableError, UsageError
 from spmi.support.locations import Cache
@@ -45,7 +44,7 @@ class Finder:
         version = self._version_to_fetch()
         release = RELEASES.get(self.wanted_series)
         if with_sdk and release and release.runtime == version:
-            return self._fetch_sdk(self.wanted_series).runtime
+            return self.fetch_sdk(self.wanted_series).runtime
         operator = "==" if version.count(".") > 1 else "="  # the second means any patch
         spec = f"dotnet-runtime{operator}{version}"
         return self.fetch(f"runtime-{version}", f"the .NET runtime {version}", [spec])
@@ -58,6 +57,10 @@ class Finder:
                 return runtime
         return None
 
+    def newest_installed_series(self) -> str | None:
+        runtimes = (Runtime.inside(root, "") for root in _own_roots())
+        return max((each.series for each in runtimes if each), key=float, default=None)
+
     def can_provide(self, series: str) -> bool:
         if self.root is not None:
             return _named_runtime(self.root, series).series == series
@@ -66,22 +69,34 @@ class Finder:
 
     def sdk(self, runtime: Runtime | None, series: str = DEFAULT_SERIES) -> Sdk:
         """One that compiles for `series`. It is looked for beside `runtime` first."""
-        series = series if series in RELEASES else DEFAULT_SERIES
         roots = [runtime.root] if runtime else []
-        return _sdk_in([*roots, *self._roots(series)], [series]) or self._fetch_sdk(series)
+        if is_too_new(series) and (sdk := _sdk_in([*roots, *self._roots(series)], series)):
+            return sdk
+        series = series if series in RELEASES else DEFAULT_SERIES
+        return _sdk_in([*roots, *self._roots(series)], series) or self.fetch_sdk(series)
 
-    def own_sdk(self, oldest: str) -> Sdk | None:
-        """The newest that the user has, if it is not older than that series."""
+    def users_roots(self) -> list[Path]:
+        """The installations that the user has named, or else installed."""
         fetched = (self.cache.root / "dotnet").resolve()  # which users put on their PATH too
         installed = [root for root in _own_roots() if not root.resolve().is_relative_to(fetched)]
-        roots = [self.runtime().root] if self.root else installed
-        return _sdk_in(roots, [series for series in RELEASES if float(series) >= float(oldest)])
+        return [self.runtime().root, *installed] if self.root else installed
+
+    def fetched_roots(self) -> Iterator[Path]:
+        """Those with an SDK, the newest first."""
+        for prefix in filter(Path.is_dir, map(self._sdk_prefix, RELEASES)):
+            yield _root_in(self.cache.claim(prefix))
+
+    def can_fetch_sdk(self, series: str) -> bool:
+        return not self.cache.offline or self._sdk_prefix(series).is_dir()
+
+    def _sdk_prefix(self, series: str) -> Path:
+        return self.cache.root / "dotnet" / f"sdk-{RELEASES[series].sdk}"
 
     def _version_to_fetch(self) -> str:
         release = RELEASES.get(self.wanted_series)
         if self.version and (release is None or self.version.count(".") > 1):
             return self.version
-        return (release or RELEASES[DEFAULT_SERIES]).runtime
+        return release.runtime if release else self.wanted_series
 
     def _roots(self, series: str) -> Iterator[Path]:
         yield from map(self.cache.claim, _own_roots())
@@ -93,12 +108,12 @@ class Finder:
         for prefix in filter(Path.is_dir, (self.cache.root / "dotnet" / name for name in names)):
             yield _root_in(self.cache.claim(prefix))
 
-    def _fetch_sdk(self, series: str) -> Sdk:
+    def fetch_sdk(self, series: str) -> Sdk:
         runtime, version = RELEASES[series]
         specs = [f"dotnet-sdk=={version}", f"dotnet-runtime=={runtime}"]
         sdk = Sdk.beside(self.fetch(f"sdk-{version}", f"the .NET SDK {version}", specs))
         if sdk is None:
-            raise _broken(self.cache.root / "dotnet" / f"sdk-{version}")
+            raise _broken(self._sdk_prefix(series))
         return sdk
 
     def fetch(self, name: str, what: str, specs: list[str]) -> Runtime:
@@ -143,9 +158,9 @@ def _own_roots() -> Iterator[Path]:
         yield Path(host).resolve().parent
 
 
-def _sdk_in(roots: Sequence[Path], series: Sequence[str]) -> Sdk | None:
-    for root, wanted in itertools.product(roots, series):
-        runtime = Runtime.inside(root, wanted)
+def _sdk_in(roots: Sequence[Path], series: str) -> Sdk | None:
+    for root in roots:
+        runtime = Runtime.inside(root, series)
         if sdk := runtime and Sdk.beside(runtime):
             return sdk
     return None

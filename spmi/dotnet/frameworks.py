@@ -13,6 +13,12 @@ from spmi.support.errors import InputError
 from spmi.support.userfiles import read_text
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_TIERING = {
+    "System.Runtime.TieredCompilation": "TieredCompilation",
+    "System.Runtime.TieredPGO": "TieredPGO",
+    "System.Runtime.TieredCompilation.QuickJit": "TC_QuickJit",
+    "System.Runtime.TieredCompilation.QuickJitForLoops": "TC_QuickJitForLoops",
+}
 
 
 @attrs.frozen
@@ -57,6 +63,20 @@ def wanted_series(config: Path) -> str | None:
         return None  # .NET's host says best what is wrong with it
 
 
+def tiering_settings(config: Path) -> dict[str, str]:
+    """Those that it has, as the DOTNET_ variables which beat them."""
+    try:
+        properties = _options(config).get("configProperties", {})
+        given = {name: properties[key] for key, name in _TIERING.items() if key in properties}
+    except (InputError, ValueError, LookupError, TypeError, AttributeError):
+        return {}
+    return {name: str(int(str(value).lower() in ("true", "1"))) for name, value in given.items()}
+
+
 def _options(config: Path) -> Any:
-    """.NET allows comments in this file."""
-    return json.loads(_STRING_OR_COMMENT.sub(r"\1", read_text(config)))["runtimeOptions"]
+    return read_json(config)["runtimeOptions"]
+
+
+def read_json(path: Path) -> Any:
+    """.NET allows comments in its JSON files."""
+    return json.loads(_STRING_OR_COMMENT.sub(r"\1", read_text(path)))

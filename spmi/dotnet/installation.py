@@ -111,13 +111,15 @@ class Sdk:
 
     runtime: Runtime
     version: str
-    pack_version: str
 
     @classmethod
     def beside(cls, runtime: Runtime) -> Self | None:
         versions = versions_in(runtime.root / "sdk", runtime.series)
-        packs = versions_in(runtime.root / "packs" / f"{FRAMEWORK}.Ref", runtime.series)
-        return cls(runtime, versions[0], packs[0]) if versions and packs else None
+        return cls(runtime, versions[0]) if versions and _packs(runtime) else None
+
+    @property
+    def pack_version(self) -> str:
+        return _packs(self.runtime)[0]
 
     @property
     def folder(self) -> Path:
@@ -134,3 +136,7 @@ class Sdk:
 
     def runnable(self) -> Self:
         return attrs.evolve(self, runtime=self.runtime.runnable())
+
+
+def _packs(runtime: Runtime) -> list[str]:
+    return versions_in(runtime.root / "packs" / f"{FRAMEWORK}.Ref", runtime.series)

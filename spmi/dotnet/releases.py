@@ -24,3 +24,9 @@ if sys.platform == "win32":
 def series_of(version: str) -> str:
     """Such as "8.0", for "8" or "8.0.15"."""
     return ".".join([*version.partition("-")[0].split("."), "0"][:2])
+
+
+def is_too_new(series: str) -> bool:
+    """Whether it came after all that spmi knows. An older program can be rolled forward."""
+    major = series.partition(".")[0]
+    return major.isdecimal() and int(major) > max(map(float, RELEASES))

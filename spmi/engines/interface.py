@@ -90,6 +90,10 @@ class Engine(Replayer):
         """One that runs them on the series of .NET that they ask for. `needs` has each one's."""
         return self
 
+    def check_series(self, needs: Mapping[str, str]) -> None:
+        """Fails at once if it cannot record the .NET that was named, or that programs ask for."""
+        return
+
     def for_guid(self, guid: str | None) -> "Engine":
         """One whose own JIT has this JIT-EE version, unless the user has named another."""
         return self

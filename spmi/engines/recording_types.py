@@ -41,3 +41,4 @@ class Recorded:
     other_series: Sequence[str] = ()  # of those among them that another run could record
     failure: str | None = None  # why contexts are missing from the files
     unfinished: Sequence[Unfinished] = ()
+    read: Sequence[Path] | None = None  # the files that they read, if the engine can tell

@@ -53,6 +53,8 @@ class PayloadOutcome:
     prepared: int | None = None  # for pmi: methods, like the next
     skipped: int | None = None
     settled: bool | None = None  # whether tiering had, when it ended
+    overridden: Sequence[str] = ()  # a sentence for each setting of its own that did not hold
+    has_unlisted_inputs: bool | None = None  # whether it read more than its files and .NET's
 
 
 @attrs.frozen(kw_only=True)

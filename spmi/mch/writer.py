@@ -85,7 +85,7 @@ def check_place(path: Path, *, overwrite: bool) -> None:
     check_output(path, overwrite=overwrite)
     for suffix, is_companion in ((INDEX, is_index), (MANIFEST, is_manifest)):
         companion = beside(path, suffix)
-        if companion.is_file() and not is_companion(companion):
+        if companion.is_file() and companion.stat().st_size and not is_companion(companion):
             check_output(companion, overwrite=overwrite)
 
 

@@ -12,6 +12,7 @@ from spmi.collect.finish import Finished, Output, finish
 from spmi.collect.merging import inputs_of_files
 from spmi.collect.remote import collect_remotely
 from spmi.collect.request import Recording
+from spmi.dotnet.builds import Builds
 from spmi.mch.collection import Collection, default_name
 from spmi.mch.companions import files_of
 from spmi.mch.framing import EMPTY_SENTINEL, ContextFile
@@ -51,7 +52,9 @@ class CollectRequest:
     worker_wait: float = DEFAULT_WORKER_WAIT
     allow_shrink: bool = False
     leftovers: Leftovers | None = None
-    outputs: Outputs | None = None  # of the command whose result it is
+    # Those of a command that records several times.
+    outputs: Outputs | None = None
+    builds: Builds | None = None
 
 
 @attrs.frozen(kw_only=True)
@@ -115,9 +118,12 @@ def _output(workspace: Workspace, request: CollectRequest, name: str, type_name:
 
 
 def _record(workspace: Workspace, request: CollectRequest) -> tuple[Finished, Path]:
-    collector = Collector.of(workspace.engine, request.recording)
-    output = _output(workspace, request, collector.name, collector.kind.name)
-    with _logs(workspace, request, output) as logs:
+    recording = request.recording
+    with contextlib.ExitStack() as stack:
+        builds = request.builds or stack.enter_context(Builds(workspace.finder, recording.temp_dir))
+        collector = Collector.of(workspace.engine, recording, builds)
+        output = _output(workspace, request, collector.name, collector.kind.name)
+        logs = stack.enter_context(_logs(workspace, request, output))
         if request.executor == "local":
             return collector.collect(output, logs), logs.folder
         finished = collect_remotely(collector, output, logs, request.executor, request.worker_wait)

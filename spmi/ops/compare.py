@@ -1,8 +1,9 @@
 """`compare`: record a workload on both sides of a change, and diff the code."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -11,8 +12,10 @@ from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
 from spmi.diff.listing_files import ListingFiles
 from spmi.diff.report.files import report_files
+from spmi.dotnet.builds import Builds
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
+from spmi.dotnet.source_copy import Checkouts
 from spmi.engines.options import has_no_effect, shapes_profiles
 from spmi.engines.replay_types import Jit
 from spmi.mch.companions import files_of
@@ -64,10 +67,11 @@ class _Run:
 
     workspace: Workspace
     recording: Recording
+    builds: Builds
 
     @functools.cached_property
     def collector(self) -> Collector:
-        return Collector.of(self.workspace.engine, self.recording)
+        return Collector.of(self.workspace.engine, self.recording, self.builds)
 
     @functools.cached_property
     def jit(self) -> Jit:
@@ -79,19 +83,36 @@ class _Run:
 
 
 def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
-    _check(request)
+    _check(request, workspace.engine_request.runtime)
     workspace, sides = workspace.on_stock_runtime(), request.diffs
     workspace = _building_for_both(workspace, sides)
-    base = _run(workspace, request, request.base_dir, sides.base_runtime)
-    base = _with_jit(base, sides.base_jit_path, sides.base_jit_options)
-    diff = _run(workspace, request, request.diff_dir, sides.diff_runtime)
-    diff = _with_jit(diff, sides.diff_jit_path, sides.diff_jit_options)
+    with _builds(workspace, request) as (base_builds, diff_builds):
+        base = _run(workspace, request, request.base_dir, sides.base_runtime, base_builds)
+        base = _with_jit(base, sides.base_jit_path, sides.base_jit_options)
+        diff = _run(workspace, request, request.diff_dir, sides.diff_runtime, diff_builds)
+        diff = _with_jit(diff, sides.diff_jit_path, sides.diff_jit_options)
+        return _compare(request, base, diff)
+
+
+@contextlib.contextmanager
+def _builds(workspace: Workspace, request: CompareRequest) -> Iterator[tuple[Builds, Builds]]:
+    """The base's and the diff's. Sides that have one folder have one build."""
+    base, diff = _folders(request)
+    with (
+        Builds(workspace.finder, checkouts=Checkouts(base, diff)) as base_builds,
+        Builds(workspace.finder, checkouts=Checkouts(diff, base)) as diff_builds,
+    ):
+        yield base_builds, base_builds if base == diff else diff_builds
+
+
+def _compare(request: CompareRequest, base: _Run, diff: _Run) -> Comparison:
+    sides = request.diffs
     _check_settings(base, diff)
     runs = {"base": base, "diff": diff, "control": base}
     if _one_recording_will_do(request, base, diff):
         runs = {"shadowed": _shadowed(base, diff)}
 
-    folder = sides.output_dir or workspace.cache.new_folder("reports", "compare")
+    folder = sides.output_dir or base.workspace.cache.new_folder("reports", "compare")
     with output_folder(folder, "compare", overwrite=sides.overwrite) as outputs:
         files = {name: outputs.folder / f"{name}.mch" for name in runs}
         _check_outputs(outputs, request, list(files.values()))
@@ -109,7 +130,7 @@ def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
     )
 
 
-def _check(request: CompareRequest) -> None:
+def _check(request: CompareRequest, runtime: str | None) -> None:
     sides = request.diffs
     folders = [folder for folder in (request.base_dir, request.diff_dir) if folder]
     jits = sides.base_jit_path or sides.diff_jit_path
@@ -119,6 +140,10 @@ def _check(request: CompareRequest) -> None:
         raise UsageError(
             "nothing is said to differ",
             "Pass -base_dir and -diff_dir, -diff_runtime, -diff_jit_option or -diff_jit_path.",
+        )
+    if sides.base_runtime and sides.diff_runtime and runtime:
+        raise UsageError(
+            "-runtime would have no effect beside -base_runtime and -diff_runtime", "Leave it out."
         )
     for folder in folders:
         if not folder.is_dir():
@@ -197,7 +222,11 @@ def _building_for_both(workspace: Workspace, sides: AsmdiffsRequest) -> Workspac
 
 
 def _run(
-    workspace: Workspace, request: CompareRequest, directory: Path | None, runtime: str | None
+    workspace: Workspace,
+    request: CompareRequest,
+    directory: Path | None,
+    runtime: str | None,
+    builds: Builds,
 ) -> _Run:
     if runtime:
         engine = attrs.evolve(workspace.engine_request, runtime=runtime, dotnet=None)
@@ -207,7 +236,7 @@ def _run(
         collection_type=request.recording.collection_type or DEFAULT_TYPE,
         workload=_inside(request.recording.workload, directory),
     )
-    return _Run(workspace, recording)
+    return _Run(workspace, recording, builds)
 
 
 def _inside(workload: WorkloadRequest, directory: Path | None) -> WorkloadRequest:
@@ -225,7 +254,8 @@ def _from_here(word: str) -> str:
 
 def _with_jit(run: _Run, path: Path | None, options: Mapping[str, str]) -> _Run:
     jit_options = {**run.recording.jit_options, **options}
-    return _Run(run.workspace, attrs.evolve(run.recording, jit_path=path, jit_options=jit_options))
+    recording = attrs.evolve(run.recording, jit_path=path, jit_options=jit_options)
+    return attrs.evolve(run, recording=recording)
 
 
 def _changed_options(base: _Run, diff: _Run) -> dict[str, str]:
@@ -262,12 +292,14 @@ def _shadowed(base: _Run, diff: _Run) -> _Run:
         shadow_jit_path=diff.jit.path,
         shadow_jit_options=_changed_options(base, diff),
     )
-    return _Run(base.workspace, recording)
+    return attrs.evolve(base, recording=recording)
 
 
 def _record(name: str, run: _Run, file: Path, outputs: Outputs) -> Sequence[PayloadOutcome]:
     log.info("== The %s recording", name)
-    request = CollectRequest(recording=run.recording, output=file, overwrite=True, outputs=outputs)
+    request = CollectRequest(
+        recording=run.recording, output=file, overwrite=True, outputs=outputs, builds=run.builds
+    )
     try:
         return collect(run.workspace, request).written.payloads
     except SpmiError as error:
@@ -286,7 +318,7 @@ def _profile(runs: Sequence[_Run], request: CompareRequest, outputs: Outputs) ->
         if not workload.names_something:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
         job = attrs.evolve(pick(Job, workload, recording), jit_options=settings)
-        with session(run.workspace.engine, job, "profile") as running:
+        with session(run.workspace.engine, job, "profile", run.builds) as running:
             payloads = list(running.payloads)
             try:
                 taken = sampling.record(running, payloads, request.sampler, must_be_sound=True)

@@ -17,7 +17,8 @@ from spmi.collect.plan import FILE, Plan, PlannedPayload
 from spmi.collect.planning import make_plan
 from spmi.collect.record import DEFAULT_TIMEOUT
 from spmi.collect.request import Recording
-from spmi.dotnet.projects import global_json, pinned_sdk_series
+from spmi.dotnet.builds import Builds
+from spmi.dotnet.sdk_choice import global_setting, pinned_series
 from spmi.engines.core_root.layout import GUID_HEADER, find_checkout
 from spmi.executors import helix
 from spmi.executors.helix import AGENT_ARCH, Pipeline, Row, WorkItem
@@ -68,7 +69,14 @@ class HelixJob(Result):
 def generate(workspace: Workspace, request: HelixRequest, command_line: CommandLine) -> HelixJob:
     """The pipelines repeat `command_line`, which the request was read from."""
     check_for_secrets(request, command_line)
-    collector = Collector.of(workspace.engine, request.recording)
+    with Builds(workspace.finder) as builds:
+        collector = Collector.of(workspace.engine, request.recording, builds)
+        return _generate(workspace, request, command_line, collector)
+
+
+def _generate(
+    workspace: Workspace, request: HelixRequest, command_line: CommandLine, collector: Collector
+) -> HelixJob:
     engine = collector.engine
     if request.release_core_root:
         engine.core_root_for("-release_core_root_directory")
@@ -122,7 +130,7 @@ def job_folder(request: HelixRequest) -> Iterator[Path]:
 
 
 def check_sendable(output: Path) -> None:
-    if _HELIX_SDK not in global_json(output):
+    if global_setting(output, "msbuild-sdks", _HELIX_SDK) is None:
         log.warning(
             "collect.proj cannot be sent from %s: no global.json there or above names a version "
             "of %s",
@@ -182,5 +190,5 @@ def pipeline_of(request: HelixRequest, rows: Sequence[Row], items: Sequence[Work
         store=request.pipeline_store,
         spmi_source=request.spmi_source,
         trigger_paths=list(request.trigger_paths),
-        has_global_json=pinned_sdk_series(Path.cwd()) is not None,
+        has_global_json=pinned_series(Path.cwd()) is not None,
     )

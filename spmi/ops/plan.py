@@ -13,6 +13,7 @@ from spmi.collect.finish import Output
 from spmi.collect.plan import CONTENTS, FILE, Plan, read_plan
 from spmi.collect.planning import make_plan
 from spmi.collect.request import Recording
+from spmi.dotnet.builds import Builds
 from spmi.dotnet.releases import series_of
 from spmi.engines.interface import Engine
 from spmi.engines.request import Build, Workers
@@ -44,12 +45,13 @@ class Planned(Result):
 
 def write_plan(workspace: Workspace, request: PlanRequest) -> Planned:
     if request.show is None:
-        collector = Collector.of(workspace.engine, request.recording)
         with (
             output_folder(request.output_dir, "plan", overwrite=request.overwrite) as outputs,
             outputs.staged(CONTENTS) as folder,
             log_folder(workspace.cache, None, "plan") as logs,
+            Builds(workspace.finder) as builds,
         ):
+            collector = Collector.of(workspace.engine, request.recording, builds)
             make_plan(collector, Bundler(folder), request.recording.workers.count, logs)
     plan, folder = read_plan(request.show or request.output_dir)
     return Planned(plan=folder / FILE, id=plan.id, content=plan)
@@ -104,7 +106,8 @@ def run_partition(workspace: Workspace, request: PartitionRequest) -> Written:
     source = _Partition(
         name=plan.name, labels=plan.payload_sources, plan=plan, index=index, folders=folders
     )
-    collector = Collector(engine, recording, plan.collection_type, source, plan.part(index))
+    builds = Builds(engine.finder)  # a plan carries programs, so there is nothing to build
+    collector = Collector(engine, recording, plan.collection_type, source, builds, plan.part(index))
     path = request.output or Path(plan.file_name(index))
     output = Output(path.absolute(), request.overwrite, allow_partial=True)
     output.check()

@@ -8,7 +8,10 @@ from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.builds import Builds
+from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime
+from spmi.dotnet.releases import DEFAULT_SERIES
 from spmi.dotnet.settings import variables
 from spmi.engines.interface import Engine
 from spmi.engines.options import user_settings
@@ -113,18 +116,27 @@ class Session:
 
 
 @contextlib.contextmanager
-def session(engine: Engine, job: Job, log_name: str) -> Iterator[Session]:
-    """It runs on a stock .NET, whatever the engine."""
+def session(
+    engine: Engine, job: Job, log_name: str, builds: Builds | None = None
+) -> Iterator[Session]:
+    """It runs on a stock .NET, whatever the engine. A caller may have `builds` already."""
     source = named_sources(job)
-    engine = engine.for_programs(source.needs())
-    runtime = engine.finder.runtime(with_sdk=True)
-    cache = engine.finder.cache
-    with (
-        log_folder(cache, None, log_name) as logs,
-        open_stage(engine, runtime, job.settings, cache.root / "work", logs) as stage,
-    ):
+    with contextlib.ExitStack() as stack:
+        builds = builds or stack.enter_context(Builds(engine.finder))
+        engine = engine.for_programs(source.needs(builds) or _any_at_hand(engine.finder))
+        runtime = engine.finder.runtime(with_sdk=True)
+        logs = stack.enter_context(log_folder(engine.finder.cache, None, log_name))
+        stage = stack.enter_context(open_stage(engine, runtime, job.settings, logs, builds))
         payloads = source.prepare(stage, source.payloads(stage))
         runtime = runtime.runnable()
         environment = workload_environment(runtime, {})
         launcher = Launcher(stage, runtime, runtime.jit, environment, job.settings, job.timeout)
         yield Session(job, source.name, runtime, payloads, launcher)
+
+
+def _any_at_hand(finder: Finder) -> dict[str, str]:
+    """Nothing is recorded here, so any .NET will do where the usual one cannot be had."""
+    if finder.root or finder.can_provide(DEFAULT_SERIES):
+        return {}
+    series = finder.newest_installed_series()
+    return {"the workload": series} if series else {}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.builds import Builds
 from spmi.support.errors import InputError, UsageError, suggest
 from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import performance
@@ -40,8 +41,10 @@ class _Several(Source):
         payloads = (payload for source in self.sources for payload in source.payloads(stage))
         return [self._as_named(payload) for payload in payloads]
 
-    def needs(self) -> dict[str, str]:
-        return {name: series for each in self.sources for name, series in each.needs().items()}
+    def needs(self, builds: Builds) -> dict[str, str]:
+        return {
+            name: series for each in self.sources for name, series in each.needs(builds).items()
+        }
 
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
         return [built(payload, stage) for payload in chosen]
@@ -65,7 +68,6 @@ def named_sources(named: Named) -> Source:
         if command[0] in bundled.SETS or command[0].lower().endswith(".toml"):
             raise UsageError(f"{command[0]} is no program", f"Write -payload {command[0]}.")
         sources.append(typed_command(command, directory))
-    has_projects = any(payload.project for source in sources for payload in source.members)
     payload_names = Counter(payload.name for source in sources for payload in source.members)
     for name, times in payload_names.items():
         if times > 1:
@@ -73,7 +75,7 @@ def named_sources(named: Named) -> Source:
     return _Several(
         name="_".join(dict.fromkeys(source.name for source in sources)),
         labels=[label for source in sources for label in source.labels],
-        needs_sdk=has_projects or any(source.needs_sdk for source in sources),
+        needs_sdk=any(source.needs_sdk for source in sources),
         sources=sources,
         named=named,
     )

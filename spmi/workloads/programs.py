@@ -11,7 +11,6 @@ from typing import NamedTuple
 import attrs
 
 from spmi.dotnet.frameworks import wanted_series
-from spmi.dotnet.projects import target_series
 from spmi.support.console import log
 from spmi.support.errors import InputError
 from spmi.workloads.payload import Payload
@@ -36,8 +35,11 @@ def find_program(payload: Payload) -> Program | None:
 
 def needed_series(payload: Payload) -> str | None:
     """The series of .NET that it asks for, where that shows before it runs."""
-    if payload.project:
-        return next(iter(target_series(payload.project)), None)
+    config = runtime_config(payload)
+    return wanted_series(config) if config else None
+
+
+def runtime_config(payload: Payload) -> Path | None:
     program = find_program(payload)
     if program is None:
         return None
@@ -45,7 +47,7 @@ def needed_series(payload: Payload) -> str | None:
     for flag, value in itertools.pairwise(payload.command[: program.position]):
         if flag == "--runtimeconfig":
             config = payload.directory / value
-    return wanted_series(config)
+    return config
 
 
 def started_assemblies(payload: Payload) -> list[Path]:

@@ -2,15 +2,16 @@
 
 import abc
 import contextlib
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.builds import Builds
+from spmi.dotnet.installation import Runtime
 from spmi.engines.interface import Engine, Installation
 from spmi.support.files import scratch_directory
-from spmi.support.locations import Cache, plain_folder
+from spmi.support.locations import Cache
 from spmi.support.outputs import Outputs
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import needed_series
@@ -25,22 +26,29 @@ class Stage:
     settings: Mapping[str, str]  # those that the payloads will run with
     folder: Path
     logs: Outputs
+    builds: Builds
     cleanup: contextlib.ExitStack  # for what a source must keep outside `folder`
 
     @property
     def cache(self) -> Cache:
         return self.engine.finder.cache
 
+    @property
+    def series(self) -> str | None:
+        """That of .NET. A Core_Root runs a program for any."""
+        return self.runtime.series if isinstance(self.runtime, Runtime) else None
+
 
 @contextlib.contextmanager
 def open_stage(
-    engine: Engine, runtime: Installation, settings: Mapping[str, str], parent: Path, logs: Outputs
+    engine: Engine,
+    runtime: Installation,
+    settings: Mapping[str, str],
+    logs: Outputs,
+    builds: Builds,
 ) -> Iterator[Stage]:
-    # .NET cannot start a program from a path with a colon.
-    if sys.platform != "win32" and ":" in str(parent.resolve()):
-        parent = plain_folder()
-    with scratch_directory(parent) as folder, contextlib.ExitStack() as cleanup:
-        yield Stage(engine, runtime, settings, folder, logs, cleanup)
+    with scratch_directory(builds.work_folder) as folder, contextlib.ExitStack() as cleanup:
+        yield Stage(engine, runtime, settings, folder, logs, builds, cleanup)
 
 
 @attrs.frozen(kw_only=True)
@@ -55,7 +63,7 @@ class Source(abc.ABC):
     def payloads(self, stage: Stage) -> list[Payload]:
         """All of them, with the names and weights that they are partitioned by."""
 
-    def needs(self) -> dict[str, str]:
+    def needs(self, builds: Builds) -> dict[str, str]:
         """The series of .NET that its programs ask for, by name. Some take any."""
         return {}
 
@@ -73,6 +81,12 @@ class Listed(Source):
     def payloads(self, stage: Stage) -> list[Payload]:
         return list(self.members)
 
-    def needs(self) -> dict[str, str]:
-        asked = {payload.name: needed_series(payload) for payload in self.members}
+    def needs(self, builds: Builds) -> dict[str, str]:
+        asked = {payload.name: _needed_series(payload, builds) for payload in self.members}
         return {name: series for name, series in asked.items() if series}
+
+
+def _needed_series(payload: Payload, builds: Builds) -> str | None:
+    if payload.project:
+        return builds.project(payload.project, payload.directory).series
+    return needed_series(payload)

@@ -17,9 +17,9 @@ from support import (
 def interrupted(workload, tmp_path):
     """The arguments of a run whose second payload waits until there is a folder called go."""
     shutil.copytree(workload.parent, "bin")
-    script = (
-        "echo >> ran-$0; [ $0 = first ] || [ -d go ] || sleep 600; dotnet bin/Workload.dll plain"
-    )
+    Path("run.sh").write_text("read size < data.txt; cd bin; dotnet Workload.dll plain")
+    Path("data.txt").write_text("1\n")
+    script = "echo >> ran-$0; [ $0 = first ] || [ -d go ] || sleep 600; sh run.sh"
     entries = {
         n: {"command": ["sh", "-c", script, n], "weight": w}
         for n, w in (("first", 2), ("second", 1))
@@ -48,7 +48,14 @@ def interrupted(workload, tmp_path):
 
 @pytest.mark.parametrize(
     ("change", "runs"),
-    [("nothing", 1), ("setting", 2), ("input", 2), ("environment", 2), ("fresh", 2)],
+    [
+        ("nothing", 1),
+        ("setting", 2),
+        ("environment", 2),
+        ("fresh", 2),
+        ("bin/Workload.dll", 2),
+        ("data.txt", 2),
+    ],
 )
 def test_resume_reuses_only_the_same_work(interrupted, runtime, change, runs):
     arguments = [*interrupted, "-dotnet", runtime.root]
@@ -56,9 +63,8 @@ def test_resume_reuses_only_the_same_work(interrupted, runtime, change, runs):
         wait_until(Path("ran-second").exists)
         driver.terminate()
     Path("go").mkdir()
-    if change == "input":
-        with Path("bin/Workload.runtimeconfig.json").open("a") as file:
-            file.write(" ")
+    if Path(change).is_file():  # written again, with its size and its date as they were
+        shutil.copy2(shutil.copy2(change, "rebuilt"), change)
     flags = {"setting": ["--disable_r2r"], "fresh": ["--fresh"]}.get(change, [])
     result = spmi_json(
         *arguments, *flags, env={"MODE": 1} if change == "environment" else {"SHLVL": 7}

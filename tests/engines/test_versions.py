@@ -13,19 +13,14 @@ from spmi.diff.listing_text import diffable
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import wanted_series
-from spmi.dotnet.projects import target_series
 from spmi.engines.builtin.native.table import load_tables
 from spmi.support.locations import Cache
-from spmi.workloads.benchmarkdotnet.project import Project
 
 VERSIONS = {"8": "8.0.15", "9": "9.0.4"}
 TYPES = {"8": ["run_pgo"], "9": ["run_pgo_optrepeat"]}
 if ROUNDS > 100:
     TYPES = {"8": ["run", "run_tiered", "run_pgo"]}
     TYPES["9"] = [*TYPES["8"], "run_pgo_optrepeat"]
-PROJECT = """<Project Sdk="Microsoft.NET.Sdk"><PropertyGroup>
-<OutputType>Exe</OutputType><TargetFramework>net8.0</TargetFramework></PropertyGroup></Project>"""
-NO_SOURCES = "<configuration><packageSources><clear/></packageSources></configuration>"
 
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
@@ -138,17 +133,6 @@ def test_a_setting_that_the_jit_does_not_read_fails_the_type(sdk_of):
 def test_a_named_runtime_beats_the_programs_own(built_for):
     collect("c.mch", "-runtime", 10, "--", "dotnet", built_for("8") / "Shop.dll")
     assert manifest("c.mch")["jit_ee_version"] == GUID
-
-
-def test_a_project_is_built_and_run_for_its_target(sdk_of, sdk):
-    sdk_of("8")
-    Path("Shop.csproj").write_text(PROJECT)
-    Path("nuget.config").write_text(NO_SOURCES)
-    shutil.copy(ROOT / "tests" / "programs" / "Shop.cs", ".")
-    # The tutorial puts the fetched SDK 10 there, which needs NuGet to build for .NET 8.
-    path = os.pathsep.join([str(sdk.runtime.root), os.environ["PATH"]])
-    collect("c.mch", "-project", ".", env={"DOTNET_CLI_HOME": Path().absolute(), "PATH": path})
-    assert manifest("c.mch")["runtime"] == "8.0.15"
 
 
 def test_payloads_for_two_versions_are_refused(built_for):
@@ -279,34 +263,3 @@ def test_a_jit_of_another_version_is_refused_by_name(recorded_on, runtime):
 def test_what_a_runtime_config_asks_for(options, series):
     Path("c.json").write_text(f'{{"runtimeOptions": {{{options}}}}}', encoding="utf-8-sig")
     assert wanted_series(Path("c.json")) == series
-
-
-@pytest.mark.parametrize(
-    ("properties", "series"),
-    [
-        (
-            "<TargetFrameworks>net8.0;netstandard2.0;net9.0-windows</TargetFrameworks>",
-            ["9.0", "8.0"],
-        ),
-        ("<!-- <TargetFramework>net8.0</TargetFramework> -->", ["10.0"]),
-        ("<TargetFramework>$(Current)</TargetFramework>", []),
-    ],
-)
-def test_what_a_project_asks_for(properties, series):
-    Path("Directory.Build.props").write_text("<TargetFramework>net10.0</TargetFramework>")
-    Path("a.csproj").write_text(f"<Project>{properties}</Project>", encoding="utf-16")
-    assert target_series(Path("a.csproj").absolute()) == series
-
-
-def test_the_fallbacks_of_dotnet_performance_do_not_choose_the_version(monkeypatch):
-    path = Path("a.csproj").absolute()
-    path.write_text("<TargetFrameworks>net8.0</TargetFrameworks>")
-    project = Project(path, ["*"])
-    assert project.wanted_series() == "8.0"
-    first = "<TargetFrameworks>$(PERFLAB_TARGET_FRAMEWORKS)</TargetFrameworks>"
-    path.write_text(first + path.read_text())
-    assert project.wanted_series() is None
-    Path("global.json").write_text('{"sdk": {"version": "10.0.100"}}')
-    assert project.wanted_series() == "10.0"
-    monkeypatch.setenv("PERFLAB_TARGET_FRAMEWORKS", "net9.0;net8.0")
-    assert project.wanted_series() == "9.0"

@@ -79,9 +79,10 @@ public static class Odd
     public static void Signals()
     {
         using var seen = new SemaphoreSlim(0);
-        using var registration = PosixSignalRegistration.Create(PosixSignal.SIGHUP, e => { e.Cancel = true; seen.Release(); });
-        kill(Environment.ProcessId, 1);
-        Console.WriteLine(seen.Wait(60_000));
+        using var registration = PosixSignalRegistration.Create(PosixSignal.SIGTERM, e => { e.Cancel = true; seen.Release(); });
+        kill(Environment.ProcessId, 15);
+        if (!seen.Wait(60_000))
+            throw new TimeoutException("The signal never came.");
         try { Console.WriteLine(((string)null!).Length); } catch (NullReferenceException) { }
         try { Console.WriteLine(1 / Later(0)); } catch (DivideByZeroException) { }
     }

@@ -13,7 +13,7 @@ from typing import NoReturn
 import attrs
 
 from spmi.dotnet.installation import Runtime, Sdk, library_name
-from spmi.dotnet.releases import RELEASES
+from spmi.dotnet.releases import RELEASES, is_too_new
 from spmi.engines import valgrind
 from spmi.engines.builtin import binaries, recording
 from spmi.engines.builtin.foreign_jits import foreign_platform
@@ -58,8 +58,8 @@ class BuiltinEngine(Engine):
         return self.finder.runtime(with_sdk=with_sdk)
 
     def for_programs(self, needs: Mapping[str, str]) -> Engine:
-        """Programs for a version that spmi has no table for are rolled forward."""
-        needs = {name: series for name, series in needs.items() if series in RELEASES}
+        """Programs for a version before those that spmi knows are rolled forward."""
+        needs = {name: each for name, each in needs.items() if each in RELEASES or is_too_new(each)}
         if self.finder.version or self.finder.series or not needs:
             return self
         newest = max(needs.values(), key=float)
@@ -73,6 +73,16 @@ class BuiltinEngine(Engine):
             log.warning(".NET %s is not installed, and is not fetched", newest)
             return self
         return self._on(newest)
+
+    def check_series(self, needs: Mapping[str, str]) -> None:
+        named = self.finder.runtime().series if self.finder.root else self.finder.wanted_series
+        causes = {f"{name} needs": series for name, series in needs.items()}
+        for cause, series in {**causes, "the runtime is": named}.items():
+            if is_too_new(series):
+                raise VersionError(
+                    f"{cause} .NET {series}, and by itself spmi records only {some(RELEASES)}",
+                    f"Pass -core_root DIR, with a dotnet/runtime build of .NET {series}.",
+                )
 
     def for_guid(self, guid: str | None) -> Engine:
         version = binaries.version_with(guid)

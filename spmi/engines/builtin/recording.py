@@ -76,6 +76,7 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
         other_series=other_series,
         failure=failures[0] if failures else _failed_write(directory, stderr),
         unfinished=list(_take_journals(directory, signals)),
+        read=[Path(path) for path in notes["read"]] or None,
     )
 
 

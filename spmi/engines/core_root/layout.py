@@ -98,6 +98,10 @@ class CoreRoot:
     def jit_file_name(self, system: str) -> str:
         return self.jit_name or library_name(self.build.jit_stem, system)
 
+    @property
+    def framework(self) -> Path:
+        return self.root
+
     def describe(self) -> str:
         return f"the Core_Root {self.root}"
 

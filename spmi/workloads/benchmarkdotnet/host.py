@@ -20,7 +20,7 @@ from spmi.support.files import numbered_directory
 from spmi.support.processes import Command, Ending, read_log, run_command, tail
 from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import output
-from spmi.workloads.benchmarkdotnet.project import Project, is_in_a_tree
+from spmi.workloads.benchmarkdotnet.project import Project
 from spmi.workloads.logs import start_log
 from spmi.workloads.source import Stage
 
@@ -56,6 +56,7 @@ class HostRun:
 class Host:
     project: Project
     assembly: Path
+    directory: Path
     sdk: Sdk
     environment: Mapping[str, str] = attrs.field(repr=False)
     stage: Stage
@@ -85,9 +86,9 @@ class Host:
     def private_copy(self) -> Host:
         """A host builds beside its own assembly, so two must not share a folder.
 
-        The copy stays in the project's tree, where its nuget.config and global.json apply.
+        It lies in the copy of the project, where that one's nuget.config and global.json apply.
         """
-        parent = self.folder.parent if is_in_a_tree(self.folder.parent) else self.project.directory
+        parent = self.directory / "bin"
         copy = self.stage.cleanup.enter_context(numbered_directory(parent))
         skipped = shutil.ignore_patterns(".spmi-*", "*.??proj", "BenchmarkDotNet.Artifacts")
         shutil.copytree(self.folder, copy, ignore=skipped, dirs_exist_ok=True)
@@ -137,7 +138,7 @@ class Host:
         command = Command(
             arguments=[str(self.sdk.runtime.host), "exec", str(self.assembly), *arguments],
             environment=environment,
-            directory=self.project.directory,
+            directory=self.directory,
             stdout=log,
             stderr=log,
             timeout=timeout,

@@ -1,22 +1,30 @@
 """Builds a BenchmarkDotNet project. Its program is called the host."""
 
-import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
-from spmi.dotnet.build import PROJECT_FILES, build_lock, build_project
+from spmi.dotnet.builds import Builds, ProjectCopy
 from spmi.dotnet.installation import Sdk
-from spmi.dotnet.projects import pinned_sdk_series, series_of_framework, target_series
+from spmi.dotnet.releases import DEFAULT_SERIES
+from spmi.dotnet.sdk_choice import pinned_series
 from spmi.dotnet.settings import without_strays
+from spmi.dotnet.source_copy import PROJECT_FILES
 from spmi.support.errors import InputError
-from spmi.support.locations import Cache
-from spmi.support.userfiles import read_text
+from spmi.workloads.source import Stage
 
 _FRAMEWORKS = "PERFLAB_TARGET_FRAMEWORKS"  # dotnet/performance's projects read this
 _TREE_MARKS = ("*.sln", "*.slnx", "global.json", *PROJECT_FILES)
+
+
+class BuiltHost(NamedTuple):
+    assembly: Path
+    directory: Path  # where it starts, and from where it looks for its project file
+    sdk: Sdk
+    environment: Mapping[str, str]  # with no shim and no JIT settings
 
 
 @attrs.frozen
@@ -29,40 +37,38 @@ class Project:
             raise InputError(f"there is no benchmark project at {self.path}", "Check the path.")
 
     @property
-    def directory(self) -> Path:
-        """Where the host starts. It looks for its project file from there."""
-        return self.path.parent if is_in_a_tree(self.path.parent) else Path.cwd()
+    def is_built(self) -> bool:
+        return self.path.suffix.lower() == ".dll"
 
-    def wanted_series(self) -> str | None:
+    def wanted_series(self, builds: Builds) -> str | None:
         """That of the .NET which it asks for, if it asks for one."""
-        if self.path.suffix.lower() == ".dll":
+        if self.is_built:
             return None
-        if _FRAMEWORKS not in read_text(self.path):
-            return next(iter(target_series(self.path)), None)
-        # Its own frameworks are only fallbacks, and spmi always sets the variable.
-        if named := os.environ.get(_FRAMEWORKS):
-            return series_of_framework(named.split(";")[0])
-        return pinned_sdk_series(self.path.parent)
+        return _copy(self.path, builds, pinned_series(self.path.parent) or DEFAULT_SERIES).series
 
-    def lock(self, cache: Cache) -> contextlib.AbstractContextManager[None]:
-        return build_lock(cache, self.path)
+    def build(self, stage: Stage) -> BuiltHost:
+        """Even a host that is built builds its project again, so it starts in a copy of that."""
+        file = self._project_file()
+        if file is None:  # BenchmarkDotNet says best what it misses
+            sdk = stage.engine.sdk().runnable()
+            environment = sdk.runtime.environment(without_strays(os.environ)[0])
+            return BuiltHost(self.path, stage.folder, sdk, environment)
+        project = _copy(file, stage.builds, stage.series or DEFAULT_SERIES)
+        framework = project.framework_for(stage.series)
+        sdk = project.sdks.for_target(framework.series, runs_it=True)
+        assembly = self.path if self.is_built else project.build(framework, sdk).assembly
+        return BuiltHost(assembly, project.copy.parent, sdk, project.environment(sdk))
 
-    def build(self, sdk: Sdk, environment: Mapping[str, str]) -> Path:
-        """The host's assembly."""
-        if self.path.suffix.lower() == ".dll":
+    def _project_file(self) -> Path | None:
+        """For an assembly, it is found as BenchmarkDotNet does: by name, in the nearest tree."""
+        if not self.is_built:
             return self.path
-        framework = environment[_FRAMEWORKS].split(";")[0]
-        return build_project(sdk, self.path, environment, self.directory, framework).assembly
+        for folder in (*self.path.parents, Path.cwd(), *Path.cwd().parents):
+            if any(any(folder.glob(mark)) for mark in _TREE_MARKS):
+                files = (file for pattern in PROJECT_FILES for file in folder.rglob(pattern))
+                return next((file for file in files if file.stem == self.path.stem), None)
+        return None
 
 
-def build_environment(sdk: Sdk) -> dict[str, str]:
-    """For the build and the host, which get no shim and no JIT settings."""
-    environment = sdk.runtime.environment(without_strays(os.environ)[0])
-    environment.setdefault(_FRAMEWORKS, f"net{sdk.runtime.series}")
-    return environment
-
-
-def is_in_a_tree(folder: Path) -> bool:
-    """Whether BenchmarkDotNet finds a solution or a project from there upwards."""
-    above = (folder, *folder.parents)
-    return any(any(parent.glob(mark)) for parent in above for mark in _TREE_MARKS)
+def _copy(file: Path, builds: Builds, series: str) -> ProjectCopy:
+    return builds.project(file, Path.cwd(), {_FRAMEWORKS: f"net{series}"})

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.builds import Builds
 from spmi.dotnet.settings import setting_name, variables
 from spmi.mch.manifest import BENCHMARKS_SOURCE
 from spmi.support.console import count, log
@@ -16,7 +17,7 @@ from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import names, output
 from spmi.workloads.benchmarkdotnet.harness import PACE
 from spmi.workloads.benchmarkdotnet.host import Host, HostRun, Start
-from spmi.workloads.benchmarkdotnet.project import Project, build_environment
+from spmi.workloads.benchmarkdotnet.project import Project
 from spmi.workloads.payload import Case, Payload
 from spmi.workloads.source import Source, Stage
 
@@ -66,8 +67,8 @@ class Benchmarks(Source):
             )
         return payloads
 
-    def needs(self) -> dict[str, str]:
-        wanted = {project.path.stem: project.wanted_series() for project in self.projects}
+    def needs(self, builds: Builds) -> dict[str, str]:
+        wanted = {project.path.stem: project.wanted_series(builds) for project in self.projects}
         return {name: series for name, series in wanted.items() if series}
 
     def prepare(self, stage: Stage, chosen: Sequence[Payload]) -> list[Payload]:
@@ -81,9 +82,8 @@ class Benchmarks(Source):
             }
             if not wanted:
                 continue
-            with host.project.lock(stage.cache):
-                copy = host.private_copy()
-                results = _find_cases(copy, wanted, _flags(stage))
+            copy = host.private_copy()
+            results = _find_cases(copy, wanted, _flags(stage))
             for class_name, result in results.items():
                 name = _payload_name(host, class_name)
                 payloads[name] = _completed(payloads[name], copy, result)
@@ -91,11 +91,8 @@ class Benchmarks(Source):
 
 
 def _build_and_list(project: Project, stage: Stage) -> tuple[Host, Classes]:
-    sdk = stage.engine.sdk().runnable()
-    environment = build_environment(sdk)
-    with project.lock(stage.cache):
-        host = Host(project, project.build(sdk, environment), sdk, environment, stage)
-        benchmarks = host.list_benchmarks()
+    host = Host(project, *project.build(stage), stage)
+    benchmarks = host.list_benchmarks()
     classes: dict[str, list[str]] = {}
     for benchmark in benchmarks:
         classes.setdefault(names.class_of(benchmark), []).append(benchmark)

@@ -35,6 +35,20 @@ HMODULE WINAPI load_library(const wchar_t* path, HANDLE file, DWORD flags) {
     return shim != nullptr ? shim : LoadLibraryExW(path, file, flags);
 }
 
+// The runtime opens each assembly so. The driver resumes a payload only if those are unchanged.
+HANDLE WINAPI create_file(const wchar_t* path, DWORD access, DWORD sharing,
+                          SECURITY_ATTRIBUTES* security, DWORD disposition, DWORD flags,
+                          HANDLE model) {
+    HANDLE file = CreateFileW(path, access, sharing, security, disposition, flags, model);
+    const DWORD error = GetLastError();
+    const char* directory = recording_directory();
+    if (file != INVALID_HANDLE_VALUE && access == GENERIC_READ && directory != nullptr) {
+        try_to_leave_note(directory, "read", os::narrow(path).c_str());
+    }
+    SetLastError(error);
+    return file;
+}
+
 bool replace(u64& slot, u64 function) {
     DWORD before = 0;
     if (!VirtualProtect(&slot, sizeof slot, PAGE_READWRITE, &before)) {
@@ -45,7 +59,7 @@ bool replace(u64& slot, u64 function) {
 }
 
 // In the runtime's own table of imports, so no other library is affected.
-bool redirect_loading(HMODULE runtime) {
+bool redirect(HMODULE runtime, const char* function, u64 replacement) {
     u64 base = address_of(runtime);
     auto* headers =
         pointer_to<IMAGE_NT_HEADERS>(base + pointer_to<IMAGE_DOS_HEADER>(base)->e_lfanew);
@@ -59,8 +73,8 @@ bool redirect_loading(HMODULE runtime) {
                 continue;
             }
             const char* name = pointer_to<IMAGE_IMPORT_BY_NAME>(base + names[index])->Name;
-            if (std::strcmp(name, "LoadLibraryExW") == 0) {
-                return replace(slots[index], address_of(load_library));
+            if (std::strcmp(name, function) == 0) {
+                return replace(slots[index], replacement);
             }
         }
     }
@@ -82,7 +96,8 @@ void enter(const char* directory) {
         return leave_note(directory, "single-file", os::narrow(program).c_str());
     }
     stay_loaded();
-    if (!redirect_loading(runtime)) {
+    redirect(runtime, "CreateFileW", address_of(create_file));
+    if (!redirect(runtime, "LoadLibraryExW", address_of(load_library))) {
         leave_note(directory, "error", "the runtime's request for its JIT cannot be redirected");
     }
 }

@@ -1,0 +1,132 @@
+"""Asks MSBuild about a project, and has it build one. spmi itself reads no project file."""
+
+import collections
+import json
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from spmi.dotnet.installation import Sdk
+from spmi.dotnet.releases import series_of
+from spmi.support.errors import InputError, SpmiError
+from spmi.support.processes import run_tool
+
+_TARGETS = Path(__file__).with_name("spmi.targets")
+_HOOKS = ("CustomAfterMicrosoftCommonTargets", "CustomAfterMicrosoftCommonCrossTargetingTargets")
+_PROPERTIES = "TargetPath,UsingMicrosoftNETSdkWeb,IsTestProject,IsTestingPlatformApplication"
+_PROPERTIES += ",GenerateProgramFile"
+
+
+class TargetFramework(NamedTuple):
+    name: str  # as the project has it, such as net8.0-windows
+    series: str | None  # None for .NET Framework and .NET Standard
+    platform: str
+
+
+class Description(NamedTuple):
+    """The paths are of the project and of all that it refers to."""
+
+    frameworks: Sequence[TargetFramework]
+    projects: Sequence[Path]
+    inputs: Sequence[Path]
+    intermediate_folders: Sequence[Path]
+
+
+class Built(NamedTuple):
+    assembly: Path
+    is_web: bool
+    needs_test_runner: bool  # its Main is empty
+
+
+def escaped(text: object) -> str:
+    """For the value of a property."""
+    return re.sub(r"""[%$@';,?*"]""", lambda match: f"%{ord(match[0]):02X}", str(text))
+
+
+def hooks() -> dict[str, str]:
+    """The properties that add spmi.targets to a project."""
+    return dict.fromkeys(_HOOKS, escaped(_TARGETS))
+
+
+def describe(
+    sdk: Sdk, project: Path, environment: Mapping[str, str], directory: Path
+) -> Description:
+    """This writes nothing beside the project."""
+    with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
+        notes = Path(scratch, "notes")
+        properties = {**hooks(), "SpmiNotes": escaped(notes), "Configuration": "Release"}
+        # What an earlier restore left there may be stale.
+        properties |= {f"ImportProjectExtension{kind}": "false" for kind in ("Props", "Targets")}
+        arguments = ["msbuild", str(project), "-target:SpmiDescribe", "-noAutoResponse"]
+        arguments += ["-maxCpuCount:1", *(f"-p:{name}={text}" for name, text in properties.items())]
+        _run(sdk, arguments, f"read {project.name}", environment, directory)
+        lines = notes.read_text(encoding="utf-8-sig").splitlines()
+    found = collections.defaultdict(list)
+    for line in dict.fromkeys(lines):
+        kind, _, text = line.partition(" ")
+        found[kind].append(text)
+    return Description(
+        frameworks=[_framework(text) for text in found["framework"]],
+        projects=[Path(text) for text in found["project"]],
+        inputs=[Path(text) for text in found["input"]],
+        intermediate_folders=[Path(text) for text in found["intermediate"]],
+    )
+
+
+def _framework(text: str) -> TargetFramework:
+    name, family, version, platform = text.split(",")
+    series = series_of(version.removeprefix("v")) if family == ".NETCoreApp" else None
+    return TargetFramework(name, series, platform)
+
+
+def build(sdk: Sdk, project: Path, environment: Mapping[str, str], framework: str | None) -> Built:
+    """In Release. `framework` picks one of several."""
+    arguments = ["build", str(project), "--configuration", "Release", "--disable-build-servers"]
+    arguments += ["-target:Build", f"-getProperty:{_PROPERTIES}"]
+    if framework:
+        arguments += ["--framework", framework, f"-p:SpmiFramework={escaped(framework)}"]
+        arguments.append(f"-p:SpmiProject={escaped(project.name)}")
+    printed = _run(sdk, arguments, f"build {project.name}", environment, project.parent)
+    properties = _properties(printed)
+    assembly = Path(properties.get("TargetPath", ""))
+    if not assembly.is_file():
+        raise InputError(
+            f"the build of {project.name} made no assembly",
+            "Build it yourself, and name the assembly instead.",
+        )
+    flags = {name: value.lower() for name, value in properties.items()}
+    has_own_main = (
+        flags["IsTestingPlatformApplication"] == "true" or flags["GenerateProgramFile"] == "false"
+    )
+    return Built(
+        assembly=assembly,
+        is_web=flags["UsingMicrosoftNETSdkWeb"] == "true",
+        needs_test_runner=flags["IsTestProject"] == "true" and not has_own_main,
+    )
+
+
+def _run(
+    sdk: Sdk,
+    arguments: Sequence[str],
+    purpose: str,
+    environment: Mapping[str, str],
+    directory: Path,
+) -> str:
+    command = [str(sdk.runtime.host), *arguments]
+    hint = "Check that `dotnet build -c Release` builds it."
+    try:
+        return run_tool(command, purpose, environment=environment, directory=directory).stdout
+    except SpmiError as error:
+        headline, *lines = error.message.splitlines()
+        errors = [line for line in lines if ": error " in line]  # warnings would bury them
+        raise SpmiError("\n".join([headline, *(errors or lines)]), hint) from None
+
+
+def _properties(printed: str) -> dict[str, str]:
+    """They come last, after anything that the build itself printed."""
+    try:
+        return dict(json.loads(printed[printed.rindex('{\n  "Properties"') :])["Properties"])
+    except ValueError:
+        return {}

@@ -1,0 +1,187 @@
+"""A private copy of what a project's build reads. The build then touches nothing of the user's."""
+
+import fnmatch
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.dotnet.msbuild import Description
+from spmi.support.console import log
+from spmi.support.processes import run_tool
+
+PROJECT_FILES = ("*.csproj", "*.fsproj", "*.vbproj")
+# A build takes these from every folder above its project. Their letter case varies.
+_BUILD_FILES = ("*.props", "*.targets", "directory.build.rsp", "global.json", "nuget.config")
+_INHERITED = (*_BUILD_FILES, ".editorconfig", ".globalconfig")
+_MARKS_OF_A_TREE = (*_BUILD_FILES, "*.sln", "*.slnx")
+_NEVER_READ = {".git", ".hg", ".svn", ".vs", ".venv", "node_modules"}
+_LARGEST_COPIED_BYTES = 64 << 20  # a larger file is data, and gets a link
+
+
+@attrs.frozen
+class Checkouts:
+    """The folders of a comparison's two sides. One may lie inside the other."""
+
+    own: Path
+    other: Path
+
+    def hides(self, folder: Path) -> bool:
+        """Whether `folder` is above this side's, and yet a part of the other."""
+        return folder in self.own.parents and folder.is_relative_to(self.other)
+
+    @property
+    def is_inside_the_other(self) -> bool:
+        return self.hides(self.own.parent)
+
+
+@attrs.define
+class SourceCopy:
+    """Each file keeps its whole path below `folder`, so that every relative one still holds."""
+
+    folder: Path
+    checkouts: Checkouts | None
+    skipped: Sequence[Path]  # folders of spmi's own
+    _trees: list[Path] = attrs.Factory(list)
+
+    def of(self, path: Path) -> Path:
+        return self.folder / path.relative_to(path.anchor)
+
+    def original_text(self, text: str) -> str:
+        """A message of the build, with the user's own paths."""
+        return text.replace(str(self.folder), "")
+
+    def add_project(self, project: Path, workplace: Path | None = None) -> None:
+        """`workplace` is where the user works. If the project is in there, so is all it needs."""
+        tree = self._tree_of(project, workplace)
+        if not self._has_tree(project):
+            self._add_tree(tree)
+            self._clone_history(tree)
+        for folder in tree.parents:
+            self._add_files(_matching(folder, _INHERITED))
+
+    def complete(self, description: Description, sdk_root: Path) -> None:
+        """Adds what lies outside the trees, and removes what an earlier build left in them."""
+        for project in description.projects:
+            self.add_project(project)
+        for path in description.inputs:
+            if path.is_file() and not (path.is_relative_to(sdk_root) or self.of(path).exists()):
+                self._add_files(path.parent.glob("*.dll") if path.suffix == ".dll" else [path])
+        sources = [*description.projects, *description.inputs]
+        for folder in description.intermediate_folders:
+            if not any(path.is_relative_to(folder) for path in sources):
+                shutil.rmtree(self.of(folder), ignore_errors=True)
+
+    def path_map(self, project: Path) -> str:
+        """For the compilers. With relative paths, the code is the same in any folder."""
+        repositories = (folder for folder in project.parents if (folder / ".git").exists())
+        root = self.checkouts.own if self.checkouts else next(repositories, project.parent)
+        pairs = []
+        for levels, folder in enumerate([root, *root.parents]):
+            doubled = str(self.of(folder)).replace(",", ",,").replace("=", "==")
+            pairs.append(f"{doubled}={'/'.join(['..'] * levels) or '.'}")
+        return ",".join(pairs)
+
+    def _tree_of(self, project: Path, workplace: Path | None) -> Path:
+        """Its repository, or else the outermost folder that looks like the top of one."""
+        tree = project.parent
+        for folder in project.parents:
+            if _is_shared(folder) or self._is_hidden(folder):
+                break
+            if (folder / ".git").exists():
+                return folder
+            if folder == workplace or _matching(folder, _MARKS_OF_A_TREE):
+                tree = folder
+        return tree
+
+    def _is_hidden(self, folder: Path) -> bool:
+        return self.checkouts is not None and self.checkouts.hides(folder)
+
+    def _has_tree(self, path: Path) -> bool:
+        return any(map(path.is_relative_to, self._trees)) and self.of(path).exists()
+
+    def _add_tree(self, tree: Path) -> None:
+        self._trees.append(tree)
+        for parent, folders, files in os.walk(tree):
+            folder = Path(parent)
+            self.of(folder).mkdir(parents=True, exist_ok=True)
+            self._add_files(folder / name for name in files if not name.startswith(".spmi"))
+            folders[:] = [name for name in folders if self._may_be_read(folder / name)]
+            for link in filter(Path.is_symlink, (folder / name for name in folders)):
+                self._add_linked_folder(link)
+
+    def _may_be_read(self, folder: Path) -> bool:
+        if folder.name in _NEVER_READ or folder.name.startswith(".spmi") or folder in self.skipped:
+            return False
+        if self.checkouts and folder == self.checkouts.other != self.checkouts.own:
+            return not folder.is_relative_to(self.checkouts.own)
+        return not _is_build_output(folder)
+
+    def _add_linked_folder(self, link: Path) -> None:
+        target = link.resolve()
+        if _is_shared(target) or os.path.lexists(self.of(link)):
+            return
+        if not any(map(target.is_relative_to, self._trees)):
+            self._add_tree(target)
+        self.of(link).symlink_to(self.of(target), target_is_directory=True)
+
+    def _add_files(self, files: Iterable[Path]) -> None:
+        for file in files:
+            copy = self.of(file)
+            if file.name == ".git" or not file.is_file() or os.path.lexists(copy):
+                continue
+            if self._is_hidden(file.parent) and _matches(file, _INHERITED):
+                continue
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if os.name != "nt" and file.stat().st_size > _LARGEST_COPIED_BYTES:
+                copy.symlink_to(file)
+            elif os.access(file, os.R_OK):  # the build could not read another either
+                shutil.copy2(file, copy)
+
+    def _clone_history(self, tree: Path) -> None:
+        """Builds ask git for a version, and some install hooks. So they get their own clone."""
+        if not ((tree / ".git").exists() and shutil.which("git")):
+            return
+        # In a hook, these variables would lead to the user's repository.
+        environment = {name: text for name, text in os.environ.items() if name[:4] != "GIT_"}
+        with tempfile.TemporaryDirectory(dir=self.folder) as clone:
+            steps: list[list[str | Path]] = [
+                ["git", "clone", "--quiet", "--shared", "--no-checkout", "--", tree, clone],
+                ["git", "-C", clone, "reset", "--quiet"],
+            ]
+            for step in steps:
+                done = run_tool(step, "copy the history", environment=environment, check=False)
+                if not done.ending.succeeded:
+                    log.debug("the build gets no git history: %s", done.stderr)
+                    return
+            Path(clone, ".git").rename(self.of(tree) / ".git")
+
+
+def has_build_files_above(folder: Path) -> bool:
+    return any(_matching(each, _INHERITED) for each in (folder, *folder.parents))
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:
+    return [file for file in folder.glob("*") if _matches(file, patterns)]
+
+
+def _matches(file: Path, patterns: Sequence[str]) -> bool:
+    return any(fnmatch.fnmatchcase(file.name.lower(), pattern) for pattern in patterns)
+
+
+def _is_shared(folder: Path) -> bool:
+    """Such a one holds much that has nothing to do with a project."""
+    shared = (Path.home(), Path(tempfile.gettempdir()))
+    return any(each.resolve().is_relative_to(folder) for each in shared)
+
+
+def _is_build_output(folder: Path) -> bool:
+    """bin itself may hold libraries that were checked in."""
+    if folder.name in ("bin", "obj") and folder.parent.name == "artifacts":
+        return True
+    if folder.name in ("Debug", "Release") and folder.parent.name in ("bin", "obj"):
+        return bool(_matching(folder.parent.parent, PROJECT_FILES))
+    return False
