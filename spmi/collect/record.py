@@ -90,6 +90,7 @@ class Recorder:
             return None
         directory, receipt = found
         log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
+        _warn_of(receipt.outcome)
         recorded = self.engine.finish_recording(directory, directory / "no log")
         return PayloadRun(receipt.outcome, recorded, receipt.duplicates)
 
@@ -123,8 +124,7 @@ class Recorder:
             outcome = attrs.evolve(outcome, overridden=list(dict.fromkeys(overridden)))
             outcome = self._keep(payload, _Receipt(outcome, duplicates), recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
-        for note in [*outcome.notes, *outcome.overridden]:
-            log.warning("%s: %s", payload.name, note)
+        _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
         return PayloadRun(outcome, recorded, duplicates, words)
 
@@ -188,6 +188,11 @@ def _without_duplicates(recorded: Recorded) -> tuple[Recorded, int]:
     for file in others:
         file.unlink()
     return attrs.evolve(recorded, files=[first]), merged.recorded - len(distinct)
+
+
+def _warn_of(outcome: PayloadOutcome) -> None:
+    for note in [*outcome.notes, *outcome.overridden]:
+        log.warning("%s: %s", outcome.name, note)
 
 
 def _title(outcome: PayloadOutcome) -> str:

@@ -93,6 +93,7 @@ def _source(side: Side, pair: Pair) -> Source:
     collection = side.collection
     manifest = collection.manifest
     kind = manifest.collection_type if manifest else None
+    payloads = manifest.payloads if manifest else ()
     return Source(
         path=str(collection.path),
         sha256=collection.stated_sha256,
@@ -102,4 +103,5 @@ def _source(side: Side, pair: Pair) -> Source:
         partial=bool(manifest and manifest.partial),
         may_have_profiles=kind is None or False not in (kind.expect.tiering, kind.expect.pgo),
         replayed_by=None if pair.is_one_recording else side.setup.jit.sha256,
+        overridden=sorted({sentence for each in payloads for sentence in each.overridden}),
     )

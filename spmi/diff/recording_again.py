@@ -21,7 +21,7 @@ class NewRecording:
 
     @property
     def changes(self) -> list[object]:
-        flags = [*self.flags, "-output_mch_path", self.output, "--overwrite"]
+        flags = [*self.flags, "-output_mch_path", self.output]
         return ["-collection_type", "run", *flags] if self.is_untiered else flags
 
     def command(self, known_types: Container[str]) -> SpmiCommand | None:

@@ -1,5 +1,6 @@
 """The commands that settle what a comparison left open. They run as they are printed."""
 
+import itertools
 from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -90,7 +91,7 @@ class Adviser:
             path = pair.base.collection.path.absolute()
             is_open = doubts(attrs.evolve(self.report, collections=[collection], part=None))
             if is_open or collection.pairing:
-                path = self.folder / f"{collection.name}.shadowed.mch"
+                path = self._unused(f"{collection.name}.shadowed")
                 flags = [*jit_flags(pair.base), *_shadow_flags(pair)]
                 recordings.append(NewRecording(like=pair.base.collection, output=path, flags=flags))
             files.append(path)
@@ -124,8 +125,13 @@ class Adviser:
         return self._in_turn("This sets aside what differs between any runs:", recordings, compare)
 
     def _again(self, side: Side, name: str) -> NewRecording:
-        output = self.folder / f"{name}.mch"
-        return NewRecording(like=side.collection, output=output, flags=jit_flags(side))
+        return NewRecording(like=side.collection, output=self._unused(name), flags=jit_flags(side))
+
+    def _unused(self, name: str) -> Path:
+        """The folder may have the user's own collections, and those of earlier advice."""
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        paths = (self.folder / f"{each}.mch" for each in names)
+        return next(path for path in paths if not path.exists())
 
     def _in_turn(
         self, sentence: str, recordings: Sequence[NewRecording], compare: SpmiCommand

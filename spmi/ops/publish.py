@@ -114,9 +114,14 @@ def _target_of(workspace: Workspace, collection: Collection) -> Target:
 
 
 def _check_named_platform(workspace: Workspace, collection: Collection, platform: str) -> None:
-    if not workspace.engine_request.names_a_platform:
-        return
-    named = workspace.target(collection.guid).platform
+    """A half that no flag names is the collection's own, and not this machine's."""
+    request, target = workspace.engine_request, workspace.target(collection.guid)
+    system, _, arch = platform.partition("-")
+    if request.host_os or request.target_os:
+        system = target.os
+    if request.arch or request.target_arch or request.mch_arch:
+        arch = target.arch
+    named = f"{system}-{arch}"
     if platform != named:
         raise UsageError(
             f"{collection.path} is for {platform}, not for {named}",

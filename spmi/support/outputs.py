@@ -125,8 +125,7 @@ def output_folder(folder: Path, writer: str, *, overwrite: bool = False) -> Iter
     """It has one writer at a time, so this waits for any other."""
     outputs = Outputs(folder, writer, overwrite=overwrite)
     check_folder(outputs.folder)
-    lock = locked_tidily(outputs.folder, "", about=folder)
-    with _kept_only_if_used(outputs.folder), lock, contextlib.closing(outputs):
+    with locked_tidily(outputs.folder, "", about=folder), contextlib.closing(outputs):
         yield outputs
 
 
@@ -140,14 +139,3 @@ def output_files(paths: Sequence[Path], writer: str, *, overwrite: bool) -> Iter
     with locked_tidily(outputs.folder, paths[0].name, about=paths[0]), contextlib.closing(outputs):
         outputs.check(path.absolute() for path in paths)
         yield outputs
-
-
-@contextlib.contextmanager
-def _kept_only_if_used(folder: Path) -> Iterator[None]:
-    is_new = not folder.exists()
-    try:
-        yield
-    finally:
-        if is_new:
-            with contextlib.suppress(OSError):
-                folder.rmdir()

@@ -33,7 +33,7 @@ class Launcher:
 
     def command(self, payload: Payload, number: int) -> Command:
         """The caller may add to it, and then hands it to `run`. `number` names its logs."""
-        payload = away_from_colons(self._plain(payload), self.stage.folder)
+        payload = away_from_colons(self._plain(payload), self.stage.folder, self.stage.cleanup)
         hosted = self._hosting(payload)
         environment = self.environment
         if hosted:

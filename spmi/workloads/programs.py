@@ -1,10 +1,12 @@
 """The .NET program that a payload's command starts, and the files that belong to it."""
 
+import contextlib
 import itertools
 import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ import attrs
 from spmi.dotnet.frameworks import wanted_series
 from spmi.support.console import log
 from spmi.support.errors import InputError
+from spmi.support.receipts import files_below
 from spmi.workloads.payload import Payload
 
 
@@ -76,7 +79,7 @@ def check_program(payload: Payload) -> None:
         )
 
 
-def away_from_colons(payload: Payload, scratch: Path) -> Payload:
+def away_from_colons(payload: Payload, scratch: Path, cleanup: contextlib.ExitStack) -> Payload:
     """.NET cannot start a program from a path with a colon, so such a one runs from a copy."""
     program = find_program(payload)
     if program is None or sys.platform == "win32":
@@ -84,9 +87,8 @@ def away_from_colons(payload: Payload, scratch: Path) -> Payload:
     folder = program.path.resolve().parent
     if ":" not in str(folder):
         return payload
-    log.warning(
-        ".NET cannot start from a path with a colon, so %s runs from a temporary copy, "
-        "and new files that it writes beside itself are not kept",
+    log.info(
+        ".NET cannot start from a path with a colon, so %s runs from a temporary copy",
         payload.command[program.position],
     )
     copy = Path(tempfile.mkdtemp(dir=scratch))
@@ -98,6 +100,21 @@ def away_from_colons(payload: Payload, scratch: Path) -> Payload:
             shutil.copytree(entry, copy / entry.name)
         else:
             shutil.copy(entry, copy)
+    cleanup.callback(_hand_back, copy, _dates(copy), folder)
     command = list(payload.command)
     command[program.position] = str(copy / program.path.resolve().name)
     return attrs.evolve(payload, command=command)
+
+
+def _dates(folder: Path) -> dict[Path, int]:
+    files = (file for file in files_below(folder) if not file.is_symlink())
+    return {file: file.stat().st_mtime_ns for file in files}
+
+
+def _hand_back(copy: Path, before: Mapping[Path, int], folder: Path) -> None:
+    """What the program wrote beside itself goes where it would have gone."""
+    for file, date in _dates(copy).items():
+        if before.get(file) != date:
+            target = folder / file.relative_to(copy)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(file, target)

@@ -38,9 +38,19 @@ def made(once, small, shapes):
         spmi("pgo", "collect", "-output", "a.jit", "-trace", "a.nettrace", *spin, cwd=folder)
         spmi("profile", "record", *spin, cwd=folder)
         spmi("plan", "-collection_type", "run", *spin, cwd=folder)
-        spmi("metricdiff", small, *OPTION, "-compile", 1, "-output_dir", ".", cwd=folder)
+        spmi(
+            "metricdiff",
+            "-mch_files",
+            small,
+            *OPTION,
+            "-compile",
+            1,
+            "-output_dir",
+            ".",
+            cwd=folder,
+        )
         part = ["-partition_count", 1, "-partition_index", 0, "-compile", "1-40"]
-        spmi("asmdiffs", small, *OPTION, *part, "-output_dir", ".", cwd=folder)
+        spmi("asmdiffs", "-mch_files", small, *OPTION, *part, "-output_dir", ".", cwd=folder)
 
     return once("own-files", build)
 
@@ -70,7 +80,7 @@ def writers(small, shapes, made):
         (["bench", "-runs", 3, "-save", "out/b.json", *out, *spin], "b.json bench.md", 1),
         (["plan", *run, *out, *spin], "plan.json files/data.csv", 1),
         (["helix", "generate", *run, *out, *spin], "azure-pipelines.yml workitems/a", 1),
-        (["collect", *run, *mch, "-log_dir", "out", *spin], "c.mch.json dropped/1.txt", 0),
+        (["collect", *run, *mch, "-log_dir", "out", *spin], "dropped/1.txt c.mch.json", 0),
         (
             ["run-partition", made / "plan", *part, *mch, *logs],
             "0001-Shapes.stdout.log logs.zip",
@@ -115,7 +125,9 @@ def test_no_command_touches_what_it_did_not_write(small, shapes, made, runtime, 
     for _ in range(2):
         spmi("upload", "-mch_files", small, "--force")
     downloaded = Path(spmi_json("download")["files"][0])
-    report = Path(spmi_json("asmdiffs", small, *OPTION, "-compile", 1)["reports"]["html"])
+    report = Path(
+        spmi_json("asmdiffs", "-mch_files", small, *OPTION, "-compile", 1)["reports"]["html"]
+    )
     (hook,) = Path("cache/payloads").glob("hook-*")
     (data,) = Path("cache/store").rglob("data")
     plant(*(folder / "notes.txt" for folder in (downloaded.parent, report.parent, hook, data)))
@@ -131,7 +143,7 @@ def test_a_result_is_replaced_only_by_its_own_command_and_only_if_unchanged(smal
     collect("out/shadowed.mch", "--", "dotnet", shapes, "spin", 1)
     assert "shadowed.mch" in spmi("compare", *OPTION, "-output_dir", "out", code=1).stderr
 
-    diff = ["asmdiffs", small, *OPTION, "-output_dir", "out"]
+    diff = ["asmdiffs", "-mch_files", small, *OPTION, "-output_dir", "out"]
     spmi(*diff, "-top", 5)
     spmi(*diff, "-top", 2)
     assert len(list(Path("out").rglob("*.dasm"))) == 4
@@ -159,7 +171,7 @@ def test_what_a_killed_run_was_writing_is_its_own():
 
 
 def test_an_output_folder_has_one_writer_at_a_time(small):
-    words = command("asmdiffs", small, *OPTION, "-compile", 1, "-output_dir", "out")
+    words = command("asmdiffs", "-mch_files", small, *OPTION, "-compile", 1, "-output_dir", "out")
     with open("stderr", "wb") as stderr:
         with output_folder(Path("out"), "asmdiffs"):
             second = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=stderr)

@@ -140,6 +140,7 @@ class Source:
     partial: bool
     may_have_profiles: bool = True
     replayed_by: str | None = None  # for one of two recordings: the SHA-256 of its JIT
+    overridden: Sequence[str] = ()  # a sentence for each setting of the program that did not hold
 
 
 @attrs.frozen(kw_only=True)

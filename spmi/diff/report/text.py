@@ -58,6 +58,8 @@ def outcome_line(report: Report) -> str:
 
 def caveats(report: Report) -> list[str]:
     reasons = [doubt.reason for doubt in doubts(report)]
+    sources = (source for collection in report.collections for source in collection.sources)
+    reasons += dict.fromkeys(f"{each}." for source in sources for each in source.overridden)
     return reasons if report.marks_checked else [*reasons, _UNCHECKED_MARKS]
 
 
