@@ -82,6 +82,9 @@ class Meaning(NamedTuple):
     inlined_shapes: Sequence[str] = ()  # for each of those, as `il_shape`
     refusals: Mapping[str, str] = {}  # why it did not inline a callee
     resolutions: Sequence[Resolution] = ()
+    generated: Sequence[str] = ()  # of the method and its callees, those made while the program ran
+    fields_read: Sequence[str] = ()  # static ones whose value, or whose object's, the JIT was told
+    held_texts: Mapping[str, str] = {}  # the `address_names` that are a field's value, and its name
 
 
 class Outcome(NamedTuple):

@@ -17,11 +17,11 @@ from spmi.engines.replay_types import (
 from spmi.mch.collection import SALVAGE
 from spmi.mch.header import TIERS
 
-_RECORD = struct.Struct("<BB??IIIQQ??Q12I")
+_RECORD = struct.Struct("<BB??IIIQQ??Q15I")
 _MEASURES = slice(2, 9)  # the Outcome's fields from `identical` to `cost`
 _HAS_OWN_MARKS, _HAS_ALL_NAMES, _IL_SHAPE = 9, 10, 11
 _PART_SIZES = slice(12, None)
-_NO_PARTS = (b"",) * 12
+_NO_PARTS = (b"",) * 15
 _OWN_MARKS = Marks(are_own=True)
 
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
@@ -64,7 +64,7 @@ def _split(records: bytes, start: int, sizes: Sequence[int]) -> Sequence[bytes]:
 
 def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meaning:
     addresses, details, *texts = parts
-    names, inlined, il_tokens, refusals, resolutions = map(_texts, texts)
+    names, inlined, il_tokens, refusals, resolutions, generated, fields, held = map(_texts, texts)
     return Meaning(
         is_complete=is_complete,
         addresses=_numbers(addresses),
@@ -76,6 +76,9 @@ def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meanin
         inlined_shapes=inlined[1::2],
         refusals=dict(zip(refusals[::2], refusals[1::2], strict=False)),
         resolutions=list(map(Resolution, resolutions[::3], resolutions[1::3], resolutions[2::3])),
+        generated=generated,
+        fields_read=fields,
+        held_texts=dict(zip(held[::2], held[1::2], strict=False)),
     )
 
 

@@ -16,12 +16,6 @@ constexpr u64 kFarthestBelow = 4 << 10;
 constexpr u64 kCookie = 0x12345678;
 constexpr u8 kSeedByte = 0x5d;
 
-// The framework draws these at random in each process, and the JIT folds them into code.
-bool is_a_seed(Bytes field) {
-    return field == "System.HashCode:s_seed" ||
-           field == "System.Marvin:<DefaultSeed>k__BackingField";
-}
-
 bool can_be_an_address(u64 value) {
     return value >= u64{1} << 32 && value < u64{1} << 47;
 }
@@ -29,10 +23,6 @@ bool can_be_an_address(u64 value) {
 // For a number that the runtime did not hand out as an address: where the heap and mappings are.
 bool looks_like_an_address(u64 value) {
     return value >= u64{5} << 44 && value < u64{1} << 47;
-}
-
-bool is_generated(const METHOD_INFO& method) {
-    return (method.scope & module_handle::DYNAMIC_BIT) != 0;
 }
 
 u64 shape_of(Bytes il, bool is_generated) {
@@ -207,10 +197,8 @@ std::string Portable::describe(u64 address, const Origin& origin) {
     if (auto literal = literals_.find(address); literal != literals_.end()) {
         return literal->second;
     }
-    if (std::optional<Bytes> value = names_.value_of(address)) {
-        std::string text = '"' + std::string(*value) + '"';
-        std::replace(text.begin(), text.end(), '\0', '\n'); // a NUL would end the name
-        return text;
+    if (std::optional<std::string> value = names_.value_of(address)) {
+        return *value;
     }
     u64 subject = origin.subject;
     std::string about = can_be_an_address(subject) ? name_of(subject) : std::to_string(subject);

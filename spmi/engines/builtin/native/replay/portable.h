@@ -11,6 +11,16 @@
 
 namespace spmi {
 
+// The framework draws these at random in each process, and the JIT folds them into code.
+inline bool is_a_seed(Bytes field) {
+    return field == "System.HashCode:s_seed" ||
+           field == "System.Marvin:<DefaultSeed>k__BackingField";
+}
+
+inline bool is_generated(const METHOD_INFO& method) {
+    return (method.scope & module_handle::DYNAMIC_BIT) != 0;
+}
+
 class Portable final : public Outputs::Translator {
 public:
     // What the code refers to, in its order.

@@ -28,9 +28,14 @@ u32 RecordedNames::detail(u64 subject) {
     return found ? Reader(found.answer()).get<u32>() : 0;
 }
 
-std::optional<Bytes> RecordedNames::value_of(u64 object) {
+std::optional<std::string> RecordedNames::value_of(u64 object) {
     using Print = jit_info::printObjectDescription;
-    return is_printed<Print>(object) ? std::optional(text<Print>(object)) : std::nullopt;
+    if (!is_printed<Print>(object)) {
+        return std::nullopt;
+    }
+    std::string value = '"' + std::string(text<Print>(object)) + '"';
+    std::replace(value.begin(), value.end(), '\0', '\n'); // a NUL would end the name
+    return value;
 }
 
 // An array's name is made from its element's, and so is never printed.

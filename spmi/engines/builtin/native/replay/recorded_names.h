@@ -22,8 +22,8 @@ public:
     // A hash of what the name of this handle or address leaves out, or 0.
     u32 detail(u64 subject);
 
-    // That of a string or a type in a static field.
-    std::optional<Bytes> value_of(u64 object);
+    // That of a string or a type in a static field, in quotes.
+    std::optional<std::string> value_of(u64 object);
 
 private:
     friend class Names<RecordedNames>;

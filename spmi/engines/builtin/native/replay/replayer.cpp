@@ -16,6 +16,7 @@ Replayer::Replayer(const Context& context, const ReplayAids& aids)
     only_code_ = aids.only_code;
     if (aids.finds_meanings) {
         portable_.emplace(names_, method_, aids.levels_constants);
+        values_.emplace(names_, method_, u64{context.header.jit_flags});
     }
 }
 

@@ -7,6 +7,7 @@
 #include "outputs.h"
 #include "pool.h"
 #include "portable.h"
+#include "run_time_values.h"
 
 #include <string>
 #include <unordered_set>
@@ -46,6 +47,7 @@ public:
     RecordedNames& names() { return names_; }
     Inlining& inlining() { return *inlining_; }
     Portable* portable() { return portable_ ? &*portable_ : nullptr; }
+    RunTimeValues* values() { return values_ ? &*values_ : nullptr; }
 
     template <class Call> void handle(Call& call) {
         if (meter_.is_counter() && !kCallsBack<Call>) {
@@ -72,6 +74,7 @@ private:
         serve(call);
         inlining_->notice(call);
         if (portable_) {
+            values_->notice(call);
             portable_->notice(call);
         }
     }
@@ -166,6 +169,7 @@ private:
     METHOD_INFO method_{};
     std::optional<Inlining> inlining_;
     std::optional<Portable> portable_;
+    std::optional<RunTimeValues> values_; // there whenever `portable_` is
     CodeMemory memory_;
     Buffer key_;
     Outputs outputs_;

@@ -194,6 +194,10 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
     if (settings_.portable) {
         parts_[kIlTokens] = portable.il_tokens();
     }
+    RunTimeValues& values = *replayer.values();
+    parts_[kGeneratedMethods] = values.generated_methods();
+    parts_[kFieldsRead] = values.fields_read();
+    parts_[kHeldTexts] = values.held_texts();
     auto add_name = [&](Part part, u64 handle) {
         parts_[part] += replayer.names().of(handle).value_or("?") + '\0';
     };

@@ -52,6 +52,9 @@ private:
         kIlTokens,
         kRefusals,
         kResolutions,
+        kGeneratedMethods,
+        kFieldsRead,
+        kHeldTexts,
         kParts
     };
 
