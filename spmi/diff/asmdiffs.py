@@ -11,11 +11,13 @@ from spmi.diff.explain import Explanation, explain
 from spmi.diff.heat import Heat, SampleShare
 from spmi.diff.listing_files import ListingFiles
 from spmi.diff.listings import listed
+from spmi.diff.names import public_name
 from spmi.diff.recordings import compare_recordings
 from spmi.diff.report.model import BUCKETS, Choice, CollectionReport, Method, Report, bucket
 from spmi.diff.sides import Pair
 from spmi.diff.tally import Changed, Comparison
 from spmi.diff.top_methods import Chooser
+from spmi.diff.values import without_values
 from spmi.engines.interface import Engine, Replayer
 from spmi.engines.replay_types import Outcome
 from spmi.mch.header import ContextInfo
@@ -39,6 +41,12 @@ class Details:
     @property
     def ranking_count(self) -> str | None:
         return self.metrics[0] if self.metrics and self.metrics[0] in COUNTS else None
+
+    def texts(self, base: Outcome, diff: Outcome) -> tuple[str, str]:
+        return (base.listing, diff.listing) if self.shows_values else without_values(base, diff)
+
+    def name(self, info: ContextInfo) -> str:
+        return (info.name if self.shows_values else public_name(info)) or f"context {info.number}"
 
     def choice(self, engine: Engine, collections: int) -> Choice:
         return Choice(
@@ -91,19 +99,20 @@ def _detail(
     texts = {}
     for base, diff in _both(engine, pair, with_listings, {}):
         explained[base.number] = explain(base, diff)
-        texts[base.number] = (base.listing, diff.listing)
+        texts[base.number] = details.texts(base, diff)
     top = sorted(top)
     details.files.write_listings(name, {change.context: texts[change.context] for change in top})
     if details.dumps:
         dumps = _both(engine, pair, top, {"JitDump": "*"})
-        by_context = {base.number: (base.listing, diff.listing) for base, diff in dumps}
+        by_context = {base.number: details.texts(base, diff) for base, diff in dumps}
         details.files.write_dumps(name, by_context)
     details.files.write_repros(name, engine, comparison, top)
 
     methods = []
     infos = pair.base.collection.describe([change.context for change in changes])
     for change, info in zip(changes, infos, strict=True):
-        method = _method(change, info, explained.get(change.context, Explanation()))
+        explanation = explained.get(change.context, Explanation())
+        method = _method(change, info, details.name(info), explanation)
         if details.heat:
             share = samples.get(change.context, SampleShare())
             method = attrs.evolve(method, samples=share.samples, namesakes=share.namesakes)
@@ -117,11 +126,11 @@ def _detail(
     return attrs.evolve(report, methods=methods, histogram=histogram)
 
 
-def _method(change: Changed, info: ContextInfo, explanation: Explanation) -> Method:
+def _method(change: Changed, info: ContextInfo, name: str, explanation: Explanation) -> Method:
     return Method(
         context=change.context,
         diff_context=change.diff_context,
-        name=info.name or f"context {change.context}",
+        name=name,
         tier=info.tier,
         base_bytes=change.base_bytes,
         diff_bytes=change.diff_bytes,

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
+from spmi.diff.names import public_name
 from spmi.diff.replay import commonest_first
 from spmi.diff.report.model import (
     CollectionReport,
@@ -55,11 +56,11 @@ def collection_report(name: str, comparison: Comparison) -> CollectionReport:
     base = pair.base.collection
     calls = comparison.misses.first()
     misses = [
-        Miss(context=info.number, name=info.name or "", call=calls[info.number])
+        Miss(context=info.number, name=public_name(info) or "", call=calls[info.number])
         for info in base.describe(list(calls))
     ]
     unsure = [
-        Unsure(context=info.number, name=info.name or "")
+        Unsure(context=info.number, name=public_name(info) or "")
         for info in base.describe(list(comparison.unsure.first()))
     ]
     metrics = dict(sorted(comparison.metrics.items()))

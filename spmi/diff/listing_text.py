@@ -6,7 +6,7 @@ from collections.abc import Callable
 from spmi.engines.replay_types import Meaning
 from spmi.support.console import printable
 
-_HIDDEN = "0xD1FFAB1E"  # as the JIT writes a large number in a diffable listing
+DIFFABLE_NUMBER = "0xD1FFAB1E"  # as the JIT writes a large number in a diffable listing
 _COMMENT = "  ; "
 # A pattern that starts with a literal is many times quicker to find in a long listing.
 _LONG_NUMBER = re.compile(r"0x([0-9A-Fa-f]{9,16})\b")
@@ -17,7 +17,7 @@ _IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
 _DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
 _MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
 _CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
-_TITLE = re.compile(r"^; Assembly listing for method (.*)$", re.MULTILINE)
+TITLE = re.compile(r"^; Assembly listing for method (.*)$", re.MULTILINE)
 _BARE_SIZE = re.compile(r"\n; Total bytes of code (\d+)$", re.MULTILINE)
 
 
@@ -36,7 +36,9 @@ def with_names(listing: str, meaning: Meaning, rewrite: Callable[[str], str] = s
 
 def without_addresses(listing: str, meaning: Meaning) -> str:
     addresses = set(meaning.addresses)
-    return _LONG_NUMBER.sub(lambda n: _HIDDEN if int(n[1], 16) in addresses else n[0], listing)
+    return _LONG_NUMBER.sub(
+        lambda n: DIFFABLE_NUMBER if int(n[1], 16) in addresses else n[0], listing
+    )
 
 
 def without_code_bytes(listing: str) -> str:
@@ -49,12 +51,16 @@ def without_offsets(listing: str) -> str:
     return _CASE.sub(r"\tdd\t\1\2 - \1_IG02", listing)
 
 
+def frame_registers(listing: str) -> tuple[str, ...]:
+    return ("rsp", "rbp") if "\n; rbp based frame" in listing else ("rsp",)
+
+
 def diffable(listing: str) -> str:
     """As with JitDisasmDiffable, which would hide the addresses before they have their names."""
-    frame = ("rsp", "rbp") if "\n; rbp based frame" in listing else ("rsp",)
+    frame = frame_registers(listing)
 
     def immediate(found: re.Match[str]) -> str:
-        return found[0] if _fits(found[1], bits=18) else f", {_HIDDEN}"
+        return found[0] if _fits(found[1], bits=18) else f", {DIFFABLE_NUMBER}"
 
     def memory(found: re.Match[str]) -> str:
         registers, displacement = found.groups()
@@ -77,7 +83,7 @@ def for_jit_analyze(listing: str) -> str:
 
     The size of the prolog is not known.
     """
-    title = _TITLE.search(listing)
+    title = TITLE.search(listing)
     if title is None:
         return listing
 

@@ -1,7 +1,9 @@
-"""Method names, as a person would match them between two builds."""
+"""Method names, as a person would match them between two builds, and as a report gives them."""
 
 import functools
 import re
+
+from spmi.mch.header import ContextInfo, Trait
 
 # The numbers that compilers give to what they generate. An edit elsewhere in the class moves them.
 _ORDINAL = re.compile(
@@ -23,6 +25,19 @@ _ORDINAL = re.compile(
 )
 _SIGNS_OF_ONE = ("<", ">", "|", "$", "@", "lambda_method", "Regex")  # far quicker to look for
 
+# The names that .NET gives to the methods that it generates. A program can put any text in others.
+_STOCK_NAME = re.compile(
+    r"""
+      lambda_method\d* | CallSite\.Target     # expression trees
+    | Regex\d+_[A-Za-z]+                      # a setting appends the pattern to this
+    | IL_STUB_\w+ | InvokeStub_.*             # these and the next are made from metadata
+    | \.ctor | \w+[GS]etter                   # System.Text.Json
+    | ResolveService                          # dependency injection
+    """,
+    re.VERBOSE,
+)
+_GENERATED = re.compile(r"\(dynamicClass\):(?!IL_STUB_)|[\w.]+\.CompiledRegexRunner:Regex\d")
+
 
 @functools.lru_cache(maxsize=1 << 16)
 def unnumbered(name: str) -> str:
@@ -39,3 +54,29 @@ def ordinals(name: str) -> list[int]:
 
 def without_parameters(name: str) -> str:
     return name.rpartition("(")[0] or name
+
+
+def own_name(name: str) -> str:
+    """With no class and no parameters."""
+    return without_parameters(name.partition(":")[2])
+
+
+def looks_generated(name: str) -> bool:
+    """For where only the name is known."""
+    return _GENERATED.match(name) is not None
+
+
+def public_name(info: ContextInfo) -> str | None:
+    """For a report or a manifest. A generated method's name is a value of the running program."""
+    name = info.name
+    if name and (looks_generated(name) if info.traits is None else info.traits & Trait.GENERATED):
+        own = own_name(name)
+        return name.replace(f":{own}", f":{public_own_name(own)}", 1)
+    return name
+
+
+def public_own_name(generated: str) -> str:
+    if not generated or _STOCK_NAME.fullmatch(generated):
+        return generated
+    regex = re.match(r"Regex\d+_[A-Za-z]+_", generated)
+    return f"{regex[0] if regex else ''}<hidden>"

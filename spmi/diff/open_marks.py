@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterator
 
 from spmi.diff.marks import MarkLedger, Waiting
+from spmi.diff.names import public_name
 from spmi.diff.report.model import OpenMarks
 from spmi.mch.collection import Collection
 from spmi.support.spool import Spool
@@ -18,7 +19,8 @@ def pack_marks(ledger: MarkLedger, waiting: Spool[Waiting], collection: Collecti
     blocks = []
     contexts = iter(waiting)
     while block := list(itertools.islice(contexts, _CONTEXTS_IN_A_BLOCK)):
-        names = [info.name or "" for info in collection.describe([each.number for each in block])]
+        infos = collection.describe([each.number for each in block])
+        names = [public_name(info) or "" for info in infos]
         text = json.dumps([names, block], separators=(",", ":"))
         blocks.append(base64.b64encode(zlib.compress(text.encode())).decode())
     return OpenMarks(agreed=sorted(ledger.agreed), disputed=sorted(ledger.disputed), waiting=blocks)

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 
 import attrs
 
-from spmi.diff.names import unnumbered
+from spmi.diff.names import public_name, unnumbered
 from spmi.diff.pairing import Compiled, Match, Paired, Unpaired, match
 from spmi.diff.report.model import Pairing
 from spmi.diff.sides import Pair, Side
@@ -212,7 +212,7 @@ class _Counter:
             totals.only_in_diff += 1
         if found.lacking == "method":
             names = self._removed if context.is_base else self._added
-            names.add(context.info.name or "")
+            names.add(public_name(context.info) or "")
             if len(names) > 4 * NAMES_KEPT:
                 names.intersection_update(heapq.nsmallest(NAMES_KEPT, names))
 

@@ -34,7 +34,7 @@ def reports(once, workload):
             NAME,
         ]
         spmi("collect", "-collection_type", "run", *words)
-        flags = ["-diff_jit_option", "JitNoInline=1", "-top", 1000]
+        flags = ["-diff_jit_option", "JitNoInline=1", "-top", 1000, "--show_values"]
         spmi("asmdiffs", "-mch_files", output, *flags, "-output_dir", folder / "all")
         spmi(
             "asmdiffs",
