@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from spmi.collect.request import Recording
+from spmi.diff.names import public_name
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON, Jit, Outcome, ReplaySetup
 from spmi.mch.collection import Collection
@@ -45,12 +46,12 @@ class Cleaner:
         numbers = list(reasons)
         seen: Counter[str] = Counter()
         for info, data in zip(collection.describe(numbers), collection.read(numbers), strict=True):
-            reason, repro = reasons[info.number], None
+            name, reason, repro = public_name(info), reasons[info.number], None
             seen[reason] += 1
             if seen[reason] <= REPROS_PER_REASON:
                 repro = self.repros.write(info.number, ".mc", data).name
-                self.repros.write(info.number, ".txt", f"{info.name or repro}\n{reason}\n")
-            dropped[info.number] = DroppedContext(name=info.name, reason=reason, repro=repro)
+                self.repros.write(info.number, ".txt", f"{name or repro}\n{reason}\n")
+            dropped[info.number] = DroppedContext(name=name, reason=reason, repro=repro)
         return dropped
 
 

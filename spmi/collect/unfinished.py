@@ -10,6 +10,7 @@ from pathlib import Path
 import attrs
 
 from spmi.collect.jits import Jits
+from spmi.diff.names import public_name
 from spmi.engines.interface import Engine
 from spmi.engines.recording_types import Role, Unfinished
 from spmi.mch.collection import Collection
@@ -48,7 +49,7 @@ class Inquiry:
     def _examine(self, suspect: Unfinished, saved: Collection, ending: Ending) -> str | None:
         setup = attrs.evolve(self.jits.replay_setup(suspect.role), timeout=_HANG_SECONDS)
         (outcome,) = self.engine.replay(saved, [1], setup)
-        method = printable(next(saved.describe()).name or "a method with no name")
+        method = printable(public_name(next(saved.describe())) or "a method with no name")
         blame = f"{_NAMES[suspect.role]} {BLAME} {method}"
         command = SpmiCommand("replay", "-mch_files", saved.path, "-jit_path", setup.jit.path)
         command.add_options("-jitoption", setup.options)

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import attrs
 
+from spmi.diff.names import public_name
 from spmi.diff.partition import Share
 from spmi.engines.interface import Engine, Replayer
 from spmi.engines.replay_types import (
@@ -50,7 +51,7 @@ class Failure:
 
 
 def failure(collection: Collection, outcome: Outcome, setup: ReplaySetup) -> Failure:
-    name = None if outcome.is_damaged else next(collection.describe([outcome.number])).name
+    name = None if outcome.is_damaged else public_name(next(collection.describe([outcome.number])))
     repro = SpmiCommand("replay", "-mch_files", collection.path, "-compile", outcome.number)
     repro.add("-jit_path", setup.jit.path)
     repro.add_options("-jitoption", {**setup.implied, **setup.options})
