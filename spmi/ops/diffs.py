@@ -116,7 +116,8 @@ def _asmdiffs(
     for name in pairs:
         details.files.check(name)
     profiled = ["-profile", str(request.profile.absolute())] if request.profile else []
-    report = _empty_report(sides, "asmdiffs", *checked.flags, *profiled)
+    shown = ["--show_values"] if request.show_values else []
+    report = _empty_report(sides, "asmdiffs", *checked.flags, *profiled, *shown)
     with request.spread.replayer(sides.engine) as replayer:
         report = compare_code(sides.engine, replayer, pairs, details, report)
     must_be_same = request.fail_on_diffs or checked.diff_with_release
@@ -133,7 +134,7 @@ def _asmdiffs(
             folder=str(folder),
         )
         report = attrs.evolve(report, part=part)
-    flags = [*sides.flags, *checked.flags, *profiled]
+    flags = [*sides.flags, *checked.flags, *profiled, *shown]
     if request.fail_on_diffs:
         flags.append("--fail_on_diffs")
     remedy = Adviser(report, pairs, folder, flags, type_files()).remedy()
