@@ -16,6 +16,7 @@ from spmi.ops.result import Result
 from spmi.support.console import bars, for_terminal, log
 from spmi.support.errors import SpmiError, UsageError, from_os_error
 from spmi.support.locations import Cache
+from spmi.support.quotes import without_quotes
 from spmi.support.secrets import has_secret, redact
 
 Sections = Mapping[str, Sequence[click.Parameter]]  # by their headings in the help
@@ -137,6 +138,11 @@ class _SafeFormatter(logging.Formatter):
         return for_terminal(redact(super().format(record)))
 
 
+class _FileFormatter(_SafeFormatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_quotes(super().format(record))
+
+
 class _Console(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         label = ""
@@ -156,5 +162,5 @@ def _start_logging(level: str, file: Path | None) -> None:
     if file:
         file.parent.mkdir(parents=True, exist_ok=True)
         handler = logging.FileHandler(file, encoding="utf-8", errors="backslashreplace")
-        handler.setFormatter(_SafeFormatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
+        handler.setFormatter(_FileFormatter("[%(asctime)s] %(message)s", "%H:%M:%S"))
         log.addHandler(handler)

@@ -14,7 +14,8 @@ from spmi.profiles.running import Session
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UnavailableError
 from spmi.support.outputs import Outputs
-from spmi.support.processes import quoted, run_tool
+from spmi.support.processes import run_tool
+from spmi.support.quotes import quoted
 from spmi.workloads.payload import Payload
 
 # Without these, perf shows JIT code as offsets, precompiled code as unknown, and each tier apart.

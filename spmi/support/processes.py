@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,6 +16,7 @@ import attrs
 
 from spmi.support.console import command_line, log
 from spmi.support.errors import SpmiError
+from spmi.support.quotes import quoted
 
 _GUARD = Path(__file__).with_name("guard.py")
 _POLL_SECONDS = 0.02
@@ -182,11 +183,6 @@ def tail(path: Path, lines: int = 20) -> str:
     except OSError:
         return ""
     return quoted(text.rstrip().splitlines()[-lines:])
-
-
-def quoted(lines: Iterable[str]) -> str:
-    """Another program's words, for use inside a message."""
-    return "\n".join(f"  | {line}" for line in lines)
 
 
 def is_violent(code: int) -> bool:

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from spmi.support.processes import quoted
+from spmi.support.quotes import quoted
 from spmi.workloads.benchmarkdotnet.names import is_benchmark_name
 
 VALIDATING = "// Validating benchmarks:"
