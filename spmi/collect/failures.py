@@ -10,6 +10,7 @@ from spmi.engines.recording_types import UNWRITTEN
 from spmi.mch.manifest import PayloadOutcome
 from spmi.support.console import count, log, percent, some
 from spmi.support.errors import SpmiError
+from spmi.support.quotes import quotes_in, without_quotes
 from spmi.workloads.payload import Payload
 
 _CAUSES_SHOWN = 10
@@ -35,8 +36,9 @@ def check_failures(
 def check_beforehand(payloads: Sequence[Payload], request: Recording) -> None:
     """Too many payloads that cannot run must not cost the hours of those that can."""
     outcomes = [outcome_beforehand(payload) for payload in payloads]
+    printed = {payload.name: quotes_in(payload.problem or "") for payload in payloads}
     try:
-        _allowed_failures(outcomes, {}, request.allow_partial, request.max_failed_percent)
+        _allowed_failures(outcomes, printed, request.allow_partial, request.max_failed_percent)
     except PayloadError as error:
         error.facts["payloads"] = [attrs.asdict(each) for each in outcomes if each.reason]
         raise
@@ -45,7 +47,8 @@ def check_beforehand(payloads: Sequence[Payload], request: Recording) -> None:
 def outcome_beforehand(payload: Payload) -> PayloadOutcome:
     """As far as it is known before the payload runs."""
     if payload.problem:
-        return PayloadOutcome(name=payload.name, status="failed", seconds=0, reason=payload.problem)
+        reason = without_quotes(payload.problem)
+        return PayloadOutcome(name=payload.name, status="failed", seconds=0, reason=reason)
     return PayloadOutcome(name=payload.name, status="ok", seconds=0)
 
 

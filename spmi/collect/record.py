@@ -25,6 +25,7 @@ from spmi.mch.writer import CollectionWriter
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
+from spmi.support.quotes import quotes_in, without_quotes
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
 from spmi.workloads.launcher import Launcher, last_words
 from spmi.workloads.logs import log_label
@@ -96,7 +97,8 @@ class Recorder:
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
         if payload.problem:
-            return PayloadRun(outcome_beforehand(payload), Recorded(files=[]))
+            words = quotes_in(payload.problem)
+            return PayloadRun(outcome_beforehand(payload), Recorded(files=[]), last_words=words)
         directory = self.journal.begin(key, number)
         command = self.launcher.command(payload, number)
         setup = attrs.evolve(self.setup, discarded=NAMESPACES if payload.cases else ())
@@ -126,7 +128,7 @@ class Recorder:
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
         _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
-        return PayloadRun(outcome, recorded, duplicates, words)
+        return PayloadRun(outcome, recorded, duplicates, quotes_in(end.failure or "") + words)
 
     def _keep(
         self, payload: Payload, receipt: _Receipt, recorded: Recorded, directory: Path
@@ -209,7 +211,7 @@ def _judge(
     """`findings` are about compilations that took a process down."""
     ending = end.ending
     notes = [*end.notes, *recorded.unrecorded]
-    failure = end.failure or payload.exit_problem(ending)
+    failure = without_quotes(end.failure or "") or payload.exit_problem(ending)
     reason = None
     if findings and payload.driver == "pmi" and not failure:  # it has gone on without them
         notes += findings

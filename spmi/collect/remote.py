@@ -20,7 +20,7 @@ from spmi.support.outputs import Outputs
 from spmi.support.processes import tail
 from spmi.support.receipts import FOLDER, files_below
 from spmi.workloads.launcher import last_words
-from spmi.workloads.logs import log_files
+from spmi.workloads.logs import load_logs, log_files
 
 _RESULT = "result.mch"
 _TASK_FLAGS = ("-output_mch_path", _RESULT, "-log_dir", "logs", "--sequential")
@@ -104,7 +104,8 @@ def _keep_logs(plan: Plan, index: int, end: TaskEnd, logs: Outputs) -> dict[str,
     if read_manifest(source / _RESULT) is None:
         printed = tail(source / "stderr.log") or "  Every worker that tried it was lost."
         return {payload.name: f":\n{printed}" for payload in plan.members(index)}
-    return {
-        payload.name: last_words(*log_files(folder, number, payload.name))
-        for number, payload in enumerate(plan.members(index))
-    }
+    explanations = {}
+    for number, payload in enumerate(plan.members(index)):
+        files = log_files(folder, number, payload.name)
+        explanations[payload.name] = last_words(*files) + last_words(*load_logs(*files))
+    return explanations

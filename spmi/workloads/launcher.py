@@ -15,7 +15,7 @@ from spmi.support.console import log
 from spmi.support.processes import Command, tail
 from spmi.workloads import pmi, server
 from spmi.workloads.benchmarkdotnet import cases
-from spmi.workloads.logs import log_files, start_log
+from spmi.workloads.logs import load_logs, log_files, start_log
 from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.programs import away_from_colons, find_program
 from spmi.workloads.source import Stage
@@ -79,7 +79,7 @@ class Launcher:
         if not payload.service.load:
             return None
         plain, _ = without_strays({**os.environ, **payload.env})
-        stdout, stderr = (path.with_suffix(".load.log") for path in (served.stdout, served.stderr))
+        stdout, stderr = load_logs(served.stdout, served.stderr)
         start_log(self.stage.logs, stdout)
         start_log(self.stage.logs, stderr)
         return Command(

@@ -35,6 +35,11 @@ def log_files(folder: Path, number: int, name: str) -> tuple[Path, Path]:
     return folder / f"{label}.stdout.log", folder / f"{label}.stderr.log"
 
 
+def load_logs(stdout: Path, stderr: Path) -> tuple[Path, Path]:
+    """Those of the load of the server that has these."""
+    return stdout.with_suffix(".load.log"), stderr.with_suffix(".load.log")
+
+
 def start_log(logs: Outputs, path: Path) -> Path:
     """A program appends to its log, so that of an earlier run must go."""
     logs.reserve(path).unlink(missing_ok=True)

@@ -150,7 +150,7 @@ def test_a_filter_that_matches_nothing(assembly):
 @pytest.mark.parametrize(
     ("glob", "variable", "cause"),
     [
-        ("*.Throwing.*", "", "Bench.Throwing.Bad: System.InvalidOperationException: the input"),
+        ("*.Throwing.*", "", "Throwing.Bad:\n  | System.InvalidOperationException: the input"),
         ("*.Invalid.*", "", '\n  | Only 1 benchmark method in a group can have "Baseline'),
         ("*.Inside.*", "", "runs in BenchmarkDotNet's own process"),
         ("*.Text.*", "BENCH_BREAKS_BUILD", "error NU1100: Unable to resolve"),
@@ -164,7 +164,9 @@ def test_a_filter_that_matches_nothing(assembly):
     ],
 )
 def test_each_failure_has_its_own_cause(assembly, glob, variable, cause):
-    assert cause in collect(assembly, glob, env={variable or "NONE": 1}, code=1)["error"]
+    result = collect(assembly, glob, env={variable or "NONE": 1}, code=1)
+    assert cause in result["error"]
+    assert not any(" | " in each["reason"] for each in result.get("payloads", ()))
     assert not list(Path().glob("*.mch"))
 
 

@@ -9,6 +9,7 @@ import attrs
 from spmi.executors.local import Runner
 from spmi.support.files import link_tree, scratch_directory
 from spmi.support.processes import Command, Ending
+from spmi.support.quotes import quoted
 from spmi.workloads.benchmarkdotnet import output
 from spmi.workloads.payload import Case, Payload, PayloadEnd
 
@@ -67,7 +68,7 @@ def _read_from(log: Path, offset: int) -> str:
 
 def _failure(case: Case, ending: Ending, printed: str) -> str:
     if error := output.case_error(printed):
-        return f"failed in {case.name}: {error}"
+        return f"failed in {case.name}:\n{quoted([error])}"
     if ending.succeeded:
         return f"gave no result for {case.name}"
     return f"{ending.describe()} in {case.name}"
