@@ -9,11 +9,14 @@ from spmi.engines.request import EngineRequest
 from spmi.mch.manifest import Rerun
 from spmi.support.console import command_line
 from spmi.workloads.request import WorkloadRequest
+from spmi.workloads.service import without_query
 
 
 def rerun_of(request: Recording, engine: EngineRequest) -> Rerun | None:
-    """None if a typed command or load has arguments other than files, as those can be secrets."""
+    """None if that takes what can be a secret: an argument other than a file, or a query."""
     workload = request.workload
+    if (ready := workload.service.ready) and without_query(ready) != ready:
+        return None
     arguments = workload.command if workload.project else workload.command[1:]
     if workload.directory or not all(map(os.path.isfile, [*arguments, *workload.service.load[1:]])):
         return None

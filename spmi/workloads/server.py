@@ -14,7 +14,7 @@ import attrs
 from spmi.executors.local import Runner
 from spmi.support.processes import STOP_SECONDS, STOPPED_CODES, Command, Ending, describe_exit, tail
 from spmi.workloads.payload import Payload, PayloadEnd
-from spmi.workloads.service import PORT, Endpoint, endpoint
+from spmi.workloads.service import PORT, Endpoint, endpoint, without_query
 
 _READY_SECONDS = 120.0
 _POLL_SECONDS = 0.05
@@ -31,7 +31,7 @@ def drive(payload: Payload, server: Command, load: Command | None, runner: Runne
         server = _on_port(server, port)
         load = load and _on_port(load, port)
     if ready and _accepts(endpoint(ready)):
-        taken = f"was not started, as something else already listens at {ready}"
+        taken = f"was not started, as something else already listens at {without_query(ready)}"
         return PayloadEnd(Ending("unstarted"), failure=taken)
 
     limit = server.timeout or math.inf
@@ -59,7 +59,7 @@ def _failure(payload: Payload, ending: Ending, client: "_Client", complaint: str
     if ending.end == "unstarted":
         return ending.describe()
     if not client.is_up:
-        return f"{ending.describe()} before {client.ready} answered"
+        return f"{ending.describe()} before {without_query(client.ready or '')} answered"
     if client.load and not client.is_served:
         return f"{ending.describe()} under load"
     return payload.exit_problem(ending)
@@ -92,7 +92,7 @@ class _Client:
     def run(self) -> str:
         """Returns what went wrong, if anything."""
         if self.ready and not self._await(endpoint(self.ready)):
-            return f"did not answer at {self.ready} within {self.ready_seconds:g} s"
+            return f"did not answer at {without_query(self.ready)} within {self.ready_seconds:g} s"
         self.is_up = True
         if self.load:
             return self._apply(self.load)

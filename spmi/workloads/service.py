@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -60,6 +61,11 @@ def endpoint(address: str) -> Endpoint:
         raise UsageError(f"{address!r} is no address to wait for", hint)
     path = parts._replace(scheme="", netloc="", fragment="").geturl() or "/"
     return Endpoint(parts.hostname, port, path if parts.scheme == "http" else None)
+
+
+def without_query(address: str) -> str:
+    """For a manifest, as any query may hold a token."""
+    return re.split("[?#]", address)[0]
 
 
 def split_load(text: str) -> list[str]:
