@@ -154,7 +154,8 @@ class Fingerprints:
 
 def listed_inputs(payload: Payload) -> set[Path]:
     """Its declared files, any file that its command names, and what is beside such a program."""
-    places = [*payload.built, *(payload.directory / name for name in payload.files)]
+    names = [*payload.files, *payload.unlisted]
+    places = [*payload.built, *(payload.directory / name for name in names)]
     found = {file for place in places for file in (place, *place.rglob("*"))}
     commands = [*payload.command, *payload.service.load]
     words = {piece for word in commands for piece in (word, *re.split(r"""[\s"'=@;]+""", word))}

@@ -35,6 +35,7 @@ class Payload:
     command: Sequence[str]
     directory: Path  # where it runs, and what its paths are relative to
     files: Sequence[str] = ()
+    unlisted: Sequence[str] = ()  # further files that it may read; a plan takes only the needed
     env: Mapping[str, str] = attrs.field(factory=dict, repr=False)
     timeout: float | None = None
     weight: float | None = None

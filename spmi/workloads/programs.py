@@ -60,7 +60,7 @@ def started_assemblies(payload: Payload) -> list[Path]:
 
 
 def program_files(program: Program) -> list[Path]:
-    """What it needs of its folder, which may hold much else."""
+    """What it may load or read of its folder, which may hold much else."""
     apphost = program.assembly.with_suffix("")
     return [
         entry

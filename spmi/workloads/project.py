@@ -15,8 +15,6 @@ from spmi.workloads.command import with_named_files
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Listed, Stage
 
-_WEB_CONTENT = ("appsettings*.json", "wwwroot")
-
 
 def typed_project(path: Path, arguments: Sequence[str], directory: Path) -> Listed:
     project = find_project(directory / path)
