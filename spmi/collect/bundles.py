@@ -1,17 +1,21 @@
 """Bundles: the files of a plan's payloads. Those with the same files share one."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
 from spmi.collect.plan import Plan, PlannedPayload, content_id
+from spmi.dotnet.settings import setting_name
 from spmi.support.errors import InputError
 from spmi.support.files import is_temporary, sha256_of, stays_inside
-from spmi.workloads.payload import Payload
-from spmi.workloads.programs import Program, find_program, program_files
+from spmi.support.quotes import without_quotes
+from spmi.workloads.needed_files import has_literal, needed_files
+from spmi.workloads.payload import Case, Payload
+from spmi.workloads.programs import Program, find_program
 
 
 def bundle_id(files: Mapping[str, Path]) -> str:
@@ -25,9 +29,14 @@ class Bundler:
     folder: Path
     carries_every_program: bool = False  # even one at an absolute path, which workers may share
     executables: list[str] = attrs.Factory(list)
+    carried: dict[Path, str] = attrs.Factory(dict)  # each file, and its name in a bundle
+    passed_over: set[Path] = attrs.Factory(set)  # what one payload might read, and does not get
+    withheld_variables: set[str] = attrs.Factory(set)
     _names: dict[object, str] = attrs.Factory(dict)
+    _literals: dict[tuple[str, str], bool] = attrs.Factory(dict)
 
     def add(self, payload: Payload, seconds: float | None, timeout: float | None) -> PlannedPayload:
+        payload = _with_needed_files(payload)
         outside = {source: f"inputs/{number}" for number, source in enumerate(payload.inputs)}
         command = [_moved(word, outside) for word in payload.command]
         program = self._distant_program(payload)
@@ -41,20 +50,38 @@ class Bundler:
         key = (payload.directory, tuple(payload.files), tuple(outside), program)
         if key not in self._names:
             self._names[key] = self._bundle(payload, outside, program)
+        bundle = self._names[key]
         return PlannedPayload(
             name=payload.name,
             command=command,
-            bundle=self._names[key],
+            bundle=bundle,
             env=payload.env,
             timeout=timeout or payload.timeout,
             resumes=payload.driver == "pmi",
             seconds=seconds and round(seconds, 3),
             driver=payload.driver,
-            cases=payload.cases,
-            problem=payload.problem,
+            cases=[self._without_read_values(case, bundle) for case in payload.cases],
+            problem=payload.problem and without_quotes(payload.problem),
             exit_codes=payload.exit_codes,
             service=payload.service if payload.service.is_given else None,
         )
+
+    def _without_read_values(self, case: Case, bundle: str) -> Case:
+        """A host can pass on what it read, as from the user's environment or from a file."""
+        env = {}
+        for name, value in case.env.items():
+            is_a_knob = setting_name(name) != name and re.fullmatch(r"[0-9A-Fa-f]{1,16}", value)
+            if is_a_knob or self._has_literal(bundle, value):
+                env[name] = value
+            else:
+                self.withheld_variables.add(name)
+        return attrs.evolve(case, env=env)
+
+    def _has_literal(self, bundle: str, text: str) -> bool:
+        if (bundle, text) not in self._literals:
+            assemblies = (self.folder / "files" / bundle).rglob("*.dll")
+            self._literals[bundle, text] = has_literal(assemblies, text)
+        return self._literals[bundle, text]
 
     def _distant_program(self, payload: Payload) -> Program | None:
         """One outside the payload's folder, which its `files` cannot name."""
@@ -76,8 +103,10 @@ class Bundler:
                 if path.suffix.lower() in (".dll", ".exe"):
                     files[f"{name}/{path.name}"] = path
         if program:
-            for path in (file for entry in program_files(program) for file in _files_at(entry)):
+            for path in (file for entry in needed_files(program) for file in _files_at(entry)):
                 files[f"program/{path.relative_to(program.path.parent).as_posix()}"] = path
+        self.carried |= {path: name for name, path in files.items()}
+        self.passed_over |= _left_out(payload, files.values())
         bundle = bundle_id(files)
         target = self.folder / "files" / bundle
         if not target.exists():
@@ -88,6 +117,35 @@ class Bundler:
                 if path.suffix not in (".dll", ".so") and path.stat().st_mode & 0o100:
                     self.executables.append(f"{bundle}/{name}")
         return bundle
+
+
+def _programs(payload: Payload) -> Iterator[Program]:
+    """Its own, and its load's."""
+    for command in filter(None, [payload.command, payload.service.load]):
+        if program := find_program(attrs.evolve(payload, command=command)):
+            yield program
+
+
+def _with_needed_files(payload: Payload) -> Payload:
+    """For a program whose files nobody has listed."""
+    unlisted = {payload.directory / name for name in payload.unlisted}
+    needed = [
+        path.relative_to(payload.directory).as_posix()
+        for program in _programs(payload)
+        if program.assembly in unlisted
+        for path in needed_files(program)
+    ]
+    return attrs.evolve(payload, files=sorted({*payload.files, *needed}))
+
+
+def _left_out(payload: Payload, files: Collection[Path]) -> set[Path]:
+    """By name, as a web project has its settings both beside itself and beside its assembly."""
+    near = {payload.directory / name for name in payload.unlisted}
+    for program in _programs(payload):
+        if program.assembly in files:
+            near.update(program.path.parent.iterdir())
+    taken = {part for file in files for part in file.parts}
+    return {path for path in near if not (path.name in taken or is_temporary(Path(path.name)))}
 
 
 def _files_at(root: Path) -> Iterator[Path]:

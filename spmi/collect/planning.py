@@ -1,6 +1,7 @@
 """Makes a plan."""
 
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from spmi.collect.bundles import Bundler
@@ -9,10 +10,13 @@ from spmi.collect.failures import check_beforehand
 from spmi.collect.partition import balance
 from spmi.collect.plan import FILE, CrossTarget, Plan, Shadows
 from spmi.engines.core_root.layout import find_checkout, header_guid
-from spmi.support.console import log
+from spmi.support.console import count, log, some
 from spmi.support.files import sha256_of, write_file
 from spmi.support.outputs import Outputs
 from spmi.support.records import pick
+from spmi.workloads.needed_files import LIBRARIES
+
+_FILES_NAMED = 20
 
 
 def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: Outputs) -> Plan:
@@ -30,6 +34,7 @@ def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: O
     for payload in payloads:
         if payload.problem:
             log.warning("%s %s", payload.name, payload.problem)
+    _say_what_travels(bundler)
     jit, jit_sha256 = _carry(request.jit_path, bundler.folder / "jit")
     shadow, shadow_sha256 = _carry(request.shadow_jit_path, bundler.folder / "shadow")
     plan = Plan(
@@ -61,6 +66,32 @@ def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: O
     )
     write_file(bundler.folder / FILE, plan.to_json())
     return plan
+
+
+def _say_what_travels(bundler: Bundler) -> None:
+    """Libraries come last, as there are many, and as it is the others that can hold a secret."""
+
+    def named(names: Iterable[str]) -> str:
+        ordered = sorted(set(names), key=lambda name: (name.endswith(LIBRARIES), name))
+        return some(ordered, _FILES_NAMED)
+
+    if carried := bundler.carried:
+        log.info("The plan carries %s: %s", count(len(carried), "file"), named(carried.values()))
+    loadable = {path for path in bundler.passed_over if path.suffix in (".json", *LIBRARIES)}
+    if others := bundler.passed_over - loadable:
+        log.info("It leaves beside the program: %s", named(path.name for path in others))
+    if loadable:
+        log.warning(
+            "the plan leaves out %s. If the program needs one, list it in the `files` of a "
+            "payload file.",
+            named(path.name for path in loadable),
+        )
+    if bundler.withheld_variables:
+        log.warning(
+            "the benchmarks' host sets %s to what it read or computed, so the plan leaves that "
+            "out. If the benchmarks need it, set it on each machine.",
+            some(sorted(bundler.withheld_variables)),
+        )
 
 
 def _carry(jit: Path | None, folder: Path) -> tuple[str | None, str | None]:

@@ -41,17 +41,16 @@ def _name(command: Sequence[str], directory: Path) -> str:
 
 
 def with_named_files(payload: Payload) -> Payload:
-    """A typed command has no list of files, so they are its program's and those that it names."""
-    files = {Path(name) for name in payload.files} | _files_of(payload)
-    if payload.service.load:
-        files |= _files_of(attrs.evolve(payload, command=payload.service.load))
-    return attrs.evolve(payload, files=sorted(file.as_posix() for file in files))
+    """A typed command has no list of files, so they are those that it names."""
+    files, unlisted = set(map(Path, payload.files)), set(map(Path, payload.unlisted))
+    for command in filter(None, [payload.command, payload.service.load]):
+        inside = filter(stays_inside, command)
+        files.update(Path(word) for word in inside if os.path.isfile(payload.directory / word))
+        program = find_program(attrs.evolve(payload, command=command))
+        if program and stays_inside(command[program.position]):
+            unlisted.update(file.relative_to(payload.directory) for file in program_files(program))
+    return attrs.evolve(payload, files=_names(files), unlisted=_names(unlisted))
 
 
-def _files_of(payload: Payload) -> set[Path]:
-    inside = filter(stays_inside, payload.command)
-    files = {Path(word) for word in inside if os.path.isfile(payload.directory / word)}
-    program = find_program(payload)
-    if program and stays_inside(payload.command[program.position]):
-        files.update(file.relative_to(payload.directory) for file in program_files(program))
-    return files
+def _names(files: set[Path]) -> list[str]:
+    return sorted(file.as_posix() for file in files)

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import processes_with, spmi, spmi_json
+from support import payload_file, processes_with, spmi, spmi_json
 
 from spmi.collect.settling import has_settled
 from spmi.mch.header import ContextInfo, Trait
@@ -65,7 +65,7 @@ def load(*more):
         ("dies", [], "exited with code 7 under load"),
         ("deaf", [], "ignored the request to stop for 3 s, and was killed"),
         ("unready", [], "did not answer at http://127.0.0.1:"),
-        ("none", ["a wrong answer"], "lost its load, which exited with code 1\n  | a wrong answer"),
+        ("none", ["a wrong answer"], "lost its load, which exited with code 1"),
     ],
 )
 def test_a_failing_server_is_named_and_leaves_no_process(runtime, tmp_path, fault, more, cause):
@@ -74,6 +74,7 @@ def test_a_failing_server_is_named_and_leaves_no_process(runtime, tmp_path, faul
     command = [sys.executable, "server.py", fault, "{port}"]
     result = spmi_json(*COLLECT, *flags, "--", *command, code=1, env={"MARK": tmp_path})
     assert cause in result["payloads"][0]["reason"]
+    assert all(f"  | {words}" in result["error"] for words in more)
     assert not processes_with(f"MARK={tmp_path}")
     assert not Path("c.mch").exists()
 
@@ -117,8 +118,12 @@ def test_a_web_project_runs_from_a_plan_with_its_settings_and_its_load(sdk):
     Path("src/Web/appsettings.json").write_text('{"Greeting": "hello"}')
     sources = "<configuration><packageSources><clear/></packageSources></configuration>"
     Path("nuget.config").write_text(sources)
-    flags = ["-project", "src/Web", "-ready", URL, *load(), "-output_dir", "plan"]
-    spmi("plan", "-collection_type", "run", *flags, "--", "--urls", URL)
+    Path("src/Web/appsettings.Production.json").write_text('{"Key": "MARKER"}')
+    web = {"project": "src/Web", "command": ["--urls", URL], "files": ["src/Web/appsettings.json"]}
+    flags = ["-payload", payload_file(Path("web.toml"), web=web), "-ready", URL, *load()]
+    said = spmi("plan", "-collection_type", "run", *flags, "-output_dir", "plan").stderr
+    assert "leaves out appsettings.Production.json." in said
+    assert not list(Path("plan").rglob("*Production*"))
     shutil.rmtree("src")
     Path("load.py").unlink()
     result = spmi_json("run-partition", "plan", "-partition_index", 0)
