@@ -26,10 +26,8 @@ _QUOTE = re.compile(r"""['"]""")
 
 def without_values(base: Outcome, diff: Outcome) -> tuple[str, str]:
     """Their listings. Both hide the same, so that a line differs only if it did before."""
-    if base.meaning is None or diff.meaning is None:
-        hider = _Hider.of_titles(base.listing, diff.listing)
-    else:
-        hider = _Hider.of_meanings(base.meaning, diff.meaning)
+    meanings = [each.meaning for each in (base, diff) if each.meaning]  # a crash leaves none
+    hider = _Hider.of_meanings(meanings) if meanings else _Hider.of_titles(base, diff)
     return hider.rewrite(base.listing), hider.rewrite(diff.listing)
 
 
@@ -42,17 +40,17 @@ class _Hider:
     _serials: dict[str, int] = attrs.Factory(dict)
 
     @classmethod
-    def of_meanings(cls, base: Meaning, diff: Meaning) -> "_Hider":
-        held = {**base.held_texts, **diff.held_texts}
+    def of_meanings(cls, meanings: Sequence[Meaning]) -> "_Hider":
+        held = [pair for each in meanings for pair in each.held_texts.items()]
         return cls(
-            fields=sorted({*base.fields_read, *diff.fields_read}),
-            generated=sorted({*base.generated, *diff.generated}),
-            held_texts={printable(text): printable(field) for text, field in held.items()},
+            fields=sorted({name for each in meanings for name in each.fields_read}),
+            generated=sorted({name for each in meanings for name in each.generated}),
+            held_texts={printable(text): printable(field) for text, field in held},
         )
 
     @classmethod
-    def of_titles(cls, *listings: str) -> "_Hider":
-        titles = [title for listing in listings for title in TITLE.findall(listing)]
+    def of_titles(cls, *outcomes: Outcome) -> "_Hider":
+        titles = [title for each in outcomes for title in TITLE.findall(each.listing)]
         names = [title.rpartition(" (")[0] or title for title in titles]  # without the tier
         return cls(generated=list(filter(looks_generated, names)), is_guessing=True)
 

@@ -80,7 +80,7 @@ def test_the_aids_are_counted_and_can_be_refused(bundled):
 
 
 def test_listings_are_what_the_live_runtime_prints(small, runtime, workload):
-    result = asmdiffs(small, *REPEAT, "-top", 1000)
+    result = asmdiffs(small, *REPEAT, "-top", 1000, "--show_values")
     assert len(files_in(Path("out/asm.small"))) == 2 * result["diffs"] > 40
     for side, options in (("base", {}), ("diff", {"JitOptRepeat": "*"})):
         live = live_listings(runtime, [workload, "plain"], **options)

@@ -23,6 +23,7 @@ NUMBERS["LENGTH"] = 6173
 RATE, GUID = 1234.5678, "c0ffee11-5ec2-e7a1-9b3d-7e57ab1e0dd5"
 SECRETS = {**TEXTS, **NUMBERS, "RATE": RATE, "GUID": GUID}
 ENVIRONMENT = {f"SECRET_{name}": value for name, value in SECRETS.items()}
+ENVIRONMENT["DOTNET_SYSTEM_TEXT_REGULAREXPRESSIONS_PATTERNINNAME"] = "1"
 RAW = ["-jitoption", "JitDisasmDiffable=0", "-jitoption", "JitDisasmWithCodeBytes=1"]
 
 

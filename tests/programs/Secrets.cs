@@ -78,6 +78,7 @@ static class Uses
         Tree();
         Named();
         string pattern = Secret.Read("REGEX");
-        new Regex($"^{pattern}-{string.Join('.', pattern.ToCharArray())}{(Edited ? "$" : "")}", RegexOptions.Compiled).IsMatch(pattern + pattern + pattern + "padding");
+        var options = RegexOptions.Compiled | (Edited ? RegexOptions.Singleline : 0);
+        new Regex($"^{pattern}-({string.Join('.', pattern.ToCharArray())})", options).IsMatch(pattern + pattern + pattern + "padding");
     }
 }

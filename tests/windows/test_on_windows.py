@@ -119,7 +119,7 @@ def test_two_recordings_have_the_same_code(windows, programs):
     for name in ("a.mch", "b.mch"):
         windows.spmi("collect", "-output_mch_path", name, *flags)
     sides = ["-base_mch_files", "a.mch", "-diff_mch_files", "b.mch"]
-    diffs = windows.spmi("asmdiffs", *sides, "-output_dir", "out")
+    diffs = windows.spmi("asmdiffs", *sides, "-output_dir", "out", "--show_values")
     assert diffs["compared"] > 100
     # Wine maps images below 4 GiB, where an address that moves passes for a changed constant.
     base, diff = (
