@@ -19,7 +19,7 @@ from spmi.mch.header import ContextInfo, Trait
 
 TEXTS = {"TEXT": "Qzjxw", "TREE": "KvQ7pLm3Zx9WbYc5Rt2", "REGEX": "WvKqZjXy", "NAME": "Jq8Vz4Xk"}
 NUMBERS = {"PIN": 4821, "KEY": 0x5EC2E7A1C0FFEE77, "BRANCH": 73519, "NUMBER": 91827364}
-NUMBERS["LENGTH"] = 6173
+NUMBERS |= {"LENGTH": 6173, "EMITTED": 52817}
 RATE, GUID = 1234.5678, "c0ffee11-5ec2-e7a1-9b3d-7e57ab1e0dd5"
 SECRETS = {**TEXTS, **NUMBERS, "RATE": RATE, "GUID": GUID}
 ENVIRONMENT = {f"SECRET_{name}": value for name, value in SECRETS.items()}

@@ -2,6 +2,7 @@
 // build, in which every method that uses one is edited.
 using System;
 using System.Linq.Expressions;
+using System.Reflection;
 using System.Reflection.Emit;
 using System.Runtime.CompilerServices;
 using System.Text.RegularExpressions;
@@ -69,6 +70,19 @@ static class Uses
         method.CreateDelegate<Func<int, int>>()(1);
     }
 
+    static void Emitted()
+    {
+        var assembly = AssemblyBuilder.DefineDynamicAssembly(new("Rules"), AssemblyBuilderAccess.Run);
+        TypeBuilder type = assembly.DefineDynamicModule("Rules").DefineType("Rules");
+        ILGenerator il = type.DefineMethod("Code", MethodAttributes.Public | MethodAttributes.Static, typeof(int), [typeof(int)]).GetILGenerator();
+        il.Emit(OpCodes.Ldarg_0);
+        il.Emit(OpCodes.Ldc_I4, int.Parse(Secret.Read("EMITTED")));
+        il.Emit(Edited ? OpCodes.Xor : OpCodes.Mul);
+        il.Emit(OpCodes.Call, typeof(Math).GetMethod("Sign", [typeof(int)])!);
+        il.Emit(OpCodes.Ret);
+        type.CreateType().GetMethod("Code")!.CreateDelegate<Func<int, int>>()(1);
+    }
+
     [MethodImpl(NoOptimization)]
     static void Main()
     {
@@ -77,6 +91,7 @@ static class Uses
         _ = (Tenant(default), Struct(1), Length(), HashCode.Combine(1), Harmless(1));
         Tree();
         Named();
+        Emitted();
         string pattern = Secret.Read("REGEX");
         var options = RegexOptions.Compiled | (Edited ? RegexOptions.Singleline : 0);
         new Regex($"^{pattern}-({string.Join('.', pattern.ToCharArray())})", options).IsMatch(pattern + pattern + pattern + "padding");

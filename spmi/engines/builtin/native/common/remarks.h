@@ -6,6 +6,7 @@
 namespace spmi {
 
 enum class Remark : u8 {
+    emitted = 250,        // of a method: its assembly was made while the program ran
     shadows_begin = 251,  // the real JIT has asked its last question
     detail = 252,         // of a handle or an address: a hash of what its name leaves out
     mark_set = 253,       // of a method: the recording JIT marked it in this compilation
@@ -14,7 +15,7 @@ enum class Remark : u8 {
 };
 
 inline bool is_remark(Bytes key) {
-    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::shadows_begin);
+    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::emitted);
 }
 
 template <class... Subjects>

@@ -1,6 +1,7 @@
 #include "mentions.h"
 
 #include "error_trap.h"
+#include "modules.h"
 
 namespace spmi {
 namespace {
@@ -38,6 +39,14 @@ void learn_statics(AnswerLog& log, u64 cls) {
     }
 }
 
+// No answer tells a method of an AssemblyBuilder from one in a file.
+void learn_origin(AnswerLog& log, u64 method) {
+    u64 cls = ask(log.runtime(), getMethodClass{method});
+    if (!module_version_of(ask(log.runtime(), getClassAssemblyName{cls}))) {
+        log.remark(Remark::emitted, "", method);
+    }
+}
+
 } // namespace
 
 void Mentions::add_callee(u64 method) {
@@ -68,6 +77,7 @@ void Mentions::notice(const getEHinfo& call) {
 }
 
 void Mentions::notice(const getMethodInfo& call) {
+    bodies_.push_back(call.ftn);
     methods_.push_back(call.ftn);
     literals_.notice(call);
 }
@@ -155,6 +165,7 @@ void Mentions::learn(AnswerLog& log, LiveNames& names) {
     for_each(runtime, with_statics_, [&](u64 cls) { learn_statics(log, cls); });
     for_each(runtime, objects_, [&](u64 object) { log.learn(getObjectType{object}); });
     trapped(runtime, [&] { literals_.learn(log); });
+    for_each(runtime, bodies_, [&](u64 method) { learn_origin(log, method); });
     learn_details(log, names);
 }
 

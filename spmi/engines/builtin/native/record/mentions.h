@@ -12,7 +12,7 @@ namespace spmi {
 
 class Mentions {
 public:
-    explicit Mentions(const METHOD_INFO& root) : literals_(root) {}
+    explicit Mentions(const METHOD_INFO& root) : bodies_{root.ftn}, literals_(root) {}
 
     // Called once for each new key, with its answer.
     template <class Call> void notice(const Call& call) {
@@ -50,6 +50,7 @@ private:
     void learn_details(AnswerLog& log, LiveNames& names);
     void learn_field_types(AnswerLog& log);
 
+    std::vector<u64> bodies_; // the methods whose IL the JIT got
     std::vector<u64> classes_;
     std::vector<u64> methods_;
     std::vector<u64> named_types_;

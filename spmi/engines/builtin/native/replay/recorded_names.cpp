@@ -23,6 +23,10 @@ std::optional<Bytes> RecordedNames::literal(u64 module, u32 token) {
     return found ? std::optional(found.answer()) : std::nullopt;
 }
 
+bool RecordedNames::is_emitted(u64 method) {
+    return static_cast<bool>(answers_.peek(build_remark_key(key_, Remark::emitted, method)));
+}
+
 u32 RecordedNames::detail(u64 subject) {
     Found found = answers_.peek(build_remark_key(key_, Remark::detail, subject));
     return found ? Reader(found.answer()).get<u32>() : 0;

@@ -22,6 +22,9 @@ public:
     // A hash of what the name of this handle or address leaves out, or 0.
     u32 detail(u64 subject);
 
+    // Whether the assembly of this method was made while the program ran.
+    bool is_emitted(u64 method);
+
     // That of a string or a type in a static field, in quotes.
     std::optional<std::string> value_of(u64 object);
 

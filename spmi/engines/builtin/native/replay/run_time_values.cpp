@@ -9,14 +9,23 @@ using namespace jit_info;
 // The runtime makes its stubs from signatures alone.
 RunTimeValues::RunTimeValues(RecordedNames& names, const METHOD_INFO& root, u64 jit_flags)
     : names_(names) {
-    if (is_generated(root) && (jit_flags >> flag_bit::IL_STUB & 1) == 0) {
-        generated_methods_.insert(root.ftn);
+    if ((jit_flags >> flag_bit::IL_STUB & 1) == 0) {
+        add_body(root);
+    }
+}
+
+// An emitted method has a name in metadata, as any other. So it is listed with none.
+void RunTimeValues::add_body(const METHOD_INFO& method) {
+    if (is_generated(method)) {
+        generated_methods_.insert(method.ftn);
+    } else if (names_.is_emitted(method.ftn)) {
+        generated_methods_.insert(0);
     }
 }
 
 void RunTimeValues::notice(const getMethodInfo& call) {
-    if (call.ret && is_generated(*call.info)) {
-        generated_methods_.insert(call.ftn);
+    if (call.ret) {
+        add_body(*call.info);
     }
 }
 

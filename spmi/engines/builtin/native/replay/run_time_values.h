@@ -38,6 +38,7 @@ public:
     std::string held_texts();
 
 private:
+    void add_body(const METHOD_INFO& method);
     void read_from(u64 object);
     std::string name_of(u64 field);
 
