@@ -13,9 +13,12 @@ from spmi.dotnet.settings import setting_name
 from spmi.support.errors import InputError
 from spmi.support.files import is_temporary, sha256_of, stays_inside
 from spmi.support.quotes import without_quotes
+from spmi.support.receipts import FOLDER, Receipts
 from spmi.workloads.needed_files import has_literal, needed_files
 from spmi.workloads.payload import Case, Payload
 from spmi.workloads.programs import Program, find_program
+
+_PLANNERS = ("plan", "helix generate")
 
 
 def bundle_id(files: Mapping[str, Path]) -> str:
@@ -41,7 +44,9 @@ class Bundler:
         command = [_moved(word, outside) for word in payload.command]
         program = self._distant_program(payload)
         if program:
-            command[program.position] = f"program/{program.path.name}"
+            command[program.position] = _travelling_name(
+                program.path, _program_root(payload, program)
+            )
         if Path(command[0]).stem == "corerun":
             command[0] = "dotnet"  # which is each machine's own host
         _check_files(attrs.evolve(payload, command=command))
@@ -88,7 +93,8 @@ class Bundler:
         program = find_program(payload)
         if program is None or stays_inside(word := payload.command[program.position]):
             return None
-        return program if self.carries_every_program or not Path(word).is_absolute() else None
+        may_be_shared = Path(word).is_absolute() and not payload.built
+        return program if self.carries_every_program or not may_be_shared else None
 
     def _bundle(
         self, payload: Payload, outside: Mapping[Path, str], program: Program | None
@@ -103,8 +109,9 @@ class Bundler:
                 if path.suffix.lower() in (".dll", ".exe"):
                     files[f"{name}/{path.name}"] = path
         if program:
-            for path in (file for entry in needed_files(program) for file in _files_at(entry)):
-                files[f"program/{path.relative_to(program.path.parent).as_posix()}"] = path
+            root = _program_root(payload, program)
+            for entry in payload.built or needed_files(program):
+                files |= {_travelling_name(path, root): path for path in _files_at(entry)}
         self.carried |= {path: name for name, path in files.items()}
         self.passed_over |= _left_out(payload, files.values())
         bundle = bundle_id(files)
@@ -117,6 +124,14 @@ class Bundler:
                 if path.suffix not in (".dll", ".so") and path.stat().st_mode & 0o100:
                     self.executables.append(f"{bundle}/{name}")
         return bundle
+
+
+def _program_root(payload: Payload, program: Program) -> Path:
+    return Path(os.path.commonpath([program.path.parent, *payload.built]))
+
+
+def _travelling_name(path: Path, root: Path) -> str:
+    return f"program/{path.relative_to(root).as_posix()}"
 
 
 def _programs(payload: Payload) -> Iterator[Program]:
@@ -149,11 +164,14 @@ def _left_out(payload: Payload, files: Collection[Path]) -> set[Path]:
 
 
 def _files_at(root: Path) -> Iterator[Path]:
-    """The plan itself may be in the making below `root`, under a temporary name."""
+    """The plan itself may be in the making below `root`, and so may an earlier one."""
     if root.is_file():
         yield root
-    for folder, _, names in os.walk(root, followlinks=True):
-        for path in (Path(folder, name) for name in names):
+    for folder, subfolders, names in os.walk(root, followlinks=True):
+        plans = [each.name for each in Receipts(Path(folder)) if each.writer in _PLANNERS]
+        skipped = {FOLDER, *plans}
+        subfolders[:] = [name for name in subfolders if name not in skipped]
+        for path in (Path(folder, name) for name in names if name not in skipped):
             if path.is_file() and not is_temporary(path.relative_to(root)):
                 yield path
 

@@ -136,8 +136,11 @@ class Recorder:
         """Keeps its work for a rerun, if that can tell whether the inputs have changed."""
         if recorded.read is None and payload.driver == "command" and not find_program(payload):
             return attrs.evolve(receipt.outcome, has_unlisted_inputs=True)  # a script starts them
-        read = [path for path in recorded.read or () if self._is_users(path, directory)]
-        listed = {path.resolve() for path in resume.listed_inputs(payload)}
+        original = self.launcher.stage.builds.original
+        read = [
+            path for path in map(original, recorded.read or ()) if self._is_users(path, directory)
+        ]
+        listed = {original(path).resolve() for path in resume.listed_inputs(payload)}
         unlisted = any(path.exists() and path.resolve() not in listed for path in read)
         outcome = attrs.evolve(receipt.outcome, has_unlisted_inputs=unlisted)
         self.journal.complete(directory, attrs.evolve(receipt, outcome=outcome), read)
@@ -148,7 +151,7 @@ class Recorder:
         stage = self.launcher.stage
         places = [directory, stage.folder, stage.cache.root / "dotnet", self.launcher.runtime.root]
         real = path.resolve()
-        is_spmis = stage.builds.has(real) or any(real.is_relative_to(p.resolve()) for p in places)
+        is_spmis = any(real.is_relative_to(place.resolve()) for place in places)
         return not (is_spmis or real.as_posix().startswith(_SYSTEM_DATA))
 
     def _has_settled(self, payload: Payload, end: PayloadEnd, recorded: Recorded) -> bool | None:

@@ -33,7 +33,7 @@ class ProjectCopy:
         """`properties` come as variables, so the project and the user can both override them."""
         self.path = path
         self.copy = sources.of(path)
-        self._sources = sources
+        self.sources = sources
         self.sdks = SdkChoice(finder, self.copy.parent)
         self._properties = properties
         self._built: dict[str, Built] = {}
@@ -43,8 +43,8 @@ class ProjectCopy:
         """The newest first. Of one version, that for any platform comes first."""
         with self._in_the_users_terms():
             description = self._describe(self.path)
-            self._sources.complete(description, self.sdks.first.runtime.root)
-            checkouts = self._sources.checkouts
+            self.sources.complete(description, self.sdks.first.runtime.root)
+            checkouts = self.sources.checkouts
             if checkouts and checkouts.is_inside_the_other:  # whose build files it has inherited
                 description = self._describe(self.copy)
         return sorted(
@@ -68,15 +68,12 @@ class ProjectCopy:
                 return framework
         return self.frameworks[0]
 
-    def has(self, path: Path) -> bool:
-        return path.is_relative_to(self._sources.folder)
-
     def environment(self, sdk: Sdk) -> dict[str, str]:
         """For whatever builds the copy. It has no shim and no JIT settings."""
         return self._plain_environment(sdk) | {
             **msbuild.hooks(),
-            "SpmiCopy": msbuild.escaped(self._sources.folder),
-            "PathMap": self._sources.path_map(self.path),
+            "SpmiCopy": msbuild.escaped(self.sources.folder),
+            "PathMap": self.sources.path_map(self.path),
         }
 
     def build(self, framework: TargetFramework, sdk: Sdk) -> Built:
@@ -100,8 +97,8 @@ class ProjectCopy:
         try:
             yield
         except SpmiError as error:
-            error.message = self._sources.original_text(error.message)
-            error.hint = self._sources.original_text(error.hint)
+            error.message = self.sources.original_text(error.message)
+            error.hint = self.sources.original_text(error.hint)
             raise
 
 
@@ -137,9 +134,10 @@ class Builds:
             self._projects[key] = ProjectCopy(path, sources, self.finder, properties)
         return self._projects[key]
 
-    def has(self, path: Path) -> bool:
-        """Whether it lies in one of the copies."""
-        return any(project.has(path) for project in self._projects.values())
+    def original(self, path: Path) -> Path:
+        """The user's file of which `path` is a copy, or else `path`."""
+        originals = (project.sources.original(path) for project in self._projects.values())
+        return next(filter(None, originals), path)
 
     @functools.cached_property
     def work_folder(self) -> Path:

@@ -50,6 +50,11 @@ class SourceCopy:
     def of(self, path: Path) -> Path:
         return self.folder / path.relative_to(path.anchor)
 
+    def original(self, path: Path) -> Path | None:
+        """None if it lies outside the copy."""
+        is_inside = path.is_relative_to(self.folder)
+        return Path(path.anchor, path.relative_to(self.folder)) if is_inside else None
+
     def original_text(self, text: str) -> str:
         """A message of the build, with the user's own paths."""
         return text.replace(str(self.folder), "")

@@ -96,10 +96,6 @@ class EngineRequest:
         return bool(self.dotnet or self.runtime or self.wants_stock_runtime)
 
     @property
-    def names_a_platform(self) -> bool:
-        return any([self.arch, self.host_os, self.target_os, self.target_arch, self.mch_arch])
-
-    @property
     def implied_options(self) -> dict[str, str]:
         """The JIT options that stand for some of these flags."""
         options = {}

@@ -6,14 +6,18 @@ from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.builds import ProjectCopy
 from spmi.dotnet.msbuild import Built
 from spmi.dotnet.source_copy import PROJECT_FILES
 from spmi.mch.manifest import COMMAND_SOURCE
 from spmi.support.console import command_line, some
 from spmi.support.errors import InputError
+from spmi.support.receipts import files_below
 from spmi.workloads.command import with_named_files
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Listed, Stage
+
+_WEB_SETTINGS = "appsettings.json"
 
 
 def typed_project(path: Path, arguments: Sequence[str], directory: Path) -> Listed:
@@ -46,9 +50,12 @@ def built(payload: Payload, stage: Stage) -> Payload:
     result = project.build(framework, project.sdks.for_target(framework.series))
     _check_runs(result, payload.project)
     command = ["dotnet", str(result.assembly), *payload.command]
-    payload = attrs.evolve(payload, command=command, project=None, built=[result.assembly.parent])
+    output = result.assembly.parent
+    payload = attrs.evolve(
+        payload, command=command, project=None, built=[output], unlisted=[str(output)]
+    )
     if result.is_web:
-        payload = _with_web_content(payload, project.copy.parent, result.assembly.parent)
+        payload = _with_web_content(payload, project, result.assembly)
     return with_named_files(payload)
 
 
@@ -66,8 +73,18 @@ def _check_runs(result: Built, project: Path) -> None:
         )
 
 
-def _with_web_content(payload: Payload, content: Path, output: Path) -> Payload:
+def _with_web_content(payload: Payload, project: ProjectCopy, assembly: Path) -> Payload:
     """As under `dotnet run`, its settings and static files are those beside the project."""
+    content, output = project.copy.parent, assembly.parent
     root = {"ASPNETCORE_CONTENTROOT": os.path.relpath(content, output)}  # from the assembly
-    found = [path for pattern in _WEB_CONTENT for path in content.glob(pattern)]
-    return attrs.evolve(payload, env=root | dict(payload.env), built=[*payload.built, *found])
+    # The web SDK copies every settings file to the output, and those can hold secrets.
+    own_files = (f"{assembly.stem}.", _WEB_SETTINGS)
+    needed = [
+        file
+        for file in files_below(output)
+        if file.suffix not in (".json", ".config") or file.name.startswith(own_files)
+    ]
+    listed = ((payload.directory / name).resolve() for name in payload.files)
+    needed += [project.sources.of(path) for path in listed if project.path.parent in path.parents]
+    needed += [*content.glob(_WEB_SETTINGS), *content.glob("wwwroot")]
+    return attrs.evolve(payload, env=root | dict(payload.env), built=needed)

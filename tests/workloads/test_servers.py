@@ -119,11 +119,13 @@ def test_a_web_project_runs_from_a_plan_with_its_settings_and_its_load(sdk):
     sources = "<configuration><packageSources><clear/></packageSources></configuration>"
     Path("nuget.config").write_text(sources)
     Path("src/Web/appsettings.Production.json").write_text('{"Key": "MARKER"}')
-    web = {"project": "src/Web", "command": ["--urls", URL], "files": ["src/Web/appsettings.json"]}
+    Path("src/Web/listed.json").write_text("{}")
+    web = {"project": "src/Web", "command": ["--urls", URL], "files": ["src/Web/listed.json"]}
     flags = ["-payload", payload_file(Path("web.toml"), web=web), "-ready", URL, *load()]
     said = spmi("plan", "-collection_type", "run", *flags, "-output_dir", "plan").stderr
     assert "leaves out appsettings.Production.json." in said
     assert not list(Path("plan").rglob("*Production*"))
+    assert list(Path("plan").glob("files/*/program/listed.json"))
     shutil.rmtree("src")
     Path("load.py").unlink()
     result = spmi_json("run-partition", "plan", "-partition_index", 0)
