@@ -1,41 +1,106 @@
 using System;
 using System.Diagnostics;
+using System.Globalization;
 using System.IO;
 using System.Text;
 using System.Threading;
 
-// Loaded through DOTNET_STARTUP_HOOKS into a benchmark's process under tiering. With one quick call
-// in each iteration, as [IterationSetup] gives, all would be over before Tier1 code is compiled.
+// Loaded through DOTNET_STARTUP_HOOKS into a benchmark's process under tiering. It makes the
+// iterations last until the runtime has nothing left to compile, and no longer.
 class StartupHook
 {
     public static void Initialize()
     {
-        if (Array.IndexOf(Environment.GetCommandLineArgs(), "--benchmarkName") >= 0)
-            Console.SetOut(new Paced(Console.Out));
+        // This is compiled for netstandard, which has no JitInfo.
+        var method = Type.GetType("System.Runtime.JitInfo")?.GetMethod("GetCompiledMethodCount");
+        if (method == null || Array.IndexOf(Environment.GetCommandLineArgs(), "--benchmarkName") < 0)
+            return;
+        var compiledMethods = (Func<bool, long>)method.CreateDelegate(typeof(Func<bool, long>));
+        Console.SetOut(new SpmiPaceWriter(Console.Out, new Tiering(compiledMethods)));
     }
 
     static void Main() { }
 }
 
-// The harness prints a line after each iteration. That is where a short one is made to wait.
-class Paced(TextWriter inner) : TextWriter
+class Tiering(Func<bool, long> compiledMethods)
 {
-    const int IterationMilliseconds = 5;
-
+    readonly long callsToPromote = Setting("TC_CallCountThreshold", 30);
+    readonly long delay = Setting("TC_CallCountingDelayMs", 100) * (Environment.ProcessorCount == 1 ? 10 : 1);
     readonly Stopwatch clock = Stopwatch.StartNew();
+    long compiled;
+    long lastCompile;
+    long quietIterations;
 
-    public override Encoding Encoding => inner.Encoding;
+    // Asked after each iteration. Settled means that calls were counted, there were enough of them
+    // to promote a method, and none was promoted.
+    public bool HasSettled()
+    {
+        long now = clock.ElapsedMilliseconds;
+        long count = compiledMethods(false);
+        if (count != compiled)
+        {
+            compiled = count;
+            lastCompile = now;
+            quietIterations = 0;
+        }
+        else if (now - lastCompile > 2 * delay) // counting starts up to two delays after a new method
+        {
+            quietIterations++;
+        }
+        // A compilation counts only once it has ended, which takes longer where all else does.
+        return quietIterations > callsToPromote && now - lastCompile > now / 5;
+    }
 
-    public override void Write(char letter) => inner.Write(letter);
+    static long Setting(string name, long fallback)
+    {
+        string? text = Environment.GetEnvironmentVariable("DOTNET_" + name);
+        return long.TryParse(text, NumberStyles.HexNumber, CultureInfo.InvariantCulture, out long value) ? value : fallback;
+    }
+}
 
-    public override void Write(string? text) => inner.Write(text);
+// The harness prints a line after each iteration, which is the one place where it can be steered.
+class SpmiPaceWriter(TextWriter console, Tiering tiering) : TextWriter
+{
+    const int ShortestIterationMilliseconds = 5;
+
+    readonly Stopwatch iteration = Stopwatch.StartNew();
+    bool isUnwinding;
+
+    public override Encoding Encoding => console.Encoding;
+
+    public override void Write(char letter) => console.Write(letter);
+
+    public override void Write(string? text) => console.Write(text);
 
     public override void WriteLine(string? line)
     {
-        inner.WriteLine(line);
-        if (line == null || !line.StartsWith("WorkloadActual", StringComparison.Ordinal))
-            return;
-        Thread.Sleep((int)Math.Max(0, IterationMilliseconds - clock.ElapsedMilliseconds));
-        clock.Restart();
+        console.WriteLine(line);
+        if (line == "// BeforeAnythingElse")
+            Console.SetOut(console); // the harness keeps this writer, and the benchmark never meets it
+        else if (line != null && line.StartsWith("WorkloadActual", StringComparison.Ordinal))
+            AfterIteration();
+    }
+
+    // An empty line comes before the report of an exception, and after GlobalCleanup.
+    public override void WriteLine()
+    {
+        if (isUnwinding)
+        {
+            console.WriteLine("// spmi: tiering has settled");
+            Environment.Exit(0);
+        }
+        console.WriteLine();
+    }
+
+    void AfterIteration()
+    {
+        // Unlike an exit, an exception lets the harness run GlobalCleanup.
+        isUnwinding = tiering.HasSettled();
+        if (isUnwinding)
+            throw new Exception("spmi ends the iterations");
+
+        // With one quick call in each, as [IterationSetup] gives, they would run out too soon.
+        Thread.Sleep((int)Math.Max(0, ShortestIterationMilliseconds - iteration.ElapsedMilliseconds));
+        iteration.Restart();
     }
 }

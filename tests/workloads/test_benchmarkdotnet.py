@@ -21,6 +21,8 @@ from spmi.workloads.benchmarkdotnet.performance import COLLECTIONS, performance_
 from spmi.workloads.payload import Case, Payload
 
 CLASSES = [
+    "Bench/Bench.Lookup",
+    "Bench/Bench.OneCall",
     "Bench/Bench.Outer.Nested",
     "Bench/Bench.Pair<Int32, Int64>",
     "Bench/Bench.Pair<Int32, Outer.Nested>",
@@ -73,7 +75,9 @@ def main_job(once, benchmark_projects):
         (folder / "witness").mkdir()
         flags = ["-partition_count", 2, "-log_dir", "logs"]
         env = {"BENCH_WITNESS": folder / "witness"}
-        result = collect(project, *GOOD, kind="run_pgo_optrepeat", flags=flags, env=env, cwd=folder)
+        globs = [*GOOD, "*.Lookup.*", "*.OneCall.*"]
+        kind = "run_pgo_optrepeat"
+        result = collect(project, *globs, kind=kind, flags=flags, env=env, cwd=folder)
         (folder / "result.json").write_text(json.dumps(result))
 
     folder = once("benchmarks-main-job", build)
@@ -93,11 +97,27 @@ def test_the_benchmarks_own_methods_reach_tier1_with_profile_data(main_job):
         if context.tier == "Tier1" and context.traits & Trait.DYNAMIC_PROFILE
     }
     assert {"Bench.Text:Words()", "Bench.Sums:Loop()", "Bench.Pair`2[int,long]:Count()"} <= profiled
+    assert "Bench.OneCall:Largest()" in profiled  # it gets one quick call in each iteration
+    assert not [note for each in main_job["payloads"] for note in each["notes"]]
+
+
+def test_a_benchmark_is_optimized_for_its_own_types_and_not_the_harnesss(main_job):
+    """The harness has dictionaries too, and all those of classes share their code and profile."""
+    flags = ["-method", "Bench.Lookup:Strings", "-tier", "Tier1"]
+    listing = spmi("disasm", main_job["mch"], *flags).stdout
+    assert "NonRandomizedStringEqualityComparer" in listing
+    assert "BenchmarkDotNet" not in listing
+
+
+def test_a_case_ends_when_tiering_has_settled(main_job):
+    (log,) = (main_job["folder"] / "logs").glob("*.Lookup.stdout.log")
+    assert log.read_text().endswith("// spmi: tiering has settled\n")
 
 
 def test_the_harness_is_stripped_and_the_rest_replays_identically(main_job):
     text = json.dumps(methods(main_job["mch"]))
     assert not any(name in text for name in ("BenchmarkDotNet", "Perfolizer", "Pragmastat"))
+    assert "SpmiPace" not in text
     assert manifest(main_job["mch"])["stripped"] > 0
     replayed = spmi_json("replay", "-mch_files", main_job["mch"])
     assert replayed["identical"] == replayed["contexts"] == main_job["contexts"]
@@ -105,7 +125,8 @@ def test_the_harness_is_stripped_and_the_rest_replays_identically(main_job):
 
 def test_only_the_cases_get_the_shim_and_the_settings(main_job):
     said = {path.read_text() for path in (main_job["folder"] / "witness").iterdir()}
-    assert said == {"host - False", "Text 1 True", "Sums10 1 True", "Sums1000 1 True"}
+    in_cases = {f"{who} 1 True" for who in ("Text", "Sums10", "Sums1000", "cleanup")}
+    assert said == {"host - False", *in_cases}
 
 
 def test_one_build_serves_every_class_and_leaves_nothing_in_the_project(main_job):
@@ -285,12 +306,6 @@ def test_what_belongs_to_the_harness(name, assembly_name, is_owned):
     assert Harness.of([payload]).owns(ContextInfo(1, name, assembly_name)) == is_owned
 
 
-def test_one_quick_call_in_each_iteration_reaches_tier1(assembly):
-    result = collect(assembly, "*OneCall*", kind="run_pgo")
-    assert "Tier1" in {method["tier"] for method in methods(result["mch"], "*OneCall:Largest")}
-    assert "SpmiPace" not in {method["assembly"] for method in methods(result["mch"])}
-
-
 @pytest.mark.parametrize(
     ("tiers", "is_named"),
     [
@@ -324,3 +339,16 @@ def test_a_slow_case_is_stopped_only_after_a_whole_iteration(printed, is_stopped
     end = cases.drive(payload, command, run_command)
     assert end.ending.end == ("exited" if is_stopped else "timeout")
     assert bool(end.notes) == is_stopped
+
+
+def test_a_users_startup_hook_is_loaded_with_ours():
+    Path("bin/out").mkdir(parents=True)
+    Path("bin/out/SpmiPace.dll").touch()
+    hooks = {"DOTNET_STARTUP_HOOKS": "/theirs.dll"}
+    case = Case(name="Text.Words", program="bin/out/a.dll", arguments=[], env=hooks)
+    payload = Payload(name="text", command=["dotnet"], directory=Path.cwd(), cases=[case])
+    log = Path("log").absolute()
+    script = ["sh", "-c", "echo $DOTNET_STARTUP_HOOKS"]
+    command = Command(arguments=script, environment=os.environ, stdout=log, stderr=log)
+    cases.drive(payload, command, run_command)
+    assert log.read_text() == f"/theirs.dll:{Path.cwd()}/bin/out/SpmiPace.dll\n"

@@ -1,6 +1,7 @@
 """Runs the cases of a class, each in a process of its own, as BenchmarkDotNet's host would."""
 
 import math
+import os
 import time
 from pathlib import Path
 
@@ -11,10 +12,12 @@ from spmi.support.files import link_tree, scratch_directory
 from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quoted
 from spmi.workloads.benchmarkdotnet import output
+from spmi.workloads.benchmarkdotnet.harness import PACE_HOOK
 from spmi.workloads.payload import Case, Payload, PayloadEnd
 
 # A slow benchmark does not get all its iterations, which could take hours.
 _SECONDS_PER_CASE = 30.0
+_HOOKS = "DOTNET_STARTUP_HOOKS"
 
 
 def drive(payload: Payload, command: Command, runner: Runner) -> PayloadEnd:
@@ -29,7 +32,7 @@ def drive(payload: Payload, command: Command, runner: Runner) -> PayloadEnd:
         ending = attrs.evolve(ending, seconds=seconds)
         if ending.end == "stopped":
             notes.append(f"{case.name} is slow, and was stopped after {_SECONDS_PER_CASE:.0f} s")
-        elif not (ending.succeeded and output.has_result(printed)):
+        elif not (ending.succeeded and output.has_finished(printed)):
             return PayloadEnd(ending, notes, _failure(case, ending, printed))
     return PayloadEnd(Ending("exited", 0, seconds), notes)
 
@@ -37,7 +40,6 @@ def drive(payload: Payload, command: Command, runner: Runner) -> PayloadEnd:
 def _run(payload: Payload, case: Case, command: Command, runner: Runner) -> tuple[Ending, str]:
     """Also returns what the case printed."""
     program = payload.directory / case.program
-    paths = {name: str(payload.directory / path) for name, path in case.paths.items()}
     log_start = command.stdout.stat().st_size if command.stdout.exists() else 0
     deadline = time.monotonic() + _SECONDS_PER_CASE
 
@@ -52,12 +54,21 @@ def _run(payload: Payload, case: Case, command: Command, runner: Runner) -> tupl
             attrs.evolve(
                 command,
                 arguments=[*command.arguments, str(copy / program.name), *case.arguments],
-                environment={**command.environment, **case.env, **paths},
+                environment=_environment(payload, case, command),
                 directory=copy,
                 stop_when=has_run_enough,
             )
         )
     return ending, _read_from(command.stdout, log_start)
+
+
+def _environment(payload: Payload, case: Case, command: Command) -> dict[str, str]:
+    paths = {name: str(payload.directory / path) for name, path in case.paths.items()}
+    environment = {**command.environment, **case.env, **paths}
+    hook = (payload.directory / case.program).with_name(PACE_HOOK)
+    if hook.exists():  # only under tiering
+        environment[_HOOKS] = os.pathsep.join(filter(None, [environment.get(_HOOKS), str(hook)]))
+    return environment
 
 
 def _read_from(log: Path, offset: int) -> str:

@@ -11,7 +11,8 @@ from spmi.mch.header import ContextInfo
 from spmi.workloads.benchmarkdotnet import names
 from spmi.workloads.payload import Payload
 
-PACE = "SpmiPace"  # the assembly of payloads/benchmark_pace
+_PACE = "SpmiPace"  # the assembly of payloads/benchmark_pace
+PACE_HOOK = f"{_PACE}.dll"
 NAMESPACES = ("BenchmarkDotNet", "Perfolizer", "Pragmastat")
 _ASSEMBLIES = (*NAMESPACES, "BenchmarkDotNet.Annotations")
 _TYPES = re.compile(rf"(?<![\w.])(?:{'|'.join(NAMESPACES)})\.[\w.]*")
@@ -34,7 +35,7 @@ class Harness:
         programs = {Path(case.program).stem for case in cases}
         classes = {names.class_of(case.benchmark) for case in cases}
         namespaces = {name.rpartition(".")[0] + "." for name in classes if _TYPES.match(name)}
-        return cls(frozenset([*_ASSEMBLIES, PACE, *programs]), tuple(namespaces))
+        return cls(frozenset([*_ASSEMBLIES, _PACE, *programs]), tuple(namespaces))
 
     def owns(self, context: ContextInfo) -> bool:
         """Generic code over its types is its own too. A method that only takes one is not."""

@@ -17,6 +17,7 @@ _IN_PROCESS = re.compile(r"^//   .*Toolchain=InProcess", re.MULTILINE)
 _REALLY_RAN = re.compile(r"^// Benchmark Process Environment Information:", re.MULTILINE)
 _ITERATION = re.compile(r"^Workload\w+ +\d+: ", re.MULTILINE)
 _RESULT = re.compile(r"^WorkloadResult +\d+: ", re.MULTILINE)
+_SETTLED = "// spmi: tiering has settled"  # payloads/benchmark_pace ends a case with this
 _WRAPPED_EXCEPTION = re.compile(r"TargetInvocationException.*\n ---> (.*)")
 _ERROR = re.compile(r"^(?:// ERROR: (.*)|([\w.+`]*Exception\b.*))", re.MULTILINE)
 _LINES_SHOWN = 10
@@ -85,8 +86,8 @@ def has_iteration(case_log: str) -> bool:
     return _ITERATION.search(case_log) is not None
 
 
-def has_result(case_log: str) -> bool:
-    return _RESULT.search(case_log) is not None
+def has_finished(case_log: str) -> bool:
+    return _SETTLED in case_log or _RESULT.search(case_log) is not None
 
 
 def case_error(case_log: str) -> str | None:

@@ -15,7 +15,7 @@ from spmi.support.errors import InputError
 from spmi.support.platforms import host_arch
 from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import names, output
-from spmi.workloads.benchmarkdotnet.harness import PACE
+from spmi.workloads.benchmarkdotnet.harness import PACE_HOOK
 from spmi.workloads.benchmarkdotnet.host import Host, HostRun, Start
 from spmi.workloads.benchmarkdotnet.project import Project
 from spmi.workloads.payload import Case, Payload
@@ -26,13 +26,13 @@ Classes = Mapping[str, Sequence[str]]  # the benchmarks of each class, in the ho
 # With tiering off, one call compiles all that a benchmark needs.
 _ONCE = "--strategy ColdStart --warmupCount 0 --iterationCount 1 --invocationCount 1 "
 _ONCE += "--unrollFactor 1 --launchCount 1"
-# A method is instrumented after 30 calls, and optimized after 30 more. Many short iterations
-# give even a slow benchmark those calls, and give a quick one the time that its compilations take.
-_UNTIL_TIERED_UP = "--strategy Throughput --warmupCount 0 --iterationCount 200 --iterationTime 5 "
+# The count is only a limit: payloads/benchmark_pace ends a case once tiering has settled.
+_UNTIL_TIERED_UP = "--strategy Throughput --warmupCount 0 --iterationCount 1000 --iterationTime 5 "
 _UNTIL_TIERED_UP += "--launchCount 1"
-_SETTINGS = {"ReadyToRun": "0", "TC_CallCountingDelayMs": "0"}
-_SET_BY_THE_HOST = ("TC_OnStackReplacement",)  # 0.16 turns it off, and a collection wants it
-_HOOKS = "DOTNET_STARTUP_HOOKS"
+_SETTINGS = {"ReadyToRun": "0"}
+# 0.16 sets these to 0. A collection wants OSR. With no delay, the framework's shared code would
+# tier up while the harness starts, and the benchmark would inline it with the harness's profile.
+_TURNED_OFF_BY_THE_HOST = ("TC_OnStackReplacement", "TC_CallCountingDelayMs")
 # corerun reads no runtimeconfig.json, and a case checks that it has its job's collector.
 _GC_VARIABLES = {
     "System.GC.Server": "DOTNET_gcServer",
@@ -205,11 +205,13 @@ def _class_problems(classes: Classes, runs: Sequence[output.ClassRun]) -> dict[s
 def _case(host: Host, start: Start) -> Case:
     # What comes before this flag is the way back to the host.
     arguments = start.arguments[start.arguments.index("--benchmarkName") :]
-    ours = {*_SETTINGS, *_SET_BY_THE_HOST, *host.stage.settings}
+    ours = {*_SETTINGS, *host.stage.settings}
     env = _gc_variables(start.program)
     paths = {}
     folder = host.folder.resolve()
     for name, value in start.variables.items():
+        if setting_name(name) in _TURNED_OFF_BY_THE_HOST and value == "0":
+            continue
         if Path(value).is_relative_to(folder):
             paths[name] = Path(value).relative_to(folder).as_posix()
         elif setting_name(name) not in ours:
@@ -228,21 +230,18 @@ def _gc_variables(program: Path) -> dict[str, str]:
     }
 
 
-def _paced(case: Case, host: Host) -> Case:
-    """The hook goes beside the program, and so travels with it. A user's own hook comes first."""
-    if _HOOKS in {*case.env, *case.paths, *host.environment}:
-        return case
-    hook = Path(case.program).with_name(f"{PACE}.dll")
-    built = bundled.staged_copy("benchmark_pace", host.stage) / "bin" / hook.name
-    shutil.copyfile(built, host.folder / hook)
-    return attrs.evolve(case, paths={**case.paths, _HOOKS: hook.as_posix()})
+def _add_pace_hook(host: Host, program: str) -> None:
+    """It goes beside the program, and so travels with it."""
+    built = bundled.staged_copy("benchmark_pace", host.stage) / "bin" / PACE_HOOK
+    shutil.copyfile(built, (host.folder / program).with_name(PACE_HOOK))
 
 
 def _completed(payload: Payload, host: Host, result: Sequence[Case] | str) -> Payload:
     if isinstance(result, str):
         return attrs.evolve(payload, problem=result)
     if _is_tiered(host.stage):
-        result = [_paced(case, host) for case in result]
+        for program in {case.program for case in result}:
+            _add_pace_hook(host, program)
     files = {Path(case.program).parent.as_posix() for case in result}
     files |= {path for case in result for path in case.paths.values()}
     settings = {name: value for name, value in _SETTINGS.items() if name not in host.stage.settings}

@@ -139,3 +139,25 @@ public class OneCall
 
     [Benchmark] public int Largest() => numbers[0] > numbers[1] ? numbers[0] : numbers[1];
 }
+
+public class Lookup
+{
+    readonly string[] keys = ["one", "two", "three", "four"];
+    readonly Dictionary<string, string> words = new() { ["one"] = "eins", ["two"] = "zwei" };
+
+    [GlobalCleanup]
+    public void Cleanup()
+    {
+        Console.WriteLine();
+        Witness.Note("cleanup");
+    }
+
+    [Benchmark]
+    public int Strings()
+    {
+        int letters = 0;
+        foreach (string key in keys)
+            letters += words.TryGetValue(key, out string? word) ? word.Length : 0;
+        return letters;
+    }
+}

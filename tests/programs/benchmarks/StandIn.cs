@@ -17,6 +17,7 @@ namespace BenchmarkDotNet.Attributes
 {
     public class BenchmarkAttribute : Attribute { public bool Baseline { get; set; } }
     public class GlobalSetupAttribute : Attribute { }
+    public class GlobalCleanupAttribute : Attribute { }
     public class IterationSetupAttribute : Attribute { }
     public class InProcessAttribute : Attribute { }
     public class ShortRunJobAttribute : Attribute { }
@@ -33,6 +34,29 @@ namespace BenchmarkDotNet.Jobs
     {
         public static readonly Job Default = new();
         public Job WithEnvironmentVariable(string name, string value) => new(name, value);
+    }
+}
+
+namespace BenchmarkDotNet.Characteristics
+{
+    class Characteristic(int id)
+    {
+        public override int GetHashCode() => id;
+        public override bool Equals(object? other) => ReferenceEquals(this, other);
+    }
+
+    // The real one keeps a job's 48 settings in such a dictionary, and goes through them to build,
+    // freeze, print and validate the job. That code is shared by all dictionaries of classes.
+    class CharacteristicObject
+    {
+        readonly Characteristic[] all = [.. Enumerable.Range(0, 48).Select(id => new Characteristic(id))];
+        readonly Dictionary<Characteristic, object> sharedValues = [];
+
+        public void Apply()
+        {
+            foreach (Characteristic each in all)
+                sharedValues[each] = sharedValues.TryGetValue(each, out object? value) ? value : "default";
+        }
     }
 }
 
@@ -176,7 +200,8 @@ namespace BenchmarkDotNet.Running
                 Path.GetFileName(program), "--anonymousPipes", output.GetClientHandleAsString(), answers.GetClientHandleAsString(),
                 "--benchmarkName", each.FullName, "--job", "ShortRun", "--benchmarkId", $"{each.Id}",
             ]) { WorkingDirectory = Path.GetDirectoryName(program) };
-            start.Environment["DOTNET_TC_OnStackReplacement"] = "0"; // as 0.16 does
+            foreach (string setting in new[] { "TC_CallCountingDelayMs", "TC_OnStackReplacement" }) // as 0.16 does
+                start.Environment[$"DOTNET_{setting}"] = start.Environment[$"COMPlus_{setting}"] = "0";
             if (each.Type.GetCustomAttribute<ConfigAttribute>() is { } config
                 && ((ManualConfig)Activator.CreateInstance(config.Type)!).Job is { Variable: string name } job)
                 start.Environment[name] = job.Value;
@@ -200,35 +225,64 @@ namespace BenchmarkDotNet.Running
     {
         public static int Run(string[] args)
         {
+            TextWriter host = Console.Out;
+            host.WriteLine("// BeforeAnythingElse");
+            var settings = new Characteristics.CharacteristicObject();
+            settings.Apply();
             string[] job = File.ReadAllLines(Path.Combine(AppContext.BaseDirectory, "job"));
-            Case each = Case.All(Assembly.Load(job[0]))[int.Parse(args[^1])];
+            settings.Apply();
+            var cases = Case.All(Assembly.Load(job[0]));
+            settings.Apply();
+            Case each = cases[int.Parse(args[^1])];
             object instance = Activator.CreateInstance(each.Type)!;
             each.Field?.SetValue(instance, each.Value);
-            each.Type.GetMethods().FirstOrDefault(m => m.IsDefined(typeof(GlobalSetupAttribute)))?.Invoke(instance, null);
-            Console.WriteLine("// BeforeAnythingElse\n\n// Benchmark Process Environment Information:");
+            host.WriteLine();
+            host.WriteLine("// Benchmark Process Environment Information:");
+            settings.Apply();
             if (Environment.GetEnvironmentVariable("BENCH_SKIPS_THE_METHOD") != null)
                 job[1] = "0";
-            if (each.Type.GetMethods().Any(m => m.IsDefined(typeof(IterationSetupAttribute))))
+            if (Marked<IterationSetupAttribute>(each) != null)
                 job[2] = "0"; // one call for each iteration
             try
             {
-                for (int iteration = 1; iteration <= int.Parse(job[1]); iteration++)
+                Marked<GlobalSetupAttribute>(each)?.Invoke(instance, null);
+                try
                 {
-                    var clock = Stopwatch.StartNew();
-                    do each.Method.Invoke(instance, null);
-                    while (clock.ElapsedMilliseconds < int.Parse(job[2]));
-                    Console.WriteLine($"WorkloadActual {iteration,3}: 1 op, 185625.00 ns, 185.6250 us/op");
+                    Iterate(host, each, instance, int.Parse(job[1]), int.Parse(job[2]));
+                    host.WriteLine("WorkloadResult   1: 1 op, 185625.00 ns, 185.6250 us/op");
                 }
+                finally
+                {
+                    Marked<GlobalCleanupAttribute>(each)?.Invoke(instance, null);
+                }
+                return 0;
             }
-            catch (TargetInvocationException exception)
+            catch (Exception exception)
             {
+                host.WriteLine();
                 string real = Host.Real("failed-benchmark.txt");
                 real = real[real.IndexOf("System.Reflection.TargetInvocationException")..real.IndexOf("No Workload Results")];
-                Console.Write(real.Replace("the input file is missing", exception.InnerException!.Message));
+                host.Write(real.Replace("the input file is missing", exception.GetBaseException().Message));
                 return -1;
             }
-            Console.WriteLine("WorkloadResult   1: 1 op, 185625.00 ns, 185.6250 us/op\n// AfterAll");
-            return 0;
+            finally
+            {
+                host.WriteLine("// AfterAll");
+            }
+        }
+
+        static MethodInfo? Marked<T>(Case each) => each.Type.GetMethods().FirstOrDefault(m => m.IsDefined(typeof(T)));
+
+        static void Iterate(TextWriter host, Case each, object instance, int count, int milliseconds)
+        {
+            for (int iteration = 1; iteration <= count; iteration++)
+            {
+                var clock = Stopwatch.StartNew();
+                do each.Method.Invoke(instance, null);
+                while (clock.ElapsedMilliseconds < milliseconds);
+                host.WriteLine($"WorkloadActual {iteration,3}: 1 op, 185625.00 ns, 185.6250 us/op");
+            }
+            host.WriteLine();
         }
     }
 }
