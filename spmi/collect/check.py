@@ -48,9 +48,9 @@ def check_type(kind: CollectionType, census: Census, payloads: Sequence[PayloadO
         _check_benchmarks(kind, census, payloads)
     if kind.expect.tiering and census.knows_traits and not _tiered_up(kind.expect, census):
         log.warning(
-            "the workload ended before it had tiered up (%s). Run it longer, or set "
-            'DOTNET_TC_CallCountingDelayMs = "0" in the payload\'s `env`; optimized code needs a '
-            "Release build.",
+            "the workload ended before it had tiered up (%s). Have it repeat its work for a few "
+            "seconds, in a Release build. TC_CallCountingDelayMs=0 is no cure: it gives code that "
+            "is optimized for start-up.",
             count(census.count("Tier1"), "Tier1 context"),
         )
     # No runtime setting hides these, short of ignoring the images that hold them.
