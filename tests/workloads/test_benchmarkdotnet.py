@@ -341,6 +341,14 @@ def test_a_slow_case_is_stopped_only_after_a_whole_iteration(printed, is_stopped
     assert bool(end.notes) == is_stopped
 
 
+@pytest.mark.parametrize(
+    ("iterations", "seconds", "goes_on"),
+    [(50, 30, True), (69, 55, True), (70, 30, False), (30, 30, False), (69, 61, False)],
+)
+def test_a_slow_case_gets_more_time_only_if_that_takes_it_to_tier1(iterations, seconds, goes_on):
+    assert cases.is_close_to_tier1(iterations, seconds) == goes_on
+
+
 def test_a_users_startup_hook_is_loaded_with_ours():
     Path("bin/out").mkdir(parents=True)
     Path("bin/out/SpmiPace.dll").touch()

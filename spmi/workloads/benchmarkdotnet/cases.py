@@ -15,8 +15,9 @@ from spmi.workloads.benchmarkdotnet import output
 from spmi.workloads.benchmarkdotnet.harness import PACE_HOOK
 from spmi.workloads.payload import Case, Payload, PayloadEnd
 
-# A slow benchmark does not get all its iterations, which could take hours.
+# A slow benchmark does not run until tiering has settled, which could take hours.
 _SECONDS_PER_CASE = 30.0
+_CALLS_FOR_TIER1 = 70  # 30 to be instrumented, 30 to be optimized, and some while it is compiled
 _HOOKS = "DOTNET_STARTUP_HOOKS"
 
 
@@ -29,10 +30,10 @@ def drive(payload: Payload, command: Command, runner: Runner) -> PayloadEnd:
         remaining = max(limit - seconds, 0.001)
         ending, printed = _run(payload, case, attrs.evolve(command, timeout=remaining), runner)
         seconds += ending.seconds
-        ending = attrs.evolve(ending, seconds=seconds)
         if ending.end == "stopped":
-            notes.append(f"{case.name} is slow, and was stopped after {_SECONDS_PER_CASE:.0f} s")
+            notes.append(f"{case.name} is slow, and was stopped after {ending.seconds:.0f} s")
         elif not (ending.succeeded and output.has_finished(printed)):
+            ending = attrs.evolve(ending, seconds=seconds)
             return PayloadEnd(ending, notes, _failure(case, ending, printed))
     return PayloadEnd(Ending("exited", 0, seconds), notes)
 
@@ -41,11 +42,14 @@ def _run(payload: Payload, case: Case, command: Command, runner: Runner) -> tupl
     """Also returns what the case printed."""
     program = payload.directory / case.program
     log_start = command.stdout.stat().st_size if command.stdout.exists() else 0
-    deadline = time.monotonic() + _SECONDS_PER_CASE
+    start = time.monotonic()
 
     def has_run_enough() -> bool:
-        is_late = time.monotonic() > deadline
-        return is_late and output.has_iteration(_read_from(command.stdout, log_start))
+        seconds = time.monotonic() - start
+        if seconds < _SECONDS_PER_CASE:
+            return False
+        iterations = output.iterations(_read_from(command.stdout, log_start))
+        return iterations > 0 and not is_close_to_tier1(iterations, seconds)
 
     # Other classes run at the same time, and may write files of the same names.
     with scratch_directory(program.parent.parent) as copy:
@@ -60,6 +64,12 @@ def _run(payload: Payload, case: Case, command: Command, runner: Runner) -> tupl
             )
         )
     return ending, _read_from(command.stdout, log_start)
+
+
+def is_close_to_tier1(iterations: int, seconds: float) -> bool:
+    """Whether a case still lacks calls for it, and at this pace gets them in twice its time."""
+    expected = iterations * 2 * _SECONDS_PER_CASE / seconds
+    return iterations < _CALLS_FOR_TIER1 <= expected
 
 
 def _environment(payload: Payload, case: Case, command: Command) -> dict[str, str]:

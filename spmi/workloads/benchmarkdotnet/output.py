@@ -82,8 +82,8 @@ def build_problem(log: str) -> str | None:
     return f"did not run, as BenchmarkDotNet could not build its program:\n{quoted(shown)}"
 
 
-def has_iteration(case_log: str) -> bool:
-    return _ITERATION.search(case_log) is not None
+def iterations(case_log: str) -> int:
+    return len(_ITERATION.findall(case_log))
 
 
 def has_finished(case_log: str) -> bool:
