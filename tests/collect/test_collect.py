@@ -153,7 +153,7 @@ def test_a_setting_lost_in_one_process_fails_the_type_check(workload, kind, over
 
 def test_a_run_too_short_to_tier_up_gets_the_cure(workload):
     done = spmi("collect", "-collection_type", "run_pgo", "--", "dotnet", workload, "plain")
-    assert "TC_CallCountingDelayMs" in done.stderr
+    assert "repeat its work" in done.stderr
     assert Path("Workload.run_pgo.linux.x64.release.mch").exists()
 
 
