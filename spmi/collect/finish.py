@@ -115,8 +115,7 @@ def finish(
                     collection = draft.rewrite(fewer)
         distinct = len(collection)
         if harness:
-            described = engine.open(collection).describe()
-            owned = {context.number for context in described if harness.owns(context)}
+            owned = harness.contexts_in(collection, engine.open(collection).describe())
             collection = draft.rewrite(collection, without=owned)
         stripped = distinct - len(collection)
 

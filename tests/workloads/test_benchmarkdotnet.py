@@ -109,6 +109,11 @@ def test_a_benchmark_is_optimized_for_its_own_types_and_not_the_harnesss(main_jo
     assert "BenchmarkDotNet" not in listing
 
 
+def test_no_tier1_code_names_a_type_of_the_harness_or_of_our_hook(main_job):
+    flags = ["-tier", "Tier1", "-grep", "BenchmarkDotNet|Perfolizer|Pragmastat|SpmiPace"]
+    assert "no listing matches" in spmi("methods", main_job["mch"], *flags, code=1).stderr
+
+
 def test_a_case_ends_when_tiering_has_settled(main_job):
     (log,) = (main_job["folder"] / "logs").glob("*.Lookup.stdout.log")
     assert log.read_text().endswith("// spmi: tiering has settled\n")
