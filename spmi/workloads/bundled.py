@@ -49,6 +49,7 @@ def _copy_compilers(sdk: Sdk, folder: Path) -> None:
             shutil.copy(file, folder / name)
         # Their own configuration asks for the SDK's patch release, which -runtime may be below.
         write_runtime_config(folder / name / f"{name}.runtimeconfig.json", sdk.runtime.series)
+        compile_program(sdk, folder, f"{name}/Repeat.dll", ["Repeat.cs"])
 
 
 def _build_service(sdk: Sdk, folder: Path) -> None:
