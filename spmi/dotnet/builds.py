@@ -4,9 +4,10 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+import typing
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import attrs
 
@@ -22,6 +23,8 @@ from spmi.support.console import log
 from spmi.support.errors import SpmiError
 from spmi.support.files import numbered_directory
 from spmi.support.locations import plain_folder
+
+Result = TypeVar("Result")
 
 
 class ProjectCopy:
@@ -79,9 +82,8 @@ class ProjectCopy:
     def build(self, framework: TargetFramework, sdk: Sdk) -> Built:
         if framework.name not in self._built:
             log.info("Building %s", self.path)
-            chosen = framework.name if len(self.frameworks) > 1 else None
             with self._in_the_users_terms():
-                built = msbuild.build(sdk, self.copy, self.environment(sdk), chosen)
+                built = msbuild.build(sdk, self.copy, self.environment(sdk), framework)
             self._built[framework.name] = built
         return self._built[framework.name]
 
@@ -109,6 +111,7 @@ class Builds:
     checkouts: Checkouts | None = None  # for one side of a comparison
     _cleanup: contextlib.ExitStack = attrs.Factory(contextlib.ExitStack)
     _projects: dict[object, ProjectCopy] = attrs.Factory(dict)
+    _results: dict[Hashable, object] = attrs.Factory(dict)
 
     def __enter__(self) -> Self:
         return self
@@ -133,6 +136,12 @@ class Builds:
             sources.add_project(path, workplace and workplace.resolve())
             self._projects[key] = ProjectCopy(path, sources, self.finder, properties)
         return self._projects[key]
+
+    def once(self, key: Hashable, build: Callable[[], Result]) -> Result:
+        """For a further build in a copy, which each recording would repeat."""
+        if key not in self._results:
+            self._results[key] = build()
+        return typing.cast(Result, self._results[key])
 
     def original(self, path: Path) -> Path:
         """The user's file of which `path` is a copy, or else `path`."""

@@ -23,6 +23,7 @@ class TargetFramework(NamedTuple):
     name: str  # as the project has it, such as net8.0-windows
     series: str | None  # None for .NET Framework and .NET Standard
     platform: str
+    is_listed: bool  # in TargetFrameworks, so that a build must name it
 
 
 class Description(NamedTuple):
@@ -68,25 +69,27 @@ def describe(
         kind, _, text = line.partition(" ")
         found[kind].append(text)
     return Description(
-        frameworks=[_framework(text) for text in found["framework"]],
+        frameworks=[_framework(text, found["listed"]) for text in found["framework"]],
         projects=[Path(text) for text in found["project"]],
         inputs=[Path(text) for text in found["input"]],
         intermediate_folders=[Path(text) for text in found["intermediate"]],
     )
 
 
-def _framework(text: str) -> TargetFramework:
+def _framework(text: str, listed: Sequence[str]) -> TargetFramework:
     name, family, version, platform = text.split(",")
     series = series_of(version.removeprefix("v")) if family == ".NETCoreApp" else None
-    return TargetFramework(name, series, platform)
+    return TargetFramework(name, series, platform, name in listed)
 
 
-def build(sdk: Sdk, project: Path, environment: Mapping[str, str], framework: str | None) -> Built:
-    """In Release. `framework` picks one of several."""
+def build(
+    sdk: Sdk, project: Path, environment: Mapping[str, str], framework: TargetFramework
+) -> Built:
+    """In Release."""
     arguments = ["build", str(project), "--configuration", "Release", "--disable-build-servers"]
     arguments += ["-target:Build", f"-getProperty:{_PROPERTIES}"]
-    if framework:
-        arguments += ["--framework", framework, f"-p:SpmiFramework={escaped(framework)}"]
+    if framework.is_listed:
+        arguments += ["--framework", framework.name, f"-p:SpmiFramework={escaped(framework.name)}"]
         arguments.append(f"-p:SpmiProject={escaped(project.name)}")
     printed = _run(sdk, arguments, f"build {project.name}", environment, project.parent)
     properties = _properties(printed)

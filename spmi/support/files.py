@@ -117,7 +117,14 @@ def locked(path: Path, *, about: Path | None = None) -> Iterator[None]:
 def locked_tidily(folder: Path, name: str, *, about: Path) -> Iterator[None]:
     """Locks `name` in a folder of the user's, and leaves no lock file there."""
     lock_file = tidy_lock_file(folder, name)
-    with locked(lock_file.with_suffix(""), about=about):
+    with contextlib.ExitStack() as stack:
+        while True:
+            try:
+                stack.enter_context(locked(lock_file.with_suffix(""), about=about))
+                break
+            except FileNotFoundError:
+                if folder.exists() or not folder.parent.exists():
+                    raise  # else its last holder has removed it, as it stayed empty
         try:
             yield
         finally:

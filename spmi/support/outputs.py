@@ -125,8 +125,14 @@ def output_folder(folder: Path, writer: str, *, overwrite: bool = False) -> Iter
     """It has one writer at a time, so this waits for any other."""
     outputs = Outputs(folder, writer, overwrite=overwrite)
     check_folder(outputs.folder)
-    with locked_tidily(outputs.folder, "", about=folder), contextlib.closing(outputs):
-        yield outputs
+    is_new = not outputs.folder.exists()
+    try:
+        with locked_tidily(outputs.folder, "", about=folder), contextlib.closing(outputs):
+            yield outputs
+    finally:
+        if is_new:
+            with contextlib.suppress(OSError):  # unless nothing was written
+                outputs.folder.rmdir()
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ def log_folder(
 ) -> Iterator[Outputs]:
     """Unless the user has named one, it is a new one in the cache, called after `name`."""
     folder = named or cache.new_folder("logs", name)
+    folder.mkdir(parents=True, exist_ok=True)
     with output_folder(folder, "collect", overwrite=overwrite) as logs:
         for place in (logs.folder, *logs.folder.glob("partition-[0-9]*")):
             logs.check(path for pattern in _PATTERNS for path in place.glob(pattern))

@@ -128,7 +128,7 @@ def test_no_command_touches_what_it_did_not_write(small, shapes, made, runtime, 
     report = Path(
         spmi_json("asmdiffs", "-mch_files", small, *OPTION, "-compile", 1)["reports"]["html"]
     )
-    (hook,) = Path("cache/payloads").glob("hook-*")
+    (hook,) = filter(Path.is_dir, Path("cache/payloads").glob("hook-*"))
     (data,) = Path("cache/store").rglob("data")
     plant(*(folder / "notes.txt" for folder in (downloaded.parent, report.parent, hook, data)))
     foreign = mine()

@@ -7,7 +7,8 @@ import pytest
 from support import manifest, spmi
 
 from spmi.dotnet.finder import Finder
-from spmi.support.locations import Cache
+from spmi.support.locations import CACHE, Cache
+from spmi.support.receipts import Receipts
 
 EMPTY_CACHE = ["-spmi_location", "cache", "--offline"]
 
@@ -63,6 +64,7 @@ def test_a_prune_leaves_a_fetched_runtime_that_was_found_on_the_path(monkeypatch
     root = Path("cache/dotnet/runtime-10.0.12/lib/dotnet").absolute()
     (root / "shared/Microsoft.NETCore.App/10.0.12").mkdir(parents=True)
     (root / "dotnet").touch(mode=0o755)
+    Receipts(Path("cache")).note(Path("cache/dotnet/runtime-10.0.12"), CACHE)
     monkeypatch.setenv("PATH", str(root), prepend=os.pathsep)
     assert Finder(Cache(Path("cache").absolute())).installed_runtime().root == root
     spmi("cache", "--prune", "--all", "-spmi_location", "cache")

@@ -144,7 +144,9 @@ class Trial:
         return stderr
 
     def temporaries(self):
-        return [name for name in files_in(self.disk) if is_temporary(Path(name))]
+        """No later run comes to the log folder of one that was killed, and a prune takes it."""
+        names = [name for name in files_in(self.disk) if not name.startswith("cache/logs/")]
+        return [name for name in names if is_temporary(Path(name))]
 
 
 @pytest.fixture(

@@ -111,7 +111,9 @@ def wait_until(condition, seconds=60):
 
 
 def files_in(folder):
-    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file())
+    """But for receipts."""
+    names = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
+    return sorted(str(name) for name in names if ".spmi" not in name.parts)
 
 
 def snapshot(folder):

@@ -24,7 +24,8 @@ from spmi.store import catalog, housekeeping, retention
 from spmi.store.publish import Candidate, Gates, publish
 from spmi.support.errors import ChangedError, InputError
 from spmi.support.files import locked, sha256_of
-from spmi.support.locations import Cache
+from spmi.support.locations import CACHE, Cache
+from spmi.support.receipts import Receipts
 
 SECONDS = os.environ.get("SPMI_TEST_STRESS_SECONDS", "2")
 ANY_SIZE = Gates(allow_shrink=True)
@@ -189,10 +190,18 @@ def test_a_file_that_is_replaced_during_its_upload_is_not_published(monkeypatch)
     assert history(bench).versions == []
 
 
+def old_entry(name):
+    """As a run that has ended left it."""
+    path = Path("cache", name)
+    path.mkdir(parents=True)
+    Receipts(Path("cache")).note(path, CACHE)
+    return path
+
+
 def test_what_is_already_gone_is_no_error_for_a_prune():
     cache = Cache(Path("cache").absolute())
     for number in range(300):
-        Path("cache/logs", str(number)).mkdir(parents=True)
+        old_entry(f"logs/{number}")
     first, *_ = housekeeping.inventory(cache)
     arguments = command("cache", "--prune", "--all", "--json", "-spmi_location", "cache")
     prunes = [subprocess.Popen(arguments, stdout=subprocess.PIPE) for _ in range(2)]
@@ -220,9 +229,8 @@ def test_a_prune_leaves_what_is_in_use_until_its_user_is_gone():
         return sorted(item["kind"] for item in removed)
 
     send(Bench("store").store, variant(2))
-    recordings = Path("cache/work/recordings-1")
-    recordings.mkdir(parents=True)
-    Path("cache/reports/old").mkdir(parents=True)
+    recordings = old_entry("work/recordings-1")
+    old_entry("reports/old")
     arguments = [sys.executable, "-u", "-c", HOLDER, GUID]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with locked(recordings), subprocess.Popen(arguments, text=True, **pipes) as holder:

@@ -16,7 +16,6 @@ import attrs
 
 from spmi.dotnet.installation import Sdk
 from spmi.support.errors import InputError
-from spmi.support.files import numbered_directory
 from spmi.support.processes import Command, Ending, read_log, run_command, tail
 from spmi.workloads import bundled
 from spmi.workloads.benchmarkdotnet import output
@@ -88,10 +87,10 @@ class Host:
 
         It lies in the copy of the project, where that one's nuget.config and global.json apply.
         """
-        parent = self.directory / "bin"
-        copy = self.stage.cleanup.enter_context(numbered_directory(parent))
+        names = (self.directory / "bin" / f".spmi-{number}" for number in itertools.count())
+        copy = next(name for name in names if not name.exists())
         skipped = shutil.ignore_patterns(".spmi-*", "*.??proj", "BenchmarkDotNet.Artifacts")
-        shutil.copytree(self.folder, copy, ignore=skipped, dirs_exist_ok=True)
+        shutil.copytree(self.folder, copy, ignore=skipped)
         return attrs.evolve(self, assembly=copy / self.assembly.name)
 
     def validate(self, benchmarks: Sequence[str], flags: Sequence[str]) -> HostRun:

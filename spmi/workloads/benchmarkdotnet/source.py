@@ -82,8 +82,7 @@ class Benchmarks(Source):
             }
             if not wanted:
                 continue
-            copy = host.private_copy()
-            results = _find_cases(copy, wanted, _flags(stage))
+            copy, results = _generate(host, wanted)
             for class_name, result in results.items():
                 name = _payload_name(host, class_name)
                 payloads[name] = _completed(payloads[name], copy, result)
@@ -103,6 +102,19 @@ def _build_and_list(project: Project, stage: Stage) -> tuple[Host, Classes]:
         count(len(classes), "class", "classes"),
     )
     return host, classes
+
+
+def _generate(host: Host, classes: Classes) -> tuple[Host, dict[str, list[Case] | str]]:
+    """The copy of the host that has built the program, and the cases of each class."""
+    stage, flags = host.stage, _flags(host.stage)
+
+    def build() -> tuple[Host, dict[str, list[Case] | str]]:
+        copy = host.private_copy()
+        return copy, _find_cases(copy, classes, flags)
+
+    key = (host.assembly, host.directory, *classes, *flags, *stage.settings)
+    copy, cases = stage.builds.once(key, build)
+    return attrs.evolve(copy, stage=stage), cases
 
 
 def _payload_name(host: Host, class_name: str) -> str:
