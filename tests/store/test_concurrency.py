@@ -216,8 +216,10 @@ import pathlib, sys
 from spmi.ops.download import DownloadRequest, download
 from spmi.ops.workspace import Workspace
 from spmi.support.locations import Cache
+from spmi.support.outputs import Outputs
 cache = Cache(pathlib.Path("cache").absolute())
-(cache.new_folder("logs", "running") / "log").touch()
+logs = Outputs(cache.new_folder("logs", "running"), "collect")
+logs.reserve(logs.folder / "log").touch()
 print(*download(Workspace(cache=cache, store="store"), DownloadRequest(), sys.argv[1]).files)
 sys.stdin.read()
 """
