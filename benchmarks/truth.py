@@ -18,14 +18,16 @@ from measuring import print_row, run
 
 import spmi
 from spmi.collect.types import find_type
-from spmi.diff.compare import compare_with_marks
-from spmi.diff.sides import Pair, Side
+from spmi.compare.marks import MarkLedger
+from spmi.compare.one_recording import replayed_pairs
+from spmi.compare.sides import Comparison, Side
 from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import variables
 from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.ops.workspace import Workspace
+from spmi.support.both import Both
 from spmi.support.processes import cpu_count
 from spmi.workloads import bundled
 
@@ -132,13 +134,17 @@ class Trial:
     def judge(
         self, collection: Collection, options: Mapping[str, str], plain: Code, changed: Code
     ) -> Counter[str]:
-        pair = Pair(self.side(collection, {}), self.side(collection, options))
-        engine = self.workspace.engine
-        comparison = compare_with_marks(engine, engine, pair, None)
-        diffs = {change.context: change.delta for change in comparison.changes()}
-        compared = {number for numbers in comparison.compared.values() for number in numbers}
-        assert len(compared) == sum(totals.compared for totals in comparison.groups.values())
-        counts = Counter(missed=sum(totals.missed for totals in comparison.groups.values()))
+        sides = Both(self.side(collection, {}), self.side(collection, options))
+        ledger = MarkLedger()
+        replayed = replayed_pairs(self.workspace.engine, Comparison("", sides), ledger)
+        pairs = {pair.context: pair for pair in ledger.decide(replayed)}
+        diffs = {
+            number: pair.diff.code_bytes - pair.base.code_bytes
+            for number, pair in pairs.items()
+            if pair.kind == "changed"
+        }
+        compared = {number for number, pair in pairs.items() if pair.kind == "same"}
+        counts = Counter(missed=sum(pair.kind == "missed" for pair in pairs.values()))
         for title, number in self.contexts(collection, plain).items():
             if title not in changed:
                 continue

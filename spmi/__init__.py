@@ -3,6 +3,9 @@
 Only the names in `__all__` are public. Every module below this one is internal.
 """
 
+import importlib
+import sys
+import types
 from typing import TYPE_CHECKING
 
 from spmi.support.errors import SpmiError
@@ -36,10 +39,16 @@ if TYPE_CHECKING:
     )
 else:
 
-    def __getattr__(name: str) -> object:
-        """The API is imported on first use, as every command passes through this module."""
-        if name not in __all__:
-            raise AttributeError(f"module 'spmi' has no attribute {name!r}")
-        from spmi import api
+    class _Package(types.ModuleType):
+        def __getattr__(self, name: str) -> object:
+            """The API is imported on first use, as every command passes through this module."""
+            if name not in __all__:
+                raise AttributeError(f"module 'spmi' has no attribute {name!r}")
+            return getattr(importlib.import_module("spmi.api"), name)
 
-        return getattr(api, name)
+        def __setattr__(self, name: str, value: object) -> None:
+            """Importing compare/ or replay/ would hide the function of that name."""
+            if not (name in __all__ and isinstance(value, types.ModuleType)):
+                super().__setattr__(name, value)
+
+    sys.modules[__name__].__class__ = _Package

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import attrs
 
 from spmi.collect.request import Recording
+from spmi.compare.sides import SideSpec
 from spmi.engines.options import parse_options
 from spmi.engines.request import EngineRequest, Workers
 from spmi.ops import compare as compare_ops
@@ -18,7 +19,9 @@ from spmi.ops.methods import Method as Method
 from spmi.ops.methods import MethodsRequest, list_methods
 from spmi.ops.result import Result
 from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
+from spmi.support.both import Both
 from spmi.support.errors import UsageError, from_os_error
 from spmi.support.records import pick
 from spmi.workloads.request import WorkloadRequest
@@ -180,15 +183,17 @@ def asmdiffs(
 ) -> Diffs:
     """`spmi asmdiffs`. Diffs and misses are results. A failure, or nothing compared, raises."""
     request = diffs.AsmdiffsRequest(
-        selection=_selection(mch_files, methods),
-        base_jit_path=_path(base_jit_path),
-        diff_jit_path=_path(diff_jit_path),
-        base_jit_options=_options(base_jit_options),
-        diff_jit_options=_options(diff_jit_options),
-        output_dir=_path(output_dir),
-        overwrite=overwrite,
-        show_values=show_values,
-        limits=_limits(parallelism),
+        compared=ComparisonRequest(
+            sides=Both(
+                SideSpec(jit_path=_path(base_jit_path), jit_options=_options(base_jit_options)),
+                SideSpec(jit_path=_path(diff_jit_path), jit_options=_options(diff_jit_options)),
+            ),
+            selection=_selection(mch_files, methods),
+            limits=_limits(parallelism),
+        ),
+        report=diffs.CodeReportRequest(
+            output_dir=_path(output_dir), overwrite=overwrite, show_values=show_values
+        ),
     )
     result = _run(diffs.asmdiffs, _workspace(dotnet, runtime, core_root), request)
     return _diffs(result)
@@ -235,20 +240,13 @@ def compare(
             workload=workload,
             timeout=_number("timeout", float, timeout),
         ),
-        diffs=diffs.AsmdiffsRequest(
-            selection=Selection(),
-            base_runtime=base_runtime,
-            diff_runtime=diff_runtime,
-            base_jit_path=_path(base_jit_path),
-            diff_jit_path=_path(diff_jit_path),
-            base_jit_options=_options(base_jit_options),
-            diff_jit_options=_options(diff_jit_options),
-            output_dir=_path(output_dir),
-            overwrite=overwrite,
-            show_values=show_values,
+        sides=Both(
+            _side(base_dir, base_runtime, base_jit_path, base_jit_options),
+            _side(diff_dir, diff_runtime, diff_jit_path, diff_jit_options),
         ),
-        base_dir=_path(base_dir),
-        diff_dir=_path(diff_dir),
+        report=diffs.CodeReportRequest(
+            output_dir=_path(output_dir), overwrite=overwrite, show_values=show_values
+        ),
         jit_only=jit_only,
         heat=heat,
         sampler=sampler,
@@ -256,9 +254,20 @@ def compare(
     return _diffs(_run(compare_ops.compare, _workspace(dotnet, runtime, None), request).code)
 
 
-def _diffs(result: diffs.ComparedCode) -> Diffs:
-    found = pick(Diffs, result.compared.totals, result.compared, result)
-    return attrs.evolve(found, unsure=result.compared.unsure, changes=result.facts()["changes"])
+def _side(
+    folder: StrPath | None,
+    runtime: str | None,
+    jit: StrPath | None,
+    options: Mapping[str, str] | None,
+) -> SideSpec:
+    return SideSpec(
+        directory=_path(folder), runtime=runtime, jit_path=_path(jit), jit_options=_options(options)
+    )
+
+
+def _diffs(result: diffs.Compared) -> Diffs:
+    facts: dict[str, Any] = {**result.facts(), "reports": result.reports}
+    return Diffs(**{field.name: facts[field.name] for field in attrs.fields(Diffs)})
 
 
 def _run(

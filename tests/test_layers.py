@@ -52,7 +52,7 @@ def test_the_page_has_every_folder():
 def test_the_page_names_only_files_that_exist():
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     named = re.findall(r"`(\w[\w/]*/[\w.]+\.(?:py|cpp|html))`", page)
-    places = [ROOT, PACKAGE, PACKAGE / "engines" / "builtin", PACKAGE / "diff" / "report"]
+    places = [ROOT, PACKAGE, PACKAGE / "engines" / "builtin", PACKAGE / "report"]
     assert named
     assert [name for name in named if not any((place / name).exists() for place in places)] == []
 

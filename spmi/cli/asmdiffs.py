@@ -1,20 +1,16 @@
 import shutil
 from collections.abc import Iterator
 
-import attrs
 import click
 
 from spmi.cli import options, superpmi_flags
 from spmi.cli.base import Shown, spmi_command
-from spmi.cli.code_diff import side_by_side, unified
 from spmi.cli.flags import flag, one_of
-from spmi.diff.report import text
-from spmi.diff.report.model import Report
-from spmi.ops.comparison import Compared
-from spmi.ops.diffs import AsmdiffsRequest, asmdiffs
+from spmi.ops.diffs import AsmdiffsRequest, Compared, asmdiffs
 from spmi.ops.workspace import Workspace
+from spmi.report import text
+from spmi.report.code_diff import side_by_side, unified
 from spmi.support.console import printable
-from spmi.support.defaults import DEFAULT_TOP
 
 CODE_REPORT = [
     options.FAIL_ON_DIFFS,
@@ -42,41 +38,35 @@ FLAGS = {
 }
 
 
-@attrs.frozen
-class Showing:
-    show: str | None = None
-    top: int = DEFAULT_TOP
-
-
 @spmi_command("asmdiffs", "asmdiffs -mch_files app.mch -diff_jit_option 'JitOptRepeat=*'", FLAGS)
-def command(workspace: Workspace, request: AsmdiffsRequest, showing: Showing) -> Shown:
+def command(workspace: Workspace, request: AsmdiffsRequest, show: str | None) -> Shown:
     """Show how the code changes between two JITs, or two sets of options.
 
     The outcome is `same`, `different` or `inconclusive`. Each is a result, with exit code 0. A
     failed compilation, or nothing compared, is exit code 1.
     """
     result = asmdiffs(workspace, request)
-    return result, describe_compared(result.compared, showing)
+    return result, describe_compared(result, show)
 
 
-def describe_compared(compared: Compared, showing: Showing | None = None) -> str:
-    lines = [*_code_diffs(compared.report, showing or Showing()), text.render(compared.report)]
+def describe_compared(compared: Compared, show: str | None = None) -> str:
+    lines = [*_code_diffs(compared, show), text.render(compared.report)]
     for form in ("json",) if compared.report.part else ("markdown", "html"):
         if form in compared.reports:
             lines.append(f"Report: {compared.reports[form]}")
-    return "\n".join([*lines, "", click.style(compared.verdict, bold=True)])
+    return "\n".join([*lines, "", click.style(text.verdict(compared.report), bold=True)])
 
 
-def _code_diffs(report: Report, showing: Showing) -> Iterator[str]:
-    if showing.show is None:
+def _code_diffs(compared: Compared, show: str | None) -> Iterator[str]:
+    if show is None:
         return
     width = shutil.get_terminal_size((160, 24)).columns
-    for method in [method for method in report.methods if method.base_listing][: showing.top]:
+    for method in [each for each in compared.report.changes if each.base_listing][: compared.top]:
         title = (
             f"#{method.context} {printable(method.name)} [{method.tier}] {method.delta:+,} bytes"
         )
         yield click.style(title, bold=True)
         yield from (f"  {printable(cause)}" for cause in text.causes(method))
-        lines = unified(method) if showing.show == "unified" else side_by_side(method, width)
+        lines = unified(method) if show == "unified" else side_by_side(method, width)
         yield from list(lines) or [text.SAME_INSTRUCTIONS]
         yield ""

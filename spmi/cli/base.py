@@ -13,6 +13,7 @@ import click
 from spmi.cli.flags import flag, one_of, read_words
 from spmi.cli.superpmi_flags import REFUSED
 from spmi.ops.result import Result
+from spmi.support.both import Both
 from spmi.support.console import bars, for_terminal, log
 from spmi.support.errors import SpmiError, UsageError, from_os_error
 from spmi.support.locations import Cache
@@ -116,10 +117,23 @@ def _fill(types: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]
     for name, kind in types.items():
         if name in values:
             filled[name] = values[name]
+        elif typing.get_origin(kind) is Both:
+            (each,) = typing.get_args(kind)
+            filled[name] = Both(*(_record(each, _of_side(side, values)) for side in Both._fields))
         elif attrs.has(kind):
-            fields = attrs.fields(attrs.resolve_types(kind))
-            filled[name] = kind(**_fill({f.name: f.type for f in fields if f.init}, values))
+            filled[name] = _record(kind, values)
     return filled
+
+
+def _record(kind: Any, values: Mapping[str, Any]) -> Any:
+    fields = attrs.fields(attrs.resolve_types(kind))
+    return kind(**_fill({field.name: field.type for field in fields if field.init}, values))
+
+
+def _of_side(side: str, values: Mapping[str, Any]) -> dict[str, Any]:
+    """-base_runtime fills the base's `runtime`."""
+    names = (name for name in values if name.startswith(f"{side}_"))
+    return {name.removeprefix(f"{side}_"): values[name] for name in names}
 
 
 def _explained(error: BaseException) -> SpmiError:

@@ -1,5 +1,5 @@
 from spmi.cli import options
-from spmi.cli.asmdiffs import CODE_REPORT, Showing, describe_compared
+from spmi.cli.asmdiffs import CODE_REPORT, describe_compared
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
 from spmi.cli.merge_mch import describe_settling
@@ -9,8 +9,16 @@ from spmi.ops.workspace import Workspace
 
 FLAGS = {
     "What differs": [
-        flag("-base_dir DIR", "The build to compare with. The workload runs there."),
-        flag("-diff_dir DIR", "The changed build.  [default of both: the current folder]"),
+        flag(
+            "-base_dir DIR",
+            "The build to compare with. The workload runs there.",
+            name="base_directory",
+        ),
+        flag(
+            "-diff_dir DIR",
+            "The changed build.  [default of both: the current folder]",
+            name="diff_directory",
+        ),
         flag("-base_runtime VERSION", "The .NET to compare with, fetched if need be."),
         flag("-diff_runtime VERSION", "The other .NET."),
         flag("--jit_only", "Compare only the JITs of those two, and not their libraries."),
@@ -40,7 +48,7 @@ FLAGS = {
 
 
 @spmi_command("compare", "compare -base_dir main -diff_dir . -project src/App --heat", FLAGS)
-def command(workspace: Workspace, request: CompareRequest, showing: Showing) -> Shown:
+def command(workspace: Workspace, request: CompareRequest, show: str | None) -> Shown:
     """Show what a change does to a program's code, and why.
 
     The change is another build, another .NET, or another JIT or setting. spmi records what it
@@ -52,4 +60,4 @@ def command(workspace: Workspace, request: CompareRequest, showing: Showing) -> 
         for name, payloads in result.payloads.items()
         for line in describe_settling(payloads)
     ]
-    return result, "\n".join([*notes, describe_compared(result.code.compared, showing)])
+    return result, "\n".join([*notes, describe_compared(result.code, show)])

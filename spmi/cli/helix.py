@@ -6,9 +6,8 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
 from spmi.cli.superpmi_flags import TypeFlags
 from spmi.collect.pipeline_rows import CommandLine
-from spmi.ops.diffs import AsmdiffsRequest
 from spmi.ops.helix import HelixRequest, generate
-from spmi.ops.helix_replay import generate_replay, names_a_replay
+from spmi.ops.helix_replay import ReplayJobRequest, generate_replay
 from spmi.ops.workspace import Workspace
 
 FLAGS = {
@@ -53,14 +52,14 @@ FLAGS = {
 
 @spmi_command("generate", "helix generate -collection_type run_pgo -output_dir job", FLAGS)
 def generate_command(
-    workspace: Workspace, request: HelixRequest, types: TypeFlags, diffs: AsmdiffsRequest
+    workspace: Workspace, request: HelixRequest, types: TypeFlags, diffs: ReplayJobRequest
 ) -> Shown:
     """Write a Helix project with its payloads, and Azure Pipelines YAML that runs it.
 
     The job records a collection. With -mch_files it replays those instead, or diffs them.
     """
     command_line = CommandLine(types.words.options, types.words.others())
-    if names_a_replay(diffs):
+    if diffs.is_given:
         job = generate_replay(workspace, request, diffs, command_line)
     else:
         recording = types.apply(request.recording, workspace.engine_at_hand)

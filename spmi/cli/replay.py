@@ -1,9 +1,9 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
-from spmi.diff.replay import Counts
 from spmi.ops.replay import Replayed, ReplayRequest, replay
 from spmi.ops.workspace import Workspace
+from spmi.replay.counts import Counts
 from spmi.support.console import count, percent, some
 
 FLAGS = {

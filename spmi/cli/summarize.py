@@ -3,7 +3,7 @@ from spmi.cli.asmdiffs import describe_compared
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
 from spmi.cli.replay import describe_replayed
-from spmi.ops.diffs import ComparedCode
+from spmi.ops.diffs import Compared
 from spmi.ops.replay import Replayed
 from spmi.ops.summarize import SummarizeRequest, summarize
 from spmi.ops.workspace import Workspace
@@ -37,6 +37,6 @@ def command(workspace: Workspace, request: SummarizeRequest) -> Shown:
     result = summarize(workspace, request)
     if isinstance(result, Replayed):
         return result, describe_replayed(result)
-    if isinstance(result, ComparedCode):
-        return result, describe_compared(result.compared)
+    if isinstance(result, Compared):
+        return result, describe_compared(result)
     return result, f"Report: {result.reports['markdown']}\n{result.verdict}"

@@ -4,7 +4,7 @@ from spmi.cli import options
 from spmi.cli.asmdiffs import describe_compared
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
-from spmi.diff.report.throughput import METERS
+from spmi.compare.throughput import METERS
 from spmi.ops.diffs import TpdiffRequest, tpdiff
 from spmi.ops.workspace import Workspace
 
@@ -30,4 +30,4 @@ FLAGS = {
 def command(workspace: Workspace, request: TpdiffRequest) -> Shown:
     """Show how the JIT's own cost changes between two JITs, or two sets of options."""
     result = tpdiff(workspace, request)
-    return result, describe_compared(result.compared)
+    return result, describe_compared(result)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 import attrs
 
 from spmi.collect.request import Recording
-from spmi.diff.names import public_name
 from spmi.engines.interface import Engine
-from spmi.engines.replay_types import REPROS_PER_REASON, Jit, Outcome, ReplaySetup
+from spmi.engines.replay_types import REPROS_PER_REASON, Compilation, Jit, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.mch.manifest import DroppedContext
+from spmi.mch.names import public_name
 from spmi.support.console import progress
 from spmi.support.outputs import NumberedFiles
 
@@ -34,10 +34,10 @@ class Cleaner:
                     workers=self.request.workers.count,
                     implied=self.engine.request.implied_options,
                 )
-                for outcome in self.engine.replay(collection, numbers, setup):
+                for compilation in self.engine.replay(collection, numbers, setup):
                     advance(1)
-                    if reason := _reason(outcome):
-                        reasons[outcome.number] = reason
+                    if reason := _reason(compilation):
+                        reasons[compilation.number] = reason
             numbers = list(reasons)
         return self._save(self.engine.open(collection), reasons)
 
@@ -55,9 +55,9 @@ class Cleaner:
         return dropped
 
 
-def _reason(outcome: Outcome) -> str | None:
-    if outcome.status == "missed":
-        return f"the recording has no answer for {outcome.detail}"
-    if outcome.status == "failed":
-        return outcome.detail
-    return "its replay differs from its recording" if outcome.identical is False else None
+def _reason(compilation: Compilation) -> str | None:
+    if compilation.status == "missed":
+        return f"the recording has no answer for {compilation.detail}"
+    if compilation.status == "failed":
+        return compilation.detail
+    return "its replay differs from its recording" if compilation.identical is False else None

@@ -53,11 +53,8 @@ class Collector:
         needs = source.needs(builds)
         engine.check_series(needs)
         engine = engine.for_programs(needs)
-        if (request.has_shadow or request.wide) and not engine.knows_marks:
-            raise UsageError(
-                "upstream's shim cannot record with a shadow JIT, or wide",
-                "Leave out -core_root, and name a Release JIT of a stock .NET with -jit_path.",
-            )
+        if request.has_shadow or request.wide:
+            engine.check_shadows()
         return cls(engine, request, kind, source, builds, rerun=rerun_of(request, engine.request))
 
     @property

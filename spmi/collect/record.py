@@ -159,9 +159,10 @@ class Recorder:
         is_alone = (
             payload.driver == "command" and find_program(payload) and len(recorded.files) == 1
         )
-        if not (is_alone and self.engine.knows_marks):
+        if not is_alone:
             return None
-        return has_settled(self._contexts(recorded), end.ending.seconds)
+        collection = Collection.open(recorded.files[0])
+        return has_settled(collection.describe(), end.ending.seconds)
 
     def _judge_benchmarks(
         self, payload: Payload, outcome: PayloadOutcome, recorded: Recorded

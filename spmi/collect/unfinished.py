@@ -10,10 +10,10 @@ from pathlib import Path
 import attrs
 
 from spmi.collect.jits import Jits
-from spmi.diff.names import public_name
 from spmi.engines.interface import Engine
 from spmi.engines.recording_types import Role, Unfinished
 from spmi.mch.collection import Collection
+from spmi.mch.names import public_name
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable
 from spmi.support.outputs import Outputs

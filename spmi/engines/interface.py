@@ -12,12 +12,13 @@ from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime, Sdk
 from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.recording_types import Recorded, RecordingSetup
-from spmi.engines.replay_types import Jit, Outcome, ReplaySetup
+from spmi.engines.replay_types import Compilation, Jit, ReplaySetup
 from spmi.engines.request import BaselineRequest, CheckedJitRequest, EngineRequest
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.framing import EngineName
 from spmi.mch.manifest import CollectionType
+from spmi.support.both import Both
 from spmi.support.errors import SpmiError, UnavailableError
 from spmi.support.files import sha256_of
 from spmi.support.platforms import Target
@@ -59,20 +60,19 @@ class Replayer(abc.ABC):
     @abc.abstractmethod
     def replay(
         self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
-    ) -> Generator[Outcome, None, None]:
-        """One outcome for each number, in the same order."""
+    ) -> Generator[Compilation, None, None]:
+        """One compilation for each number, in the same order."""
 
     @abc.abstractmethod
     def replay_pair(
         self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> Iterator[tuple[Outcome, Outcome]]:
+    ) -> Iterator[tuple[Compilation, Compilation]]:
         """The same for two sides, whose code digests can be compared."""
 
 
 class Engine(Replayer):
     name: ClassVar[EngineName]
     can_borrow: ClassVar[bool] = False  # whether a replay can answer a miss from other contexts
-    knows_marks: ClassVar[bool] = False  # and so can give meanings, and record with shadows
     merges_with_tools: ClassVar[bool] = False
     public_store: ClassVar[str | None] = None  # what its users expect to read if they name none
 
@@ -197,6 +197,10 @@ class Engine(Replayer):
         """The type of a command that names none. `run` is the type of that name."""
         return run
 
+    def check_shadows(self) -> None:
+        """Raise unless the shim can record with a second JIT."""
+        return
+
     def upstream_pmi(self) -> Path | None:
         return None
 
@@ -234,9 +238,13 @@ class Engine(Replayer):
 
     @abc.abstractmethod
     def for_asmdiffs(
-        self, request: CheckedJitRequest, base: ReplaySetup, diff: ReplaySetup
-    ) -> tuple[ReplaySetup, ReplaySetup]:
+        self, request: CheckedJitRequest, setups: Both[ReplaySetup]
+    ) -> Both[ReplaySetup]:
         """Both sides, with the options that this engine's JITs are compared under."""
+
+    def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
+        """The setup that gives a diff its listings."""
+        return attrs.evolve(setup, listings=True, meanings=True)
 
     def report_folder(self, kind: str) -> Path:
         return self.finder.cache.new_folder("reports", kind)

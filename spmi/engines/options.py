@@ -69,6 +69,10 @@ def idle_options(jit: Jit, options: Mapping[str, str]) -> list[str]:
     return idle
 
 
+def wants_raw_listings(setup: ReplaySetup) -> bool:
+    return setup.options.get("JitDisasmDiffable") == "0"
+
+
 def is_about_alignment(sides: Iterable[ReplaySetup]) -> bool:
     return any(name.startswith("JitAlignLoop") for side in sides for name in side.options)
 

@@ -14,6 +14,7 @@ Status = Literal["succeeded", "missed", "failed"]
 ASSERTED = "the JIT asserted"
 DAMAGED = "the context is damaged"
 
+_DECIDES_NOTHING = {"decides": False}
 DEFAULT_TIMEOUT = 60.0
 REPROS_PER_REASON = 100  # a broken JIT fails millions of contexts in the same way
 
@@ -28,15 +29,11 @@ class Jit:
 
 @attrs.frozen(kw_only=True)
 class ReplaySetup:
-    """How to replay."""
+    """How to replay. It gives the replayer its arguments, and the cache its key."""
 
     jit: Jit
     options: Mapping[str, str] = attrs.Factory(dict)  # these beat the recorded ones
     implied: Mapping[str, str] = attrs.Factory(dict)  # options that stand for flags
-    workers: int = 1
-    timeout: float = DEFAULT_TIMEOUT  # for one context
-    error_limit: int | None = None  # give up after so many failures
-    flags: Sequence[str] = ()  # for a command that repeats this replay
     borrow: bool = False  # answer misses from other contexts, and invent addresses
     listings: bool = False
     repros: bool = False
@@ -46,7 +43,26 @@ class ReplaySetup:
     meanings: bool = False  # its digests then leave every address to the Meaning
     portable: bool = False  # with meanings: stand-ins for constants that differ between processes
     only_code: bool = False  # its digests leave out GC, unwind and EH information
-    keeps_outcomes: bool = False  # as for a base, which will be asked for again
+    workers: int = attrs.field(default=1, metadata=_DECIDES_NOTHING)
+    timeout: float = attrs.field(default=DEFAULT_TIMEOUT, metadata=_DECIDES_NOTHING)  # of a context
+    error_limit: int | None = attrs.field(default=None, metadata=_DECIDES_NOTHING)
+    flags: Sequence[str] = attrs.field(default=(), metadata=_DECIDES_NOTHING)  # that repeat it
+    is_kept: bool = attrs.field(default=False, metadata=_DECIDES_NOTHING)  # as a base is
+
+    @property
+    def all_options(self) -> dict[str, str]:
+        return {**self.implied, **self.options}
+
+    @property
+    def switches(self) -> dict[str, bool]:
+        """Those that decide, by the names that the replayer has for them."""
+        fields = (field for field in attrs.fields(ReplaySetup) if not field.metadata)
+        return {field.name: getattr(self, field.name) for field in fields if field.type is bool}
+
+    @property
+    def key(self) -> list[object]:
+        """Equal keys give equal compilations, on any machine."""
+        return [self.jit.sha256, self.all_options, self.meter, self.switches]
 
 
 class Marks(NamedTuple):
@@ -87,8 +103,8 @@ class Meaning(NamedTuple):
     held_texts: Mapping[str, str] = {}  # the `address_names` that are a field's value, and its name
 
 
-class Outcome(NamedTuple):
-    """One context's replay. A crash or a hang is an outcome too."""
+class Compilation(NamedTuple):
+    """One context's replay. There is one for a crash or a hang too."""
 
     number: int
     status: Status
@@ -108,6 +124,17 @@ class Outcome(NamedTuple):
     meaning: Meaning | None = None
 
     @property
+    def all_metrics(self) -> Mapping[str, float]:
+        """A release JIT reports none, but its sizes are known, and get a Checked JIT's names."""
+        if self.metrics is not None:
+            return self.metrics
+        return {
+            "ActualCodeBytes": self.code_bytes,
+            "ReadOnlyDataBytes": self.data_bytes,
+            "GCInfoBytes": self.gc_bytes,
+        }
+
+    @property
     def is_damaged(self) -> bool:
         return self.detail.startswith(DAMAGED)
 
@@ -121,7 +148,7 @@ class Outcome(NamedTuple):
         return self.cost
 
 
-def total_costs(pairs: Iterator[tuple[Outcome, Outcome]]) -> tuple[int, int]:
+def total_costs(pairs: Iterator[tuple[Compilation, Compilation]]) -> tuple[int, int]:
     base_total = diff_total = 0
     for base, diff in pairs:
         base_total += base.measured_cost()

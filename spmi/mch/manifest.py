@@ -3,7 +3,8 @@
 It holds no environment, and of a command only the names of files, as the rest can carry secrets.
 """
 
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Container, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -137,6 +138,23 @@ class Manifest(Provenance):
 
     def to_json(self) -> str:
         return records.to_json(self, FORMAT_VERSION)
+
+    def rerun_here(self, known_types: Container[str]) -> Rerun | None:
+        """None unless it would run on this machine."""
+        rerun = self.rerun or self._rerun_by_sources(known_types)
+        words = [rerun.collection_type, *rerun.flags] if rerun else []
+        return rerun if all(os.path.exists(word) for word in words if os.path.isabs(word)) else None
+
+    def _rerun_by_sources(self, known_types: Container[str]) -> Rerun | None:
+        """For the result of a plan or a merge, and for a manifest of an earlier release."""
+        sources, kind = self.payload_sources, self.collection_type
+        is_unnamed = {COMMAND_SOURCE, ASSEMBLIES_SOURCE, BENCHMARKS_SOURCE} & {*sources}
+        if is_unnamed or not (sources and self.runtime and kind and kind.name in known_types):
+            return None
+        flags = ["-runtime", self.runtime, "-payload", *sources]
+        if self.partial:
+            flags.append("--allow_partial")
+        return Rerun(collection_type=kind.name, flags=flags)
 
 
 def manifest_path(collection: Path) -> Path:

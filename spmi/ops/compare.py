@@ -1,38 +1,40 @@
 """`compare`: record a workload on both sides of a change, and diff the code."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import attrs
 
 from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
-from spmi.diff.listing_files import ListingFiles
-from spmi.diff.report.files import report_files
+from spmi.compare.sides import SideSpec
+from spmi.compare.strategy import SHADOWED, Run, changed_options, recorded_sides, runs_for
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
 from spmi.dotnet.source_copy import Checkouts
-from spmi.engines.options import has_no_effect, shapes_profiles
 from spmi.engines.replay_types import Jit
 from spmi.mch.companions import files_of
 from spmi.mch.manifest import PayloadOutcome
 from spmi.ops.collect import CollectRequest, collect
-from spmi.ops.diffs import AsmdiffsRequest, ComparedCode, asmdiffs
-from spmi.ops.result import INLINE, Result
-from spmi.ops.selection import ReplayLimits
-from spmi.ops.spread import Spread
+from spmi.ops.diffs import AsmdiffsRequest, CodeReportRequest, Compared, asmdiffs
+from spmi.ops.result import Result, plain
+from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
 from spmi.profiles import pprof, sampling
 from spmi.profiles.running import Job, session
-from spmi.support.console import log, some
+from spmi.report.files import report_files
+from spmi.report.listing_files import ListingFiles
+from spmi.support.both import Both
+from spmi.support.console import log
 from spmi.support.errors import InputError, SpmiError, UsageError, suggest
 from spmi.support.outputs import Outputs, output_folder
-from spmi.support.records import pick
 from spmi.workloads.bundled import DEFAULT_SET
+from spmi.workloads.named import Named
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import find_program
 from spmi.workloads.request import WorkloadRequest
@@ -45,25 +47,33 @@ _UNTIERED = "To rule timing out, compare again with -collection_type run."
 @attrs.frozen(kw_only=True)
 class CompareRequest:
     recording: Recording  # what both sides share
-    diffs: AsmdiffsRequest  # their JITs and runtimes, and the report; it names no collection
-    base_dir: Path | None = None
-    diff_dir: Path | None = None
+    sides: Both[SideSpec]
+    selection: Selection = attrs.Factory(Selection)  # it names no collection
+    report: CodeReportRequest = attrs.Factory(CodeReportRequest)
     jit_only: bool = False
     heat: bool = False
     sampler: str = "eventpipe"
 
+    @property
+    def folders(self) -> Both[Path]:
+        return self.sides.map(lambda side: (side.directory or Path()).resolve())
+
 
 @attrs.frozen(kw_only=True)
-class Comparison(Result):
-    code: ComparedCode = attrs.field(metadata=INLINE)
+class ComparedRuns(Result):
+    code: Compared
     recordings: Mapping[str, Path]  # "base", "diff" and "control", or "shadowed"
     profile: Path | None
     payloads: Mapping[str, Sequence[PayloadOutcome]]  # by recording
 
+    def facts(self) -> dict[str, Any]:
+        own = {"recordings": self.recordings, "profile": self.profile, "payloads": self.payloads}
+        return self.code.facts() | dict(plain(own))
+
 
 @attrs.frozen(slots=False)
-class _Run:
-    """One way to record the workload."""
+class _Setup:
+    """How one side records the workload."""
 
     workspace: Workspace
     recording: Recording
@@ -82,69 +92,87 @@ class _Run:
         return setting in (self.jit.options or ()) or runtime.knows_setting(setting)
 
 
-def compare(workspace: Workspace, request: CompareRequest) -> Comparison:
+def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
     _check(request, workspace.engine_request.runtime)
-    workspace, sides = workspace.on_stock_runtime(), request.diffs
-    workspace = _building_for_both(workspace, sides)
-    with _builds(workspace, request) as (base_builds, diff_builds):
-        base = _run(workspace, request, request.base_dir, sides.base_runtime, base_builds)
-        base = _with_jit(base, sides.base_jit_path, sides.base_jit_options)
-        diff = _run(workspace, request, request.diff_dir, sides.diff_runtime, diff_builds)
-        diff = _with_jit(diff, sides.diff_jit_path, sides.diff_jit_options)
-        return _compare(request, base, diff)
-
-
-@contextlib.contextmanager
-def _builds(workspace: Workspace, request: CompareRequest) -> Iterator[tuple[Builds, Builds]]:
-    """The base's and the diff's. Sides that have one folder have one build."""
-    base, diff = _folders(request)
+    workspace = _building_for_both(workspace.on_stock_runtime(), request.sides)
+    base, diff = request.folders
     with (
         Builds(workspace.finder, checkouts=Checkouts(base, diff)) as base_builds,
         Builds(workspace.finder, checkouts=Checkouts(diff, base)) as diff_builds,
     ):
-        yield base_builds, base_builds if base == diff else diff_builds
+        setups = Both(
+            _setup(workspace, request, request.sides.base, base_builds),
+            _setup(
+                workspace, request, request.sides.diff, base_builds if base == diff else diff_builds
+            ),
+        )
+        return _compare(request, setups)
 
 
-def _compare(request: CompareRequest, base: _Run, diff: _Run) -> Comparison:
-    sides = request.diffs
-    _check_settings(base, diff)
-    runs = {"base": base, "diff": diff, "control": base}
-    if _one_recording_will_do(request, base, diff):
-        runs = {"shadowed": _shadowed(base, diff)}
-
-    folder = sides.output_dir or base.workspace.cache.new_folder("reports", "compare")
-    with output_folder(folder, "compare", overwrite=sides.overwrite) as outputs:
+def _compare(request: CompareRequest, setups: Both[_Setup]) -> ComparedRuns:
+    runs, wanted = _runs(request, setups), request.report
+    workspace, recording = setups.base.workspace, setups.base.recording
+    folder = wanted.output_dir or workspace.cache.new_folder("reports", "compare")
+    with output_folder(folder, "compare", overwrite=wanted.overwrite) as outputs:
         files = {name: outputs.folder / f"{name}.mch" for name in runs}
         _check_outputs(outputs, request, list(files.values()))
-        payloads = {name: _record(name, run, files[name], outputs) for name, run in runs.items()}
-        profile = sides.profile
+        payloads = {
+            name: _record(name, setups.diff if name == "diff" else setups.base, run, outputs)
+            for name, run in runs.items()
+        }
         if request.heat:
-            profile = _profile([base] if "shadowed" in runs else [base, diff], request, outputs)
-        diffs = attrs.evolve(_of_recordings(sides, runs, files), profile=profile)
-        code = asmdiffs(base.workspace, diffs, outputs)
-    has_two_builds = any(pairing.has_two_builds for pairing in code.compared.report.pairings)
-    if _has_two_folders(request) and not has_two_builds:
+            profile = _profile(setups[:1] if SHADOWED in runs else setups, request, outputs)
+            wanted = attrs.evolve(wanted, profile=profile)
+        compared = ComparisonRequest(
+            sides=recorded_sides(runs, files),
+            selection=attrs.evolve(request.selection, mch_files=_named(files, SHADOWED)),
+            control_mch_files=_named(files, "control"),
+            limits=ReplayLimits(workers=recording.workers),
+        )
+        is_tiered = setups.base.collector.kind.expect.tiering
+        remedy = None if SHADOWED in runs else _UNTIERED if is_tiered else ""
+        diffs = AsmdiffsRequest(compared=compared, report=wanted)
+        code = asmdiffs(workspace, diffs, outputs, remedy)
+    has_two_builds = any(pairing.has_two_builds for pairing in code.report.pairings)
+    if request.folders.base != request.folders.diff and not has_two_builds:
         log.warning("the compared methods come from the same builds on both sides")
-    return Comparison(
-        code=code, recordings=files, profile=profile, payloads=payloads, failure=code.failure
+    return ComparedRuns(
+        code=code, recordings=files, profile=wanted.profile, payloads=payloads, failure=code.failure
     )
 
 
+def _named(files: Mapping[str, Path], name: str) -> list[Path]:
+    return [files[name]] if name in files else []
+
+
+def _runs(request: CompareRequest, setups: Both[_Setup]) -> dict[str, Run]:
+    jits = setups.map(lambda setup: setup.jit)
+    usual = {**setups.base.collector.kind.settings, **request.recording.jit_options}
+    for name in changed_options(request.sides, usual):
+        if not any(setup.reads(name) for setup in setups):  # two runs would come out the same
+            raise UsageError(
+                "neither the JIT nor the runtime of .NET "
+                f"{setups.diff.collector.runtime().version} reads the setting {name}",
+                f"{suggest(name, jits.diff.options or ())}`spmi doctor` lists the JIT's.",
+            )
+    if request.jit_only and jits.base.guid != jits.diff.guid:
+        log.warning("--jit_only has no effect, as each of these JITs needs its own runtime")
+    has_folders = any(side.directory for side in request.sides)
+    has_runtimes = any(side.runtime for side in request.sides) and not request.jit_only
+    return runs_for(request.sides, jits, usual, is_one_program=not (has_folders or has_runtimes))
+
+
 def _check(request: CompareRequest, runtime: str | None) -> None:
-    sides = request.diffs
-    folders = [folder for folder in (request.base_dir, request.diff_dir) if folder]
-    jits = sides.base_jit_path or sides.diff_jit_path
-    options = sides.base_jit_options or sides.diff_jit_options
-    runtimes = sides.base_runtime or sides.diff_runtime
-    if not (folders or jits or options or runtimes):
+    if request.sides == (SideSpec(), SideSpec()):
         raise UsageError(
             "nothing is said to differ",
             "Pass -base_dir and -diff_dir, -diff_runtime, -diff_jit_option or -diff_jit_path.",
         )
-    if sides.base_runtime and sides.diff_runtime and runtime:
+    if runtime and all(side.runtime for side in request.sides):
         raise UsageError(
             "-runtime would have no effect beside -base_runtime and -diff_runtime", "Leave it out."
         )
+    folders = [side.directory for side in request.sides if side.directory]
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder} is no folder", "Name the one that the workload runs in.")
@@ -154,13 +182,13 @@ def _check(request: CompareRequest, runtime: str | None) -> None:
             "no workload is named to run in the two folders",
             "Pass -project PATH, -payload FILE, or a command after --.",
         )
-    if _has_two_folders(request):
+    if request.folders.base != request.folders.diff:
         _check_programs(request)
     if workload.service.ready and not (workload.service.load or workload.service.duration):
         log.warning("with no -load and no -duration, the server is stopped while it is starting")
     if request.jit_only and folders:
         raise UsageError("--jit_only cannot compare two builds", "Leave it out.")
-    if request.heat and sides.profile:
+    if request.heat and request.report.profile:
         raise UsageError("--heat and -profile both give a profile", "Pass only one of them.")
     if request.heat and workload.names_benchmarks:
         raise UsageError("--heat cannot profile BenchmarkDotNet", "Leave it out, or pass -profile.")
@@ -175,18 +203,10 @@ def _check_outputs(outputs: Outputs, request: CompareRequest, collections: Seque
     ListingFiles(outputs).check(collections[0].stem)
 
 
-def _folders(request: CompareRequest) -> list[Path]:
-    return [(folder or Path()).resolve() for folder in (request.base_dir, request.diff_dir)]
-
-
-def _has_two_folders(request: CompareRequest) -> bool:
-    return len(set(_folders(request))) > 1
-
-
 def _check_programs(request: CompareRequest) -> None:
     """A path that leads to one file from both folders would give a false `same`."""
     workload = request.recording.workload
-    base, diff = _folders(request)
+    base, diff = request.folders
     paths = [workload.project] if workload.project else []
     paths += [Path(name) for name in workload.payloads if (base / name).is_file()]
     if workload.command and not workload.project:
@@ -200,43 +220,27 @@ def _check_programs(request: CompareRequest) -> None:
             )
 
 
-def _check_settings(base: _Run, diff: _Run) -> None:
-    """Two runs would come out the same under a setting that nothing reads."""
-    for name in _changed_options(base, diff):
-        if not any(run.reads(name) for run in (base, diff)):
-            raise UsageError(
-                f"neither the JIT nor the runtime of .NET {diff.collector.runtime().version} "
-                f"reads the setting {name}",
-                f"{suggest(name, diff.jit.options or ())}`spmi doctor` lists the JIT's.",
-            )
-
-
-def _building_for_both(workspace: Workspace, sides: AsmdiffsRequest) -> Workspace:
+def _building_for_both(workspace: Workspace, sides: Both[SideSpec]) -> Workspace:
     """Two runtimes are to get the same build of the bundled payloads, so that is for the older."""
     request = workspace.engine_request
-    if not (sides.base_runtime or sides.diff_runtime):
+    if not any(side.runtime for side in sides):
         return workspace
-    named = (sides.base_runtime, sides.diff_runtime)
-    both = [series_of(version or request.runtime or DEFAULT_SERIES) for version in named]
+    both = [series_of(side.runtime or request.runtime or DEFAULT_SERIES) for side in sides]
     return workspace.with_engine(attrs.evolve(request, sdk_series=min(both, key=version_order)))
 
 
-def _run(
-    workspace: Workspace,
-    request: CompareRequest,
-    directory: Path | None,
-    runtime: str | None,
-    builds: Builds,
-) -> _Run:
-    if runtime:
-        engine = attrs.evolve(workspace.engine_request, runtime=runtime, dotnet=None)
+def _setup(workspace: Workspace, request: CompareRequest, side: SideSpec, builds: Builds) -> _Setup:
+    if side.runtime:
+        engine = attrs.evolve(workspace.engine_request, runtime=side.runtime, dotnet=None)
         workspace = workspace.with_engine(engine)
     recording = attrs.evolve(
         request.recording,
         collection_type=request.recording.collection_type or DEFAULT_TYPE,
-        workload=_inside(request.recording.workload, directory),
+        workload=_inside(request.recording.workload, side.directory),
+        jit_path=side.jit_path,
+        jit_options={**request.recording.jit_options, **side.jit_options},
     )
-    return _Run(workspace, recording, builds)
+    return _Setup(workspace, recording, builds)
 
 
 def _inside(workload: WorkloadRequest, directory: Path | None) -> WorkloadRequest:
@@ -252,73 +256,39 @@ def _from_here(word: str) -> str:
     return os.path.abspath(word) if os.path.isfile(word) else word
 
 
-def _with_jit(run: _Run, path: Path | None, options: Mapping[str, str]) -> _Run:
-    jit_options = {**run.recording.jit_options, **options}
-    recording = attrs.evolve(run.recording, jit_path=path, jit_options=jit_options)
-    return attrs.evolve(run, recording=recording)
-
-
-def _changed_options(base: _Run, diff: _Run) -> dict[str, str]:
-    """The diff's value of each. An empty one stands for the default."""
-    kind = base.recording.named_type()
-    usual = kind.settings if kind else {}
-    before, after = ({**usual, **run.recording.jit_options} for run in (base, diff))
-    names = {**before, **after}
-    return {name: after.get(name, "") for name in names if before.get(name) != after.get(name)}
-
-
-def _one_recording_will_do(request: CompareRequest, base: _Run, diff: _Run) -> bool:
-    sides = request.diffs
-    if request.base_dir or request.diff_dir:
-        return False
-    if (sides.base_runtime or sides.diff_runtime) and not request.jit_only:
-        return False
-    base_jit, diff_jit = base.jit, diff.jit
-    settings = [
-        name
-        for name in _changed_options(base, diff)
-        if has_no_effect(diff_jit, name) or shapes_profiles(name)
-    ]
-    if settings:
-        log.info("Only a run of its own can show the effect of %s", some(settings))
-    if request.jit_only and base_jit.guid != diff_jit.guid:
-        log.warning("--jit_only has no effect, as each of these JITs needs its own runtime")
-    return base_jit.guid == diff_jit.guid and not settings
-
-
-def _shadowed(base: _Run, diff: _Run) -> _Run:
-    recording = attrs.evolve(
-        base.recording,
-        shadow_jit_path=diff.jit.path,
-        shadow_jit_options=_changed_options(base, diff),
-    )
-    return attrs.evolve(base, recording=recording)
-
-
-def _record(name: str, run: _Run, file: Path, outputs: Outputs) -> Sequence[PayloadOutcome]:
+def _record(name: str, setup: _Setup, run: Run, outputs: Outputs) -> Sequence[PayloadOutcome]:
     log.info("== The %s recording", name)
+    shadow = run.shadow or SideSpec()
+    recording = attrs.evolve(
+        setup.recording, shadow_jit_path=shadow.jit_path, shadow_jit_options=shadow.jit_options
+    )
     request = CollectRequest(
-        recording=run.recording, output=file, overwrite=True, outputs=outputs, builds=run.builds
+        recording=recording,
+        output=outputs.folder / f"{name}.mch",
+        overwrite=True,  # `outputs` decides
+        outputs=outputs,
+        builds=setup.builds,
     )
     try:
-        return collect(run.workspace, request).written.payloads
+        return collect(setup.workspace, request).written.payloads
     except SpmiError as error:
         error.message = f"in the {name} recording, {error.message}"
         raise
 
 
-def _profile(runs: Sequence[_Run], request: CompareRequest, outputs: Outputs) -> Path | None:
+def _profile(setups: Sequence[_Setup], request: CompareRequest, outputs: Outputs) -> Path | None:
     """Of both builds, as a change can make a method hot that was not."""
     log.info("== The profile")
     file = outputs.folder / _PROFILE
     profiles = []
-    for run in runs:
-        recording, settings = run.recording, run.collector.settings
+    for setup in setups:
+        recording, settings = setup.recording, setup.collector.settings
         workload = recording.workload
         if not workload.names_something:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
-        job = attrs.evolve(pick(Job, workload, recording), jit_options=settings)
-        with session(run.workspace.engine, job, "profile", run.builds) as running:
+        named = {field.name: getattr(workload, field.name) for field in attrs.fields(Named)}
+        job = Job(**named, jit_options=settings, timeout=recording.timeout)
+        with session(setup.workspace.engine, job, "profile", setup.builds) as running:
             payloads = list(running.payloads)
             try:
                 taken = sampling.record(running, payloads, request.sampler, must_be_sound=True)
@@ -329,37 +299,3 @@ def _profile(runs: Sequence[_Run], request: CompareRequest, outputs: Outputs) ->
             profiles.append((file, taken))
     sampling.write_forms(pprof.merge(profiles), outputs, file, running.name)
     return file
-
-
-def _of_recordings(
-    sides: AsmdiffsRequest, runs: Mapping[str, _Run], files: Mapping[str, Path]
-) -> AsmdiffsRequest:
-    """What each side differs in is in its recording by now."""
-    request = attrs.evolve(
-        sides,
-        base_runtime=None,
-        diff_runtime=None,
-        base_jit_path=None,
-        diff_jit_path=None,
-        jit_options={},
-        base_jit_options={},
-        diff_jit_options={},
-        spread=Spread(),
-        limits=ReplayLimits(workers=sides.limits.workers),
-    )
-    if shadowed := runs.get("shadowed"):
-        return attrs.evolve(
-            request,
-            selection=attrs.evolve(sides.selection, mch_files=[files["shadowed"]]),
-            base_jit_path=shadowed.jit.path,
-            diff_jit_path=shadowed.recording.shadow_jit_path,
-            diff_jit_options=shadowed.recording.shadow_jit_options,
-        )
-    kind = runs["base"].recording.named_type()
-    return attrs.evolve(
-        request,
-        base_mch_files=[files["base"]],
-        diff_mch_files=[files["diff"]],
-        control_mch_files=[files["control"]],
-        remedy=_UNTIERED if kind and kind.expect.tiering else "",
-    )

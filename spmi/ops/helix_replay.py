@@ -8,14 +8,13 @@ import attrs
 
 from spmi.collect.pipeline_rows import CommandLine, for_an_agent
 from spmi.collect.shipping import ship_spmi, ship_starter
-from spmi.diff.replay import ReplayPart
+from spmi.compare.sides import SideSpec
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import ReplaySetup
 from spmi.executors import helix
 from spmi.executors.helix import Row, WorkItem
 from spmi.mch import companions
 from spmi.mch.collection import Collection
-from spmi.ops.diffs import AsmdiffsRequest
 from spmi.ops.helix import (
     HelixJob,
     HelixRequest,
@@ -25,9 +24,12 @@ from spmi.ops.helix import (
     pipeline_of,
 )
 from spmi.ops.replay import ReplayRequest, select_for_replay
-from spmi.ops.selection import ReplayLimits
-from spmi.ops.sides import find_sides
+from spmi.ops.selection import Selection
+from spmi.ops.sides import ComparisonRequest, ReportRequest, find_sides
 from spmi.ops.workspace import Workspace
+from spmi.replay.counts import ReplayPart
+from spmi.support.both import Both
+from spmi.support.defaults import DEFAULT_TOP
 from spmi.support.errors import UsageError
 from spmi.support.files import link_file, write_file
 from spmi.support.platforms import host_arch, host_os, host_platform
@@ -53,23 +55,29 @@ class _Work:
     sides: Sequence[_Side]
 
 
-def names_a_replay(diffs: AsmdiffsRequest) -> bool:
-    narrows = diffs.selection.flags or diffs.limits.exact or diffs.fail_on_diffs
-    return bool(diffs.selection.mch_files or narrows) or _names_two_sides(diffs)
+@attrs.frozen(kw_only=True)
+class ReplayJobRequest:
+    selection: Selection
+    sides: Both[SideSpec]
+    exact: bool = False
+    top: int = DEFAULT_TOP
+    fail_on_diffs: bool = False
 
+    @property
+    def is_diff(self) -> bool:
+        return self.sides != (SideSpec(), SideSpec())
 
-def _names_two_sides(diffs: AsmdiffsRequest) -> bool:
-    jits = (diffs.base_jit_path, diffs.diff_jit_path, diffs.base_runtime, diffs.diff_runtime)
-    return any([*jits, diffs.base_jit_options, diffs.diff_jit_options])
+    @property
+    def is_given(self) -> bool:
+        narrows = self.selection.flags or self.exact or self.fail_on_diffs
+        return bool(self.selection.mch_files or narrows or self.is_diff)
 
 
 def generate_replay(
-    workspace: Workspace, request: HelixRequest, diffs: AsmdiffsRequest, command_line: CommandLine
+    workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequest, command_line: CommandLine
 ) -> HelixJob:
-    """It is a diff if `diffs` names something for one side."""
     _check(request, diffs)
     check_for_secrets(request, command_line)
-    diffs = attrs.evolve(diffs, limits=ReplayLimits(exact=diffs.limits.exact))
     work = _find_work(workspace, request, diffs)
     count = request.recording.partition_count or _DEFAULT_PARTITIONS
     seconds = sum(map(len, work.collections)) * _SECONDS_FOR_A_CONTEXT / count + _SPARE_SECONDS
@@ -112,7 +120,7 @@ def generate_replay(
     )
 
 
-def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
+def _check(request: HelixRequest, diffs: ReplayJobRequest) -> None:
     recording = request.recording
     if not diffs.selection.mch_files:
         raise UsageError(
@@ -135,9 +143,9 @@ def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
             f"{' or '.join(given)}",
             "Generate one job for each.",
         )
-    if diffs.fail_on_diffs and not _names_two_sides(diffs):
+    if diffs.fail_on_diffs and not diffs.is_diff:
         raise UsageError("--fail_on_diffs is for a diff", "Pass -diff_jit_path or the like.")
-    if recording.jit_path and _names_two_sides(diffs):
+    if recording.jit_path and diffs.is_diff:
         raise UsageError("-jit_path names no side of a diff", "Pass -base_jit_path, or the other.")
     if not helix.may_run(request.queue, host_os(), host_arch()):
         raise UsageError(
@@ -146,18 +154,20 @@ def _check(request: HelixRequest, diffs: AsmdiffsRequest) -> None:
         )
 
 
-def _find_work(workspace: Workspace, request: HelixRequest, diffs: AsmdiffsRequest) -> _Work:
-    if _names_two_sides(diffs):
-        sides = find_sides(workspace, diffs, "Checked")
-        first = sides.pairs[0]
-        base = _Side("-base_jit_path", "-base_jit_option", first.base.setup)
-        diff = _Side("-diff_jit_path", "-diff_jit_option", first.diff.setup)
-        collections = [pair.base.collection for pair in sides.pairs]
-        return _Work("asmdiffs", sides.engine, collections, [base, diff])
+def _find_work(workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequest) -> _Work:
+    if diffs.is_diff:
+        compared = ComparisonRequest(
+            sides=diffs.sides, selection=diffs.selection, jit_options=request.recording.jit_options
+        )
+        found = find_sides(workspace, compared, ReportRequest(), "Checked")
+        setups = found.comparisons[0].setups.named()
+        sides = [_Side(f"-{name}_jit_path", f"-{name}_jit_option", setups[name]) for name in setups]
+        collections = [each.sides.base.collection for each in found.comparisons]
+        return _Work("asmdiffs", found.engine, collections, sides)
     replay = ReplayRequest(
         selection=diffs.selection,
         jit_path=request.recording.jit_path,
-        jit_options=diffs.jit_options,
+        jit_options=request.recording.jit_options,
     )
     selected, _ = select_for_replay(workspace, replay)
     if len({each.setup.jit.sha256 for each in selected}) > 1:
@@ -168,7 +178,7 @@ def _find_work(workspace: Workspace, request: HelixRequest, diffs: AsmdiffsReque
 
 
 def _ship(
-    correlation: Path, work: _Work, diffs: AsmdiffsRequest, count: int, python: Path | None
+    correlation: Path, work: _Work, diffs: ReplayJobRequest, count: int, python: Path | None
 ) -> None:
     command = [work.command, "-partition_count", str(count), *_narrowing(diffs)]
     command += work.engine.target_flags
@@ -188,9 +198,9 @@ def _ship(
     ship_starter(correlation, runtime, python, {"command": command, "files": files})
 
 
-def _narrowing(diffs: AsmdiffsRequest) -> list[str]:
+def _narrowing(diffs: ReplayJobRequest) -> list[str]:
     flags = list(diffs.selection.flags)
-    if diffs.limits.exact:
+    if diffs.exact:
         flags.append("--exact")
     return flags
 

@@ -5,14 +5,13 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.heat import SampleShare
-from spmi.diff.listings import printed
+from spmi.compare.heat import SampleShare, read_heat
+from spmi.listing.replayed import printed
 from spmi.mch.collection import Collection
 from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.some_methods import grep_pattern
 from spmi.ops.workspace import Workspace
-from spmi.profiles.heat import read_heat
 from spmi.support.console import count, log
 from spmi.support.errors import InputError, UsageError
 
@@ -83,10 +82,10 @@ def _matches(
         engine, engine.recording_jit(collection), {"JitDisasmDiffable": "0"}
     )
     matches, unlisted = {}, 0
-    for outcome in printed(engine, collection, numbers, setup):
-        unlisted += outcome.status != "succeeded"
-        if found := sum(1 for _ in pattern.finditer(outcome.listing)):
-            matches[outcome.number] = found
+    for compilation in printed(engine, collection, numbers, setup):
+        unlisted += compilation.status != "succeeded"
+        if found := sum(1 for _ in pattern.finditer(compilation.listing)):
+            matches[compilation.number] = found
     if unlisted:
         log.warning("%s did not replay, and could not be searched", count(unlisted, "context"))
     if not matches:

@@ -9,16 +9,6 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.diff.partition import Share, deciding_facts
-from spmi.diff.replay import (
-    Counts,
-    Failure,
-    ReplayPart,
-    Tally,
-    commonest_first,
-    failure_error,
-    save_failures,
-)
 from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
@@ -27,6 +17,9 @@ from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
+from spmi.replay.counts import Counts, ReplayCounter, ReplayPart
+from spmi.replay.failures import Failure, commonest_first, failure_error, save_failures
+from spmi.replay.partition import Share, deciding_facts
 from spmi.support.console import log
 from spmi.support.outputs import NumberedFiles, Outputs, output_folder
 
@@ -143,12 +136,12 @@ def _replay(
     outputs: Callable[[], Outputs],
 ) -> Replayed:
     partition = request.spread.partition
-    tally, collections, failures = Tally(), [], []
+    counter, collections, failures = ReplayCounter(), [], []
     folder, saved = None, []
     with request.spread.replayer(engine) as replayer:
         for collection, numbers, setup in selected:
             own = partition.run_of(collection, numbers) if partition else numbers
-            counts, failed = tally.replay(replayer, collection, own, setup)
+            counts, failed = counter.replay(replayer, collection, own, setup)
             collections.append(ReplayedCollection(collection.path, counts))
             failures += failed
             if kept := [each for each in failed if request.produce_repro or each.is_assert]:
@@ -156,8 +149,8 @@ def _replay(
                 place = _repro_folder(outputs(), collection)
                 saved += save_failures(engine, collection, kept, [setup], place)
     return Replayed(
-        counts=tally.total,
-        missed_calls=commonest_first(tally.missed_calls),
+        counts=counter.total,
+        missed_calls=commonest_first(counter.missed_calls),
         failures=failures,
         unread_options=unread,
         collections=collections,

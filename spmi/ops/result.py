@@ -35,17 +35,17 @@ def _fields(record: attrs.AttrsInstance) -> dict[str, Any]:
         if field.metadata == INLINE:
             facts |= _fields(value)
         else:
-            facts[field.name] = _plain(value)
+            facts[field.name] = plain(value)
     return facts
 
 
-def _plain(value: Any) -> object:
+def plain(value: Any) -> Any:
     if attrs.has(type(value)):
         return _fields(value)
     if hasattr(value, "_asdict"):  # a named tuple
-        return _plain(value._asdict())
+        return plain(value._asdict())
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [plain(item) for item in value]
     return str(value) if isinstance(value, Path) else value

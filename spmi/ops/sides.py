@@ -1,22 +1,26 @@
 """Finds the two sides of a comparison: their collections, their JITs and their options."""
 
 import contextlib
+import itertools
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
 
-from spmi.diff.remedy import add_jits
-from spmi.diff.report.files import report_files
-from spmi.diff.sides import Pair, Side
+from spmi.compare.model import ComparedJit, Report, ReportKind
+from spmi.compare.sides import Comparison, Side, SideSpec, add_sides
 from spmi.dotnet.finder import Finder
 from spmi.engines.interface import Engine
+from spmi.engines.options import idle_options
+from spmi.engines.replay_types import ReplaySetup
 from spmi.engines.request import BaselineRequest
 from spmi.mch.collection import Collection, find_collections
 from spmi.ops.download import download, filtered
 from spmi.ops.selection import ReplayLimits, Selected, Selection
 from spmi.ops.workspace import Workspace
+from spmi.report.files import report_files
+from spmi.support.both import Both
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, UsageError, VersionError
@@ -27,103 +31,138 @@ _VERSION_IN_A_STORE = re.compile(r"[^/\\]+@[0-9]+")
 
 @attrs.frozen(kw_only=True)
 class ComparisonRequest:
-    selection: Selection
-    base_mch_files: Sequence[Path] = ()  # two recordings, in place of the selection's files
-    diff_mch_files: Sequence[Path] = ()
+    sides: Both[SideSpec]  # with two recordings, their files take the place of the selection's
+    selection: Selection = attrs.Factory(Selection)
     control_mch_files: Sequence[Path] = ()
-    base_jit_path: Path | None = None
-    diff_jit_path: Path | None = None
-    base_runtime: str | None = None
-    diff_runtime: str | None = None
     baseline: BaselineRequest = attrs.Factory(BaselineRequest)
     jit_options: Mapping[str, str] = attrs.Factory(dict)  # for both sides
-    base_jit_options: Mapping[str, str] = attrs.Factory(dict)
-    diff_jit_options: Mapping[str, str] = attrs.Factory(dict)
     limits: ReplayLimits = attrs.Factory(ReplayLimits)
-    output_dir: Path | None = None
-    overwrite: bool = False
-    max_missed_percent: float | None = None
 
     @property
     def recordings(self) -> dict[str, Sequence[Path]]:
-        """Those that are named, by their flags."""
-        named = {
-            "-base_mch_files": self.base_mch_files,
-            "-diff_mch_files": self.diff_mch_files,
-            "-control_mch_files": self.control_mch_files,
-        }
-        return {flag: paths for flag, paths in named.items() if paths}
+        """Those that are named."""
+        named = {name: side.mch_files for name, side in self.sides.named().items()}
+        named["control"] = self.control_mch_files
+        return {name: paths for name, paths in named.items() if paths}
+
+
+@attrs.frozen(kw_only=True)
+class ReportRequest:
+    output_dir: Path | None = None
+    overwrite: bool = False
+    max_missed_percent: float | None = None
+    produce_repro: bool = False
 
 
 @attrs.frozen
-class Sides:
+class Found:
     """Both sides of each collection, ready to be compared."""
 
     engine: Engine
     request: ComparisonRequest
-    pairs: Sequence[Pair]
+    report: ReportRequest
+    comparisons: Sequence[Comparison]
     unpaired: Sequence[str] = ()  # the names of collections that one side lacks
 
     @property
     def flags(self) -> list[str]:
         """Those of the command that name no collection, JIT or option."""
-        flags = [*self.pairs[0].base.setup.flags, *self.request.selection.flags]
-        if self.request.max_missed_percent is not None:
-            flags += ["-max_missed_percent", f"{self.request.max_missed_percent:g}"]
+        flags = [*self.comparisons[0].setups.base.flags, *self.request.selection.flags]
+        if self.report.max_missed_percent is not None:
+            flags += ["-max_missed_percent", f"{self.report.max_missed_percent:g}"]
         return flags
 
-    def command(self, kind: str) -> SpmiCommand:
-        """With every default spelt out, so that it means the same later."""
-        command = SpmiCommand(kind)
-        files = [pair.base.collection.path for pair in self.pairs]
-        for flag, paths in (self.request.recordings or {"-mch_files": files}).items():
-            command.add(flag, *(path.absolute() for path in paths))
-        if self.request.recordings and self.request.selection.download.filters:
-            command.add("-filter", *self.request.selection.download.filters)
-        add_jits(command, self.pairs[0], even_unnamed=not self.request.recordings)
-        return command.add(*self.flags)
+    def empty_report(self, kind: ReportKind, *flags: str) -> Report:
+        """It warns of options with no effect, and so comes before the work."""
+        base, diff = self.comparisons[0].setups.map(_compared_jit)
+        return Report(
+            kind=kind,
+            base=base,
+            diff=diff,
+            command=str(self._command(kind).add(*self.flags, *flags)),
+            collections=[],
+            max_missed_percent=self.report.max_missed_percent,
+            unpaired_collections=self.unpaired,
+        )
 
     @contextlib.contextmanager
-    def outputs(self, kind: str) -> Iterator[Outputs]:
-        folder = self.request.output_dir or self.engine.report_folder(kind)
-        with output_folder(folder, kind, overwrite=self.request.overwrite) as outputs:
+    def outputs(self, kind: ReportKind) -> Iterator[Outputs]:
+        folder = self.report.output_dir or self.engine.report_folder(kind)
+        with output_folder(folder, kind, overwrite=self.report.overwrite) as outputs:
             outputs.check(report_files(kind, outputs.folder).values())
+            for comparison in self.comparisons if self.report.produce_repro else ():
+                outputs.numbered(f"repro.{comparison.name}").check()
             yield outputs
 
+    def _command(self, kind: str) -> SpmiCommand:
+        """With every default spelt out, so that it means the same later."""
+        command, sides = SpmiCommand(kind), self.comparisons[0].sides
+        for name, paths in self.request.recordings.items():
+            command.add(f"-{name}_mch_files", *(path.absolute() for path in paths))
+        if not self.request.recordings:
+            files = (each.sides.base.collection.path.absolute() for each in self.comparisons)
+            command.add("-mch_files", *files)
+            sides = sides.map(lambda side: attrs.evolve(side, has_named_jit=True))
+        elif filters := self.request.selection.download.filters:
+            command.add("-filter", *filters)
+        return add_sides(command, sides.map(lambda side: side.spec))
 
-def find_sides(workspace: Workspace, request: ComparisonRequest, usual_build: str) -> Sides:
+
+def _compared_jit(setup: ReplaySetup) -> ComparedJit:
+    jit, unread = setup.jit, idle_options(setup.jit, setup.options)
+    return ComparedJit(
+        jit=str(jit.path), sha256=jit.sha256, options=setup.options, unread_options=unread
+    )
+
+
+def find_sides(
+    workspace: Workspace, request: ComparisonRequest, report: ReportRequest, usual_build: str
+) -> Found:
     """`usual_build` is the type of a checkout's build, unless the user names one."""
     build_type = workspace.engine_request.build_type or usual_build
     workspace = workspace.with_engine(attrs.evolve(workspace.engine_request, build_type=build_type))
-    if request.base_runtime or request.diff_runtime:
+    if any(side.runtime for side in request.sides):
         workspace = workspace.on_stock_runtime()
     find = _two_recordings if request.recordings else _one_recording
-    sides = find(workspace, request)
-    for pair in sides.pairs:
-        for side in filter(None, [pair.base, pair.diff, pair.control]):
-            sides.engine.check_replay(side.collection, side.setup.jit)
-    return sides
+    found = find(workspace, request, report)
+    for comparison in found.comparisons:
+        for side in filter(None, [*comparison.sides, comparison.control]):
+            found.engine.check_replay(side.collection, side.setup.jit)
+    return attrs.evolve(found, comparisons=_with_unique_names(found.comparisons))
 
 
-def _one_recording(workspace: Workspace, request: ComparisonRequest) -> Sides:
-    engine = workspace.engine
-    selected = request.selection.in_files(engine)
-    base_path, diff_path = _named_jits(engine, request)
-    engine = engine.for_guid(_common_guid(workspace, selected, diff_path or base_path))
-    base_options, diff_options = _options(request)
-    base = request.limits.setup(engine, engine.jit(base_path), base_options)
-    diff = request.limits.setup(engine, engine.jit(diff_path), diff_options)
-    names_a_runtime = engine.request.names_a_runtime
-    pairs = [
-        Pair(
-            Side(collection, numbers, base, has_named_jit=bool(base_path or names_a_runtime)),
-            Side(collection, numbers, diff, has_named_jit=bool(diff_path or names_a_runtime)),
-        )
-        for collection, numbers in selected or request.selection.in_store(workspace, diff.jit)
+def _with_unique_names(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    named: dict[str, Comparison] = {}
+    for each in comparisons:
+        names = itertools.chain([each.name], (f"{each.name}.{n}" for n in itertools.count(1)))
+        name = next(name for name in names if name not in named)
+        named[name] = attrs.evolve(each, name=name)
+    return list(named.values())
+
+
+def _one_recording(
+    workspace: Workspace, request: ComparisonRequest, report: ReportRequest
+) -> Found:
+    selected = request.selection.in_files(workspace.engine)
+    specs = _with_jits(workspace.engine, request)
+    guid = _common_guid(workspace, selected, specs.diff.jit_path or specs.base.jit_path)
+    engine = workspace.engine.for_guid(guid)
+    jits = specs.map(lambda spec: engine.jit(spec.jit_path))
+
+    def sides(collection: Collection, numbers: Sequence[int]) -> Iterator[Side]:
+        for spec, jit in zip(specs, jits, strict=True):
+            setup = request.limits.setup(engine, jit, spec.jit_options)
+            yield Side(
+                collection, numbers, setup, bool(spec.jit_path or engine.request.names_a_runtime)
+            )
+
+    comparisons = [
+        Comparison(collection.name, Both(*sides(collection, numbers)))
+        for collection, numbers in selected or request.selection.in_store(workspace, jits.diff)
     ]
-    if pairs[0].has_one_jit:
+    if comparisons[0].has_one_jit:
         log.warning("both sides have the same JIT and the same options")
-    return Sides(engine, request, pairs)
+    return Found(engine, request, report, comparisons)
 
 
 def _common_guid(workspace: Workspace, selected: Selected, jit: Path | None) -> str | None:
@@ -139,43 +178,43 @@ def _common_guid(workspace: Workspace, selected: Selected, jit: Path | None) -> 
     return workspace.engine.jit(jit).guid
 
 
-def _two_recordings(workspace: Workspace, request: ComparisonRequest) -> Sides:
+def _two_recordings(
+    workspace: Workspace, request: ComparisonRequest, report: ReportRequest
+) -> Found:
     engine, selection = workspace.engine, request.selection
-    has_both = request.base_mch_files and request.diff_mch_files
+    has_both = all(side.mch_files for side in request.sides)
     if selection.mch_files or selection.contexts or not has_both:
         raise UsageError(
             "-base_mch_files and -diff_mch_files go together, and not with -mch_files or -compile",
             "Name one recording of the same workload with each. -method narrows both.",
         )
-    request = attrs.evolve(
-        request,
-        base_mch_files=_fetched(workspace, request.base_mch_files, selection),
-        diff_mch_files=_fetched(workspace, request.diff_mch_files, selection),
-        control_mch_files=_fetched(workspace, request.control_mch_files, selection),
-    )
+
+    def fetched(spec: SideSpec) -> SideSpec:
+        return attrs.evolve(spec, mch_files=_fetched(workspace, spec.mch_files, selection))
+
+    controls = _fetched(workspace, request.control_mch_files, selection)
+    request = attrs.evolve(request, sides=request.sides.map(fetched), control_mch_files=controls)
     partners, unpaired = _partners(list(request.recordings.values()), selection.download.filters)
-    base_path, diff_path = _named_jits(engine, request)
-    base_options, diff_options = _options(request)
+    specs = _with_jits(engine, request)
 
-    def side(path: Path, jit_path: Path | None, options: Mapping[str, str]) -> Side:
+    def side(path: Path, spec: SideSpec) -> Side:
         collection = engine.open(Collection.open(workspace.cache.claim(path)))
-        jit = engine.jit(jit_path) if jit_path else engine.recording_jit(collection)
-        setup = request.limits.setup(engine, jit, options)
+        jit = engine.jit(spec.jit_path) if spec.jit_path else engine.recording_jit(collection)
+        setup = request.limits.setup(engine, jit, spec.jit_options)
         numbers = selection.numbers(engine, collection)
-        return Side(collection, numbers, setup, has_named_jit=jit_path is not None)
+        return Side(collection, numbers, setup, has_named_jit=spec.jit_path is not None)
 
-    pairs = []
-    for base, diff, *control in partners:
-        controls = [side(path, base_path, base_options) for path in control]
-        pair = Pair(
-            side(base, base_path, base_options), side(diff, diff_path, diff_options), *controls
+    comparisons = []
+    for paths in partners:
+        base, diff, *control = map(side, paths, [*specs, specs.base])
+        comparisons.append(
+            Comparison(base.collection.name, Both(base, diff), next(iter(control), None))
         )
-        _check_control(pair)
-        pairs.append(pair)
-    selected = [pair for pair in pairs if pair.base.numbers or pair.diff.numbers]
+        _check_control(comparisons[-1])
+    selected = [each for each in comparisons if any(side.numbers for side in each.sides)]
     if not selected:
-        raise selection.nothing_matches([pair.diff.collection for pair in pairs])
-    return Sides(engine, request, selected, unpaired)
+        raise selection.nothing_matches([each.sides.diff.collection for each in comparisons])
+    return Found(engine, request, report, selected, unpaired)
 
 
 def _fetched(workspace: Workspace, named: Sequence[Path], selection: Selection) -> list[Path]:
@@ -190,11 +229,12 @@ def _fetched(workspace: Workspace, named: Sequence[Path], selection: Selection) 
     return paths
 
 
-def _check_control(pair: Pair) -> None:
-    if pair.control and Pair(pair.base, pair.control).has_two_jits_or_settings:
+def _check_control(comparison: Comparison) -> None:
+    base, control = comparison.sides.base, comparison.control
+    if control and Comparison("", Both(base, control)).has_two_jits_or_settings:
         raise InputError(
-            f"{pair.control.collection.path} was not recorded with the JIT and the settings of "
-            f"{pair.base.collection.path}",
+            f"{control.collection.path} was not recorded with the JIT and the settings of "
+            f"{base.collection.path}",
             "A control is a second recording of the base.",
         )
 
@@ -241,21 +281,23 @@ def _by_name(paths: Sequence[Path], filters: Sequence[str]) -> list[tuple[str, P
     return [(name, file) for name, file in found if file.name.removesuffix(".mch") in kept]
 
 
-def _options(request: ComparisonRequest) -> tuple[dict[str, str], dict[str, str]]:
-    both = request.jit_options
-    return {**both, **request.base_jit_options}, {**both, **request.diff_jit_options}
-
-
-def _named_jits(engine: Engine, request: ComparisonRequest) -> tuple[Path | None, Path | None]:
-    base = _named_jit(engine, "base", request.base_jit_path, request.base_runtime)
-    differ = bool(request.base_jit_options or request.diff_jit_options or request.diff_jit_path)
-    base = base or engine.baseline_jit(request.baseline, sides_differ=differ)
-    return base, _named_jit(engine, "diff", request.diff_jit_path, request.diff_runtime)
-
-
-def _named_jit(engine: Engine, side: str, path: Path | None, runtime: str | None) -> Path | None:
-    if path and runtime:
-        raise UsageError(
-            f"-{side}_jit_path and -{side}_runtime both name a JIT", "Pass only one of them."
+def _with_jits(engine: Engine, request: ComparisonRequest) -> Both[SideSpec]:
+    """Each has all its options, and the path of its JIT unless that is the usual one."""
+    specs = []
+    for name, side in request.sides.named().items():
+        if side.jit_path and side.runtime:
+            raise UsageError(
+                f"-{name}_jit_path and -{name}_runtime both name a JIT", "Pass only one of them."
+            )
+        finder = Finder(engine.finder.cache, version=side.runtime)
+        path = finder.runtime().jit if side.runtime else side.jit_path
+        specs.append(
+            SideSpec(jit_path=path, jit_options={**request.jit_options, **side.jit_options})
         )
-    return Finder(engine.finder.cache, version=runtime).runtime().jit if runtime else path
+    base, diff = specs
+    if base.jit_path is None:
+        differ = any(side.jit_options or side.jit_path for side in request.sides)
+        base = attrs.evolve(
+            base, jit_path=engine.baseline_jit(request.baseline, sides_differ=differ)
+        )
+    return Both(base, diff)

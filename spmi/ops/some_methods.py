@@ -6,15 +6,15 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.listings import printed
-from spmi.diff.replay import (
+from spmi.listing.replayed import printed
+from spmi.ops.replay import OneJitRequest, select_for_replay
+from spmi.ops.result import Result
+from spmi.ops.workspace import Workspace
+from spmi.replay.failures import (
     failure,
     failure_error,
     repros,
 )
-from spmi.ops.replay import OneJitRequest, select_for_replay
-from spmi.ops.result import Result
-from spmi.ops.workspace import Workspace
 from spmi.support.console import count
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.files import StagedFile, check_output
@@ -75,16 +75,18 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     listings, failures, missed = [], [], []
     for collection, numbers, setup in selected:
         setup_to_print = attrs.evolve(setup, options=options)
-        outcomes = printed(workspace.engine, collection, numbers, setup_to_print)
-        for info, outcome in zip(collection.describe(numbers), outcomes, strict=True):
-            if outcome.status == "failed":
-                failures.append(failure(collection, outcome, setup))
-            elif outcome.status == "missed":
-                missed.append(f"  context {info.number} ({info.name}) asked {outcome.detail}")
-            elif pattern is None or pattern.search(outcome.listing):
-                text = outcome.listing or f"; {info.name} did not compile when recorded, either\n"
+        compilations = printed(workspace.engine, collection, numbers, setup_to_print)
+        for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
+            if compilation.status == "failed":
+                failures.append(failure(collection, compilation, setup))
+            elif compilation.status == "missed":
+                missed.append(f"  context {info.number} ({info.name}) asked {compilation.detail}")
+            elif pattern is None or pattern.search(compilation.listing):
+                text = (
+                    compilation.listing or f"; {info.name} did not compile when recorded, either\n"
+                )
                 about = (collection.path, info.number, info.name, info.tier)
-                listings.append(Listing(*about, outcome.approximate, text))
+                listings.append(Listing(*about, compilation.approximate, text))
     problem = failure_error(failures)
     if missed and not problem:
         problem = SpmiError(

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff.partition import Partition
 from spmi.engines.interface import Engine, Replayer
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
+from spmi.replay.partition import Partition
 from spmi.support.console import log
 from spmi.support.defaults import DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
@@ -50,14 +50,14 @@ class Spread:
             if self.partition_count and self.partition is None:
                 log.warning("all partitions run here, as there is no -partition_index or -executor")
             return contextlib.nullcontext(engine)
-        from spmi.diff.remote import on_a_cluster
+        from spmi.replay.remote import on_a_cluster
 
         return on_a_cluster(engine, self.executor, self.worker_wait, self.partition_count)
 
 
 def run_task(workspace: Workspace, path: Path, *, only_check: bool) -> Result:
     """What a Dask worker does for a `RemoteReplayer`."""
-    from spmi.diff.remote import ReplayTask
+    from spmi.replay.remote import ReplayTask
 
     task = ReplayTask.read(path)
     engine = workspace.with_engine(task.engine).engine

@@ -9,17 +9,19 @@ from pathlib import Path
 
 import attrs
 
-from spmi.diff import gates, joining
-from spmi.diff.partition import in_order
-from spmi.diff.replay import ReplayPart
-from spmi.diff.report import markdown, text
-from spmi.diff.report.files import report_files
-from spmi.diff.report.model import PART_FORMAT_VERSION, Report
-from spmi.diff.report.verdict import Outcome, outcome
-from spmi.ops.diffs import ComparedCode, publish_code_report
+from spmi.compare import gates
+from spmi.compare.model import PART_FORMAT_VERSION, Report
+from spmi.compare.parts import whole_report
+from spmi.compare.verdict import Outcome, outcome
+from spmi.ops.diffs import Compared
 from spmi.ops.replay import Replayed, join_replays
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
+from spmi.replay.counts import ReplayPart
+from spmi.replay.partition import in_order
+from spmi.report import markdown, text
+from spmi.report.files import report_files
+from spmi.report.listing_files import ListingFiles
 from spmi.support import records
 from spmi.support.errors import DamagedError, InputError, UsageError
 from spmi.support.outputs import Outputs, output_files, output_folder
@@ -44,9 +46,7 @@ class Summarized(Result):
     reports: Mapping[str, Path]
 
 
-def summarize(
-    workspace: Workspace, request: SummarizeRequest
-) -> Summarized | ComparedCode | Replayed:
+def summarize(workspace: Workspace, request: SummarizeRequest) -> Summarized | Compared | Replayed:
     """The partitions of one piece of work give the result of the whole."""
     paths = [path for pattern in request.summaries for path in _matches(pattern)]
     if len({path.resolve() for path in paths}) < len(paths):
@@ -94,7 +94,7 @@ def _agreeing(what: object) -> Iterator[None]:
     """Each field of a report has its type, but they must also fit one another."""
     try:
         yield
-    except (ArithmeticError, LookupError, TypeError, ValueError, zlib.error):
+    except (ArithmeticError, LookupError, TypeError, ValueError, AssertionError, zlib.error):
         raise DamagedError(f"{what} is damaged: its parts do not agree", _HINT) from None
 
 
@@ -112,8 +112,8 @@ def _whole_replay(paths: Sequence[Path]) -> Replayed:
 
 def _whole_diff(
     workspace: Workspace, request: SummarizeRequest, reports: Mapping[Path, Report]
-) -> ComparedCode:
-    shares, top, must_be_same = [], 0, request.fail_on_diffs
+) -> Compared:
+    shares, top, tag, must_be_same = [], 0, "", request.fail_on_diffs
     for path, report in reports.items():
         if report.part is None:
             raise InputError(
@@ -121,7 +121,7 @@ def _whole_diff(
                 "Join the partitions first, with -output_dir, and then name that report.",
             )
         shares.append((report.part.of, path))
-        top = report.part.choice.top
+        top, tag = report.part.choice.top, report.part.tag
         must_be_same = must_be_same or report.part.must_be_same
     parts = [reports[path] for path in in_order(shares)]
     folder = request.output_dir or workspace.cache.new_folder("reports", "asmdiffs")
@@ -129,12 +129,26 @@ def _whole_diff(
         outputs.check(report_files("asmdiffs", outputs.folder).values())
         if long := request.output:
             long_outputs = stack.enter_context(_long_summary(long, request))
+        files = ListingFiles(outputs, tag)
+        for collection in parts[0].collections:
+            files.check(collection.name)
         with _agreeing("a partition's report"):
-            whole = joining.join(parts, outputs)
-            result = publish_code_report(whole, outputs, top, must_be_same=must_be_same)
+            if all(each.pairs for part in parts for each in part.collections):
+                whole, tops = whole_report(parts, outputs.folder)
+                for collection, changes in zip(whole.collections, tops, strict=True):
+                    files.write_listings(collection.name, changes)
+            else:
+                whole = _sum_of_shares(parts)
+            result = Compared.write(whole, outputs, top, must_be_same=must_be_same)
         if long:
             long_outputs.write(long.absolute(), markdown.render(whole))
     return result
+
+
+def _sum_of_shares(parts: Sequence[Report]) -> Report:
+    """Format version 3 has no pairs."""
+    shares = [attrs.evolve(each, pairs=None) for part in parts for each in part.collections]
+    return attrs.evolve(parts[0], collections=shares, part=None, is_sum_of_shares=True, remedy="")
 
 
 def _outputs(folder: Path, request: SummarizeRequest) -> AbstractContextManager[Outputs]:
@@ -161,6 +175,7 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
         unpaired_collections=[name for r in reports for name in r.unpaired_collections],
         remedy=" ".join(dict.fromkeys(report.remedy for report in reports)).strip(),
         samples=reports[0].samples if len(reports) == 1 else None,  # shares do not add up
+        is_sum_of_shares=any(report.is_sum_of_shares for report in reports),
         advice=[command for report in reports for command in report.advice],
     )
 

@@ -17,7 +17,7 @@ from spmi.support import markup
 from spmi.support.console import progress
 from spmi.support.errors import InputError
 from spmi.support.processes import run_tool
-from spmi.support.stats import CONFIDENCE, Change, unpaired_change
+from spmi.support.stats import CONFIDENCE, RelativeChange, unpaired_change
 
 FORMAT_VERSION = 1
 
@@ -33,7 +33,7 @@ class Compared:
     name: str
     seconds: float
     baseline_seconds: float | None = None
-    change: Change | None = None
+    change: RelativeChange | None = None
     significant: bool = False
 
 

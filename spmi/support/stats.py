@@ -14,7 +14,7 @@ _T |= {10: 3.169, 12: 3.055, 15: 2.947, 20: 2.845, 30: 2.75, 60: 2.66, 120: 2.61
 
 
 @attrs.frozen
-class Change:
+class RelativeChange:
     """A relative change in percent, with its confidence interval."""
 
     percent: float
@@ -26,14 +26,14 @@ class Change:
         return (self.low > 0 or self.high < 0) and abs(self.percent) >= floor
 
 
-def paired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
+def paired_change(base: Sequence[float], diff: Sequence[float]) -> RelativeChange:
     """For measurements taken in pairs. A single pair is taken to be exact."""
     logs = [math.log(second / first) for first, second in zip(base, diff, strict=True)]
     error = statistics.stdev(logs) / math.sqrt(len(logs)) if len(logs) > 1 else 0.0
     return _change(statistics.fmean(logs), error, max(1, len(logs) - 1))
 
 
-def unpaired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
+def unpaired_change(base: Sequence[float], diff: Sequence[float]) -> RelativeChange:
     """Welch's interval, for two series of at least two that were taken at different times."""
     base_logs, diff_logs = list(map(math.log, base)), list(map(math.log, diff))
     base_variance = statistics.variance(base_logs) / len(base)
@@ -45,6 +45,8 @@ def unpaired_change(base: Sequence[float], diff: Sequence[float]) -> Change:
     return _change(mean, math.sqrt(variance), max(1, freedom + 1e-9))
 
 
-def _change(mean: float, error: float, freedom: float) -> Change:
+def _change(mean: float, error: float, freedom: float) -> RelativeChange:
     margin = error * _T[max(known for known in _T if known <= freedom)]
-    return Change(*(100 * math.expm1(value) for value in (mean, mean - margin, mean + margin)))
+    return RelativeChange(
+        *(100 * math.expm1(value) for value in (mean, mean - margin, mean + margin))
+    )

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 from support import GUID, ROOT, ROUNDS, collect, manifest, methods, payload_file, spmi, spmi_json
 
-from spmi.diff.listing_text import diffable
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import wanted_series
 from spmi.engines.builtin.native.table import load_tables
+from spmi.listing.x64 import diffable
 from spmi.support.locations import Cache
 
 VERSIONS = {"8": "8.0.15", "9": "9.0.4"}

@@ -1,4 +1,4 @@
-"""The outcomes of a base, kept in the cache for the next diff against it."""
+"""The compilations of a base, kept in the cache for the next diff against it."""
 
 import contextlib
 import hashlib
@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spmi import __version__
-from spmi.engines.outcome_files import OutcomeWriter, read_outcomes
-from spmi.engines.replay_types import Jit, Marks, Meaning, Outcome, ReplaySetup
+from spmi.engines.compilation_files import CompilationWriter, read_compilations
+from spmi.engines.replay_types import Compilation, Jit, Marks, Meaning, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.console import log
 from spmi.support.errors import DamagedError
@@ -26,11 +26,11 @@ _MOST_LISTINGS = 1000  # they are held in memory
 class BaseResults:
     """Keeps nothing. Its subclasses read or write the cache, where a fault costs only time."""
 
-    def earlier(self) -> Iterator[Outcome | None]:
+    def earlier(self) -> Iterator[Compilation | None]:
         """One for each context in turn, or None where it must be replayed."""
         return itertools.repeat(None)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, compilation: Compilation) -> None:
         pass
 
     def commit(self) -> None:
@@ -41,19 +41,19 @@ class _Kept(BaseResults):
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def earlier(self) -> Iterator[Outcome | None]:
+    def earlier(self) -> Iterator[Compilation | None]:
         return itertools.chain(_read(self._path), itertools.repeat(None))
 
 
 class _New(BaseResults):
     def __init__(self, file: StagedFile, jit: Jit) -> None:
         self._jit = jit
-        self._writer: OutcomeWriter | None = OutcomeWriter(file, file.path.name)
+        self._writer: CompilationWriter | None = CompilationWriter(file, file.path.name)
 
-    def add(self, outcome: Outcome) -> None:
+    def add(self, compilation: Compilation) -> None:
         try:
             if self._writer:  # A crash or a hang may not happen again.
-                self._writer.add(None if outcome.status == "failed" else outcome)
+                self._writer.add(None if compilation.status == "failed" else compilation)
         except OSError:
             self._writer = None
 
@@ -71,32 +71,34 @@ class _Listings(BaseResults):
         self._path = path
         self._jit = jit
         self._numbers = numbers
-        self._known = {outcome.number: outcome for outcome in _read(path) if outcome}
-        self._outcomes: list[Outcome] = []
+        self._known = {
+            compilation.number: compilation for compilation in _read(path) if compilation
+        }
+        self._compilations: list[Compilation] = []
 
-    def earlier(self) -> Iterator[Outcome | None]:
+    def earlier(self) -> Iterator[Compilation | None]:
         return map(self._known.get, self._numbers)
 
-    def add(self, outcome: Outcome) -> None:
-        self._outcomes.append(outcome)
+    def add(self, compilation: Compilation) -> None:
+        self._compilations.append(compilation)
 
     def commit(self) -> None:
         if self._known.keys() >= set(self._numbers):
             return
         with contextlib.suppress(OSError), StagedFile(self._path, durable=False) as file:
             new = _New(file, self._jit)
-            for outcome in self._outcomes:
-                new.add(outcome)
+            for compilation in self._compilations:
+                new.add(compilation)
             new.commit()
 
 
-def _read(path: Path) -> Iterator[Outcome | None]:
+def _read(path: Path) -> Iterator[Compilation | None]:
     """As far as it is whole."""
     if not path.is_file():
         return
     log.debug("taking the base's results from %s", path)
     try:
-        yield from read_outcomes(path, path.name)
+        yield from read_compilations(path, path.name)
     except (DamagedError, OSError):
         log.info("%s cannot be read, so the base is replayed", path)
         with contextlib.suppress(OSError):
@@ -126,7 +128,7 @@ def base_results(
 
 
 def _is_worth_keeping(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> bool:
-    if not setup.keeps_outcomes or setup.repros or setup.meter:
+    if not setup.is_kept or setup.repros or setup.meter:
         return False
     if setup.listings:
         return 0 < len(numbers) <= _MOST_LISTINGS and collection.is_hashed
@@ -137,12 +139,15 @@ def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: 
     facts = {
         "collection": collection.sha256,
         "contexts": hashlib.sha256(array("q", numbers)).hexdigest(),
-        "jit": setup.jit.sha256,
-        "options": {**setup.implied, **setup.options},
-        "modes": [setup.borrow, setup.marks, setup.meanings, setup.portable, setup.only_code],
-        "listings": setup.listings,
+        "setup": setup.key,
         "replayer": sha256_of(replayer),
         "c_library": platform.libc_ver(),  # the JIT folds constants with its mathematics
-        "form": [__version__, Outcome.__module__, Outcome._fields, Marks._fields, Meaning._fields],
+        "form": [
+            __version__,
+            Compilation.__module__,
+            Compilation._fields,
+            Marks._fields,
+            Meaning._fields,
+        ],
     }
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]

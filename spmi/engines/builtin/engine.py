@@ -23,11 +23,12 @@ from spmi.engines.builtin.worker import Worker
 from spmi.engines.builtin.worker_pool import replay_sides
 from spmi.engines.guids import guid_and_series
 from spmi.engines.interface import JIT_OPTIONS, Check, Engine, Shipment, present
-from spmi.engines.options import loop_alignment
+from spmi.engines.options import loop_alignment, wants_raw_listings
 from spmi.engines.recording_types import Recorded, RecordingSetup
-from spmi.engines.replay_types import Jit, Outcome, ReplaySetup, total_costs
+from spmi.engines.replay_types import Compilation, Jit, ReplaySetup, total_costs
 from spmi.engines.request import BaselineRequest, CheckedJitRequest
 from spmi.mch.collection import Collection
+from spmi.support.both import Both
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, UnavailableError, UsageError, VersionError
 from spmi.support.files import sha256_of
@@ -44,7 +45,6 @@ _NEED_A_CORE_ROOT = (
 class BuiltinEngine(Engine):
     name = "builtin"
     can_borrow = True
-    knows_marks = True
 
     def check_request(self) -> None:
         for name in _NEED_A_CORE_ROOT:
@@ -220,20 +220,20 @@ class BuiltinEngine(Engine):
 
     def replay(
         self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Compilation, None, None]:
         with contextlib.closing(self._replay(collection, numbers, [setup])) as results:
-            for (outcome,) in results:
-                yield outcome
+            for (compilation,) in results:
+                yield compilation
 
     def replay_pair(
         self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> Iterator[tuple[Outcome, Outcome]]:
+    ) -> Iterator[tuple[Compilation, Compilation]]:
         with contextlib.closing(self._replay(collection, numbers, [base, diff])) as results:
             yield from ((first, second) for first, second in results)
 
     def _replay(
         self, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
-    ) -> Generator[tuple[Outcome, ...], None, None]:
+    ) -> Generator[tuple[Compilation, ...], None, None]:
         for setup in sides:
             self.check_replay(collection, setup.jit)
         replayer = self._replayer(self._version(sides[0].jit))
@@ -256,12 +256,20 @@ class BuiltinEngine(Engine):
         return total_costs(self.replay_pair(collection, numbers, base, diff))
 
     def for_asmdiffs(
-        self, request: CheckedJitRequest, base: ReplaySetup, diff: ReplaySetup
-    ) -> tuple[ReplaySetup, ReplaySetup]:
+        self, request: CheckedJitRequest, setups: Both[ReplaySetup]
+    ) -> Both[ReplaySetup]:
         if refused := attrs.evolve(request, alignloops=False).flags:
             self.core_root_for(refused[0])
-        implied = loop_alignment(request, base, diff)
-        return attrs.evolve(base, implied=implied), attrs.evolve(diff, implied=implied)
+        implied = loop_alignment(request, *setups)
+        return setups.map(lambda setup: attrs.evolve(setup, implied=implied))
+
+    def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
+        """The JIT must print the addresses, so that they can be named before they are hidden."""
+        setup = super().for_listings(setup)
+        if wants_raw_listings(setup):
+            return setup
+        plain = {"JitDisasmDiffable": "0", "JitDisasmWithCodeBytes": "0"}
+        return attrs.evolve(setup, options={**setup.options, **plain})
 
     def ship(self, shipment: Shipment) -> tuple[str, Path]:
         self.ship_replayer(shipment.folder, self.jit())
@@ -318,6 +326,6 @@ def _count(
             Worker([*callgrind.launcher, replayer], collection, slow)
         ) as worker:
             for at in range(0, len(numbers), 1024):
-                for outcome in worker.replay(numbers[at : at + 1024]):
-                    outcome.measured_cost()
+                for compilation in worker.replay(numbers[at : at + 1024]):
+                    compilation.measured_cost()
         return callgrind.instructions_in(setup.jit.path)

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from spmi.engines.replay_types import (
     DAMAGED,
     NO_MARKS,
+    Compilation,
     Marks,
     Meaning,
-    Outcome,
     ReplaySetup,
     Resolution,
     Status,
@@ -18,7 +18,7 @@ from spmi.mch.collection import SALVAGE
 from spmi.mch.header import TIERS
 
 _RECORD = struct.Struct("<BB??IIIQQ??Q15I")
-_MEASURES = slice(2, 9)  # the Outcome's fields from `identical` to `cost`
+_MEASURES = slice(2, 9)  # the Compilation's fields from `identical` to `cost`
 _HAS_OWN_MARKS, _HAS_ALL_NAMES, _IL_SHAPE = 9, 10, 11
 _PART_SIZES = slice(12, None)
 _NO_PARTS = (b"",) * 15
@@ -28,7 +28,7 @@ _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
 _DAMAGED = 3
 
 
-def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterator[Outcome]:
+def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterator[Compilation]:
     """It stops at a record that is cut short."""
     end = 0
     for number in numbers:
@@ -44,7 +44,7 @@ def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterat
         status, tier = fields[0], fields[1]
         detail = parts[0].decode(errors="replace")
         if status == _DAMAGED:
-            yield Outcome(number, "failed", f"{DAMAGED}: {detail}. {SALVAGE}")
+            yield Compilation(number, "failed", f"{DAMAGED}: {detail}. {SALVAGE}")
             continue
         marks = _OWN_MARKS if fields[_HAS_OWN_MARKS] else NO_MARKS
         if any(parts[2:5]):
@@ -54,7 +54,7 @@ def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterat
             meaning = _meaning(fields[_HAS_ALL_NAMES], fields[_IL_SHAPE], parts[5:])
         about = (number, _STATUSES[status], detail, TIERS[tier] if tier < len(TIERS) else None)
         listing = parts[1].decode(errors="replace")
-        yield Outcome._make((*about, *fields[_MEASURES], listing, b"", None, marks, meaning))
+        yield Compilation._make((*about, *fields[_MEASURES], listing, b"", None, marks, meaning))
 
 
 def _split(records: bytes, start: int, sizes: Sequence[int]) -> Sequence[bytes]:

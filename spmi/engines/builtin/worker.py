@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from spmi.engines.builtin.results import decode
-from spmi.engines.replay_types import Outcome, ReplaySetup
+from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.errors import SpmiError
 from spmi.support.processes import APART, describe_exit
@@ -44,26 +44,26 @@ class Worker:
         self._process: subprocess.Popen[bytes] | None = None
         self._cancelled = False
 
-    def replay(self, numbers: Sequence[int], digests: Mapping[int, int] = {}) -> list[Outcome]:
+    def replay(self, numbers: Sequence[int], digests: Mapping[int, int] = {}) -> list[Compilation]:
         """A context whose recorded code has the digest given for it may need no compilation."""
         if not self._setup.repros:
             return self._replay(numbers, digests)
         return [self._replay([n], {})[0]._replace(loans=_take(self._loans)) for n in numbers]
 
-    def _replay(self, numbers: Sequence[int], digests: Mapping[int, int]) -> list[Outcome]:
-        outcomes: list[Outcome] = []
+    def _replay(self, numbers: Sequence[int], digests: Mapping[int, int]) -> list[Compilation]:
+        compilations: list[Compilation] = []
         bounds = self._collection.bounds
-        while rest := numbers[len(outcomes) :]:
+        while rest := numbers[len(compilations) :]:
             process = self._process or self._start()
             offsets = " ".join([f"{bounds[n - 1]} {digests.get(n, 0)}" for n in rest])
             alive = _exchange(process, offsets.encode() + b"\n")
-            outcomes += decode(_take(self._results), rest, self._setup)
+            compilations += decode(_take(self._results), rest, self._setup)
             printed = _take(self._printed)
             if not alive:
                 cause = self._cause_of_death(printed)
-                if len(outcomes) < len(numbers):
-                    outcomes.append(Outcome(numbers[len(outcomes)], "failed", cause))
-        return outcomes
+                if len(compilations) < len(numbers):
+                    compilations.append(Compilation(numbers[len(compilations)], "failed", cause))
+        return compilations
 
     def cancel(self) -> None:
         """Safe from any thread."""
@@ -84,16 +84,11 @@ class Worker:
             "results": _handle(self._results),
             "timeout": math.ceil(min(setup.timeout, 10**9)),
             "meter": setup.meter,
-            "borrow": int(setup.borrow),
             "pools": self._pools,
-            "listings": int(setup.listings),
-            "marks": int(setup.marks),
-            "meanings": int(setup.meanings),
-            "portable": int(setup.portable),
-            "only_code": int(setup.only_code),
+            **{name: int(is_on) for name, is_on in setup.switches.items()},
             "loans": _handle(self._loans) if setup.repros else -1,
         }
-        options = {**setup.implied, **setup.options}
+        options = setup.all_options
         if setup.listings:
             options = {"JitDisasmDiffable": "1", **options, "JitDisasm": "*"}
         arguments = [*self._replayer, "replay", setup.jit.path, self._collection.path]

@@ -1,4 +1,4 @@
-"""Spreads a replay over worker processes, and gives the outcomes back in order."""
+"""Spreads a replay over worker processes, and gives the compilations back in order."""
 
 import contextlib
 import itertools
@@ -12,7 +12,7 @@ from typing import NamedTuple
 from spmi.engines.builtin.base_results import base_results
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.options import is_about_alignment
-from spmi.engines.replay_types import Outcome, ReplaySetup
+from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.mch.collection import Collection
 from spmi.support.files import sha256_of
 from spmi.support.locations import Cache
@@ -29,8 +29,8 @@ def replay_sides(
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
     cache: Cache,
-) -> Generator[tuple[Outcome, ...], None, None]:
-    """For each context, its outcome on every side. The first side may be a base."""
+) -> Generator[tuple[Compilation, ...], None, None]:
+    """For each context, its compilation on every side. The first side may be a base."""
     width = max(1, min(sides[0].workers, len(numbers)))
     largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
@@ -42,10 +42,10 @@ def replay_sides(
     for team in teams:
         idle.put(team)
 
-    def replay_batch(batch: _Batch) -> list[list[Outcome]]:
+    def replay_batch(batch: _Batch) -> list[list[Compilation]]:
         team = idle.get()
         try:
-            if sides[0].keeps_outcomes:
+            if sides[0].is_kept:
                 return _base_last(team, batch, _may_trust_recording(sides))
             return _in_turns(team, batch)
         finally:
@@ -62,16 +62,16 @@ def replay_sides(
             stack.callback(worker.close)
         base = stack.enter_context(base_results(cache, replayer, collection, numbers, sides[0]))
         batches = _batches(numbers, size, base.earlier())
-        ahead = width * (4 if sides[0].meanings else 16)  # those outcomes are far larger
+        ahead = width * (4 if sides[0].meanings else 16)  # those compilations are far larger
         results = map_ahead(replay_batch, batches, width, ahead=ahead, cancel=cancel)
         done = 0
-        for outcomes in stack.enter_context(contextlib.closing(results)):
-            for outcome in outcomes[0]:
-                base.add(outcome)
-            done += len(outcomes[0])
+        for compilations in stack.enter_context(contextlib.closing(results)):
+            for compilation in compilations[0]:
+                base.add(compilation)
+            done += len(compilations[0])
             if done == len(numbers):  # now, as the caller need not ask beyond the last
                 base.commit()
-            yield from zip(*outcomes, strict=True)
+            yield from zip(*compilations, strict=True)
 
 
 def _pools(cache: Cache, replayer: Path, collection: Collection) -> str:
@@ -91,32 +91,32 @@ def _note_pools(cache: Cache, start: Path) -> None:
 class _Batch(NamedTuple):
     turn: int
     numbers: Sequence[int]
-    earlier: Sequence[Outcome | None]  # the base's
+    earlier: Sequence[Compilation | None]  # the base's
 
 
 def _batches(
-    numbers: Sequence[int], size: int, earlier: Iterator[Outcome | None]
+    numbers: Sequence[int], size: int, earlier: Iterator[Compilation | None]
 ) -> Iterator[_Batch]:
     for turn, start in enumerate(range(0, len(numbers), size)):
         chosen = numbers[start : start + size]
         yield _Batch(turn, chosen, list(itertools.islice(earlier, len(chosen))))
 
 
-def _in_turns(team: Sequence[Worker], batch: _Batch) -> list[list[Outcome]]:
+def _in_turns(team: Sequence[Worker], batch: _Batch) -> list[list[Compilation]]:
     """In alternating order, so that a change in the machine's speed falls on all sides alike."""
     in_turn = reversed(team) if batch.turn % 2 else team
-    outcomes = {worker: worker.replay(batch.numbers) for worker in in_turn}
-    return [outcomes[worker] for worker in team]
+    compilations = {worker: worker.replay(batch.numbers) for worker in in_turn}
+    return [compilations[worker] for worker in team]
 
 
-def _base_last(team: Sequence[Worker], batch: _Batch, trusts: bool) -> list[list[Outcome]]:
+def _base_last(team: Sequence[Worker], batch: _Batch, trusts: bool) -> list[list[Compilation]]:
     """The recording stands for its own JIT only where the diff gives that very code."""
     base, *others = team
     diffs = [worker.replay(batch.numbers) for worker in others]
     lacking = [n for n, known in zip(batch.numbers, batch.earlier, strict=True) if known is None]
     digests = {}
     if trusts and lacking:
-        digests = {outcome.number: outcome.code_digest for outcome in diffs[0]}
+        digests = {compilation.number: compilation.code_digest for compilation in diffs[0]}
     fresh = iter(base.replay(lacking, digests))
     return [[known or next(fresh) for known in batch.earlier], *diffs]
 

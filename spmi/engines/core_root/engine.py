@@ -25,15 +25,16 @@ from spmi.engines.core_root.tool_folder import tool_folder
 from spmi.engines.interface import Check, Engine, Shipment, present
 from spmi.engines.options import loop_alignment
 from spmi.engines.recording_types import Recorded, RecordingSetup
-from spmi.engines.replay_types import Jit, Outcome, ReplaySetup, total_costs
+from spmi.engines.replay_types import Compilation, Jit, ReplaySetup, total_costs
 from spmi.engines.request import BaselineRequest, CheckedJitRequest, EngineRequest
 from spmi.executors.local import LocalExecutor
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.manifest import CollectionType
 from spmi.store.address import PUBLIC_COLLECTIONS
+from spmi.support.both import Both
 from spmi.support.console import log
-from spmi.support.errors import InputError, SpmiError, VersionError
+from spmi.support.errors import InputError, SpmiError, UsageError, VersionError
 from spmi.support.files import sha256_of
 from spmi.support.processes import cpu_count
 from spmi.support.threads import map_ahead
@@ -150,6 +151,12 @@ class CoreRootEngine(Engine):
         """Upstream's benchmark script names no type, and sets tiering for its children itself."""
         return CollectionType(name="untyped", settings=run.settings)
 
+    def check_shadows(self) -> None:
+        raise UsageError(
+            "upstream's shim cannot record with a shadow JIT, or wide",
+            "Leave out -core_root, and name a Release JIT of a stock .NET with -jit_path.",
+        )
+
     def upstream_pmi(self) -> Path | None:
         on_path = (Path(folder, "pmi.dll") for folder in os.get_exec_path())
         return next(filter(Path.is_file, on_path), None) or self.find_file("pmi.dll")
@@ -230,13 +237,13 @@ class CoreRootEngine(Engine):
 
     def replay(
         self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
-    ) -> Generator[Outcome, None, None]:
+    ) -> Generator[Compilation, None, None]:
         with contextlib.closing(self._replay(collection, numbers, [setup])) as rows:
             yield from (row[0] for row in rows)
 
     def replay_pair(
         self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> Iterator[tuple[Outcome, Outcome]]:
+    ) -> Iterator[tuple[Compilation, Compilation]]:
         launcher = self._pin() if base.meter == "pin" else ()
         with contextlib.closing(self._replay(collection, numbers, [base, diff], launcher)) as rows:
             yield from ((first, second) for first, second in rows)
@@ -322,8 +329,9 @@ class CoreRootEngine(Engine):
         return totals[0], totals[1]
 
     def for_asmdiffs(
-        self, request: CheckedJitRequest, base: ReplaySetup, diff: ReplaySetup
-    ) -> tuple[ReplaySetup, ReplaySetup]:
+        self, request: CheckedJitRequest, setups: Both[ReplaySetup]
+    ) -> Both[ReplaySetup]:
+        base, diff = setups
         both = {**diff.implied, "JitEnableNoWayAssert": "1", "JitNoForceFallback": "1"}
         both |= loop_alignment(request, base, diff)
         if request.gcinfo:
@@ -333,7 +341,7 @@ class CoreRootEngine(Engine):
         base_only = {} if request.full_ir_checks else {"JitEnablePhaseChecks": "0"}
         base = attrs.evolve(base, ignores_recorded_options=request.diff_with_release)
         diff = attrs.evolve(diff, ignores_recorded_options=request.diff_with_release)
-        return attrs.evolve(base, implied=both | base_only), attrs.evolve(diff, implied=both)
+        return Both(attrs.evolve(base, implied=both | base_only), attrs.evolve(diff, implied=both))
 
     def report_folder(self, kind: str) -> Path:
         """That is where upstream's users look."""
@@ -356,8 +364,8 @@ def _process_cost(superpmi: Superpmi, numbers: Sequence[int], setup: ReplaySetup
     with valgrind.Callgrind() as callgrind:
         superpmi.launcher = callgrind.launcher if counting else ()
         superpmi.cpu_seconds = 0
-        for (outcome,) in superpmi.replay(numbers, [setup]):
-            outcome.measured_cost()
+        for (compilation,) in superpmi.replay(numbers, [setup]):
+            compilation.measured_cost()
         if counting:
             return callgrind.instructions_in(setup.jit.path)
     return round(superpmi.cpu_seconds * 1e9)

@@ -8,7 +8,7 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 
 from spmi.engines.core_root.mcs import Mcs
-from spmi.engines.replay_types import Outcome
+from spmi.engines.replay_types import Compilation
 from spmi.mch.collection import Collection
 from spmi.mch.header import ContextInfo
 from spmi.support.console import count, log
@@ -40,7 +40,7 @@ class Names:
             )
         return infos
 
-    def remember(self, row: Sequence[Outcome], name: str) -> None:
+    def remember(self, row: Sequence[Compilation], name: str) -> None:
         """Keeps the names that a report may ask for, so that they need no second replay."""
         number = row[0].number
         is_notable = any(side.status != "succeeded" or side.code_digest for side in row)

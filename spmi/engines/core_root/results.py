@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from spmi.engines.replay_types import ASSERTED, Outcome, Status
+from spmi.engines.replay_types import ASSERTED, Compilation, Status
 
 _STATUSES: Mapping[str, Status] = {"Success": "succeeded", "Miss": "missed", "Error": "failed"}
 _NOT_METRICS = {"result", "instructions", "size", "context", "context size", "method full name"}
@@ -43,22 +43,22 @@ def loaded(printed: str) -> int | None:
     return int(match[1]) if match else None
 
 
-def outcome(number: int, status: Status, why: Mapping[tuple[int, Status], str]) -> Outcome:
+def compilation(number: int, status: Status, why: Mapping[tuple[int, Status], str]) -> Compilation:
     fallback = {"missed": "an unnamed call", "failed": "the JIT failed to compile it"}
     detail = why.get((number, status), fallback.get(status, ""))
-    return Outcome(number, status, detail, identical=None)
+    return Compilation(number, status, detail, identical=None)
 
 
 def from_details(
     path: Path, why: Mapping[tuple[int, Status], str], sides: int
-) -> Iterator[tuple[tuple[Outcome, ...], str]]:
-    """Each context's outcomes, and the name of its method if the JIT reports one.
+) -> Iterator[tuple[tuple[Compilation, ...], str]]:
+    """Each context's compilations, and the name of its method if the JIT reports one.
 
     Raises KeyError or ValueError where the file lacks a column or is cut short.
     """
     for row in _rows(path):
         cells = {name.lower(): value for name, value in row.items()}
-        outcomes = []
+        compilations = []
         for prefix in ("Base ", "Diff ") if sides == 2 else ("",):
             own = {
                 name.removeprefix(prefix): value
@@ -68,8 +68,8 @@ def from_details(
             metrics = dict(_metrics(own))
             status = _STATUSES[cells[f"{prefix}result".lower()]]
             size = metrics.get("ActualCodeBytes") or cells.get(f"{prefix}size".lower(), 0)
-            outcomes.append(
-                outcome(int(cells["context"]), status, why)._replace(
+            compilations.append(
+                compilation(int(cells["context"]), status, why)._replace(
                     tier="MinOpts" if cells.get("minopts") == "True" else "FullOpts",
                     code_bytes=int(size),
                     code_digest=int(prefix == "Diff " and cells["has diff"] == "True"),
@@ -77,7 +77,7 @@ def from_details(
                     metrics=metrics,
                 )
             )
-        yield tuple(outcomes), cells.get("method full name", "")
+        yield tuple(compilations), cells.get("method full name", "")
 
 
 def code_sizes(path: Path) -> dict[int, int]:

@@ -1,4 +1,4 @@
-"""Runs upstream's `superpmi` on a list of contexts, and gives each an outcome whatever happens.
+"""Runs upstream's `superpmi` on a list of contexts, and gives each a compilation whatever happens.
 
 Its own parallel mode is not used: that loses a whole child's work to one crash, and does not quote.
 """
@@ -13,13 +13,13 @@ from spmi.engines import valgrind
 from spmi.engines.core_root import results
 from spmi.engines.core_root.layout import DISASSEMBLER, CoreRoot
 from spmi.engines.core_root.tool_folder import ToolFolder
-from spmi.engines.replay_types import Outcome, ReplaySetup, Status
+from spmi.engines.replay_types import Compilation, ReplaySetup, Status
 from spmi.executors.local import Runner
 from spmi.support.console import command_line
 from spmi.support.errors import SpmiError, UsageError, VersionError
 from spmi.support.processes import ToolOutput, run_tool
 
-Row = tuple[Outcome, ...]  # one context, on one side or on two
+Row = tuple[Compilation, ...]  # one context, on one side or on two
 
 _SECONDS_PER_CONTEXT = 0.05
 _HOPELESS_CRASHES = 20
@@ -60,8 +60,8 @@ class Superpmi:
 
     def replay(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> list[Row]:
         if self._verdict:  # else each context would cost two processes
-            untried = (Outcome(n, "failed", self._verdict, identical=None) for n in numbers)
-            return [(outcome,) * len(sides) for outcome in untried]
+            untried = (Compilation(n, "failed", self._verdict, identical=None) for n in numbers)
+            return [(compilation,) * len(sides) for compilation in untried]
         try:
             rows = self._attempt(numbers, sides)
         except _CrashError as crash:
@@ -77,20 +77,24 @@ class Superpmi:
             self._crashes += 1
         if self._crashes >= _HOPELESS_CRASHES:
             self._verdict = f"{crash}, in every context until spmi stopped trying"
-        failed = Outcome(number, "failed", crash, identical=None)
+        failed = Compilation(number, "failed", crash, identical=None)
         if len(sides) == 1:
             return (failed,)
         alone = tuple(self.replay([number], [setup])[0][0] for setup in sides)
-        return alone if any(outcome.status == "failed" for outcome in alone) else (failed, failed)
+        return (
+            alone
+            if any(compilation.status == "failed" for compilation in alone)
+            else (failed, failed)
+        )
 
     def listing(self, number: int, setup: ReplaySetup) -> Row:
         """A JIT does not mark where one context's output ends, so each gets a process."""
         with self.folder.passing_input() as data:
             file = data.with_suffix(".dasm")
             printing = {**_LISTING, **setup.implied, _LISTING_FILE: str(file)}
-            ((outcome,),) = self.replay([number], [attrs.evolve(setup, implied=printing)])
+            ((compilation,),) = self.replay([number], [attrs.evolve(setup, implied=printing)])
             text = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
-        return (outcome._replace(listing=text),)
+        return (compilation._replace(listing=text),)
 
     def _attempt(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> list[Row]:
         try:
@@ -138,8 +142,8 @@ class Superpmi:
                 status = "succeeded"
             elif (number, "missed") in why:
                 status = "missed"
-            outcome = results.outcome(number, status, why)
-            rows.append((outcome._replace(code_bytes=sizes.get(number, 0)),))
+            compilation = results.compilation(number, status, why)
+            rows.append((compilation._replace(code_bytes=sizes.get(number, 0)),))
         return _checked(rows, done)
 
     def _differing(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> set[int]:
@@ -177,7 +181,7 @@ class Superpmi:
         if sides[0].ignores_recorded_options:
             switches.append("-ignoreStoredConfig")
         for flag, setup in zip(("-jitoption", "-jit2option"), sides, strict=False):
-            for name, value in {**setup.implied, **setup.options}.items():
+            for name, value in setup.all_options.items():
                 switches += [flag, "force", f"{name}={value}"]  # else a recorded value would win
         return switches
 
@@ -259,7 +263,7 @@ def _raise_unless_it_ran(done: ToolOutput, expected: int) -> None:
 
 
 def _checked(rows: list[Row], done: ToolOutput) -> list[Row]:
-    names_one = any(outcome.status == "failed" for row in rows for outcome in row)
+    names_one = any(compilation.status == "failed" for row in rows for compilation in row)
     if done.ending.code == 1 and not names_one:
         raise _unaccounted(done, "reported errors, but named no context")
     return rows

@@ -1,0 +1,439 @@
+"""The result of a comparison as plain data. Every form of report is drawn from this alone."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+import attrs
+
+from spmi import __version__
+from spmi.compare.heat import SampleShare, method_key
+from spmi.compare.pairs import Identity, Pair
+from spmi.listing.x64 import COUNTS
+from spmi.mch.header import UNOPTIMIZED_TIERS
+from spmi.replay.failures import Failure, commonest_first
+from spmi.replay.partition import Share
+from spmi.support.both import Both
+from spmi.support.console import percent
+
+FORMAT_VERSION = 2
+PART_FORMAT_VERSION = 4  # a release that knows no partitions would take one for the whole
+_STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
+ReportKind = Literal["asmdiffs", "tpdiff", "metricdiff"]
+GROUPS = ("MinOpts", "FullOpts")
+
+# The chart's bars, by the size of a change in percent. Equal sizes have a bar of their own.
+BUCKET_EDGES = (1, 2, 5, 10, 20, 50)
+BUCKETS = 2 * len(BUCKET_EDGES) + 3
+
+
+def group_of(tier: str | None) -> str:
+    return "MinOpts" if tier in UNOPTIMIZED_TIERS else "FullOpts"
+
+
+def bucket(base_bytes: int, diff_bytes: int) -> int:
+    middle = BUCKETS // 2
+    if base_bytes == diff_bytes:
+        return middle
+    step = 1 + bisect.bisect(BUCKET_EDGES, percent(abs(diff_bytes - base_bytes), base_bytes))
+    return middle + (step if diff_bytes > base_bytes else -step)
+
+
+def add_fields(total: Totals | Metric, part: Totals | Metric) -> None:
+    for name, value in attrs.asdict(part).items():
+        setattr(total, name, getattr(total, name) + value)
+
+
+@attrs.define
+class Totals:
+    """Sizes count only the contexts that both sides compiled."""
+
+    contexts: int = 0
+    compared: int = 0
+    approximate: int = 0
+    missed: int = 0
+    missed_by_base: int = 0
+    missed_by_diff: int = 0
+    failed: int = 0
+    unsure: int = 0
+    only_in_base: int = 0
+    only_in_diff: int = 0
+    ambiguous: int = 0
+    noisy: int = 0  # set aside, as they differ between the base and its control too
+    diffs: int = 0
+    improvements: int = 0
+    regressions: int = 0
+    base_bytes: int = 0
+    diff_bytes: int = 0
+    bytes_saved: int = 0
+    bytes_added: int = 0
+
+    def add(self, pair: Pair) -> None:
+        base, diff = pair.sides
+        self.contexts += 1
+        if pair.kind in ("same", "changed"):
+            delta = diff.code_bytes - base.code_bytes if pair.kind == "changed" else 0
+            self.compared += 1
+            self.approximate += base.approximate or diff.approximate
+            self.base_bytes += base.code_bytes
+            self.diff_bytes += base.code_bytes + delta
+        if pair.kind == "changed":
+            self.diffs += 1
+            self.improvements += delta < 0
+            self.regressions += delta > 0
+            self.bytes_saved += max(0, -delta)
+            self.bytes_added += max(0, delta)
+        elif pair.kind == "missed":
+            self.missed += 1
+            self.missed_by_base += base.status == "missed"
+            self.missed_by_diff += diff.status == "missed"
+        elif pair.kind == "unpaired" and pair.lacks != "certainty":
+            self.only_in_base += pair.diff is None
+            self.only_in_diff += pair.base is None
+        elif pair.kind != "same":
+            self.failed += pair.kind == "failed"
+            self.unsure += pair.kind == "unsure"
+            self.noisy += pair.kind == "noise"
+            self.ambiguous += pair.kind == "unpaired"
+
+    @classmethod
+    def of(cls, parts: Iterable[Totals]) -> Totals:
+        total = cls()
+        for part in parts:
+            add_fields(total, part)
+        return total
+
+    @property
+    def delta(self) -> int:
+        return self.diff_bytes - self.base_bytes
+
+    @property
+    def percent(self) -> float:
+        return percent(self.delta, self.base_bytes)
+
+    @property
+    def same_size(self) -> int:
+        return self.diffs - self.improvements - self.regressions
+
+    @property
+    def missed_by_both(self) -> int:
+        return self.missed_by_base + self.missed_by_diff - self.missed
+
+    @property
+    def unpaired(self) -> int:
+        return self.only_in_base + self.only_in_diff + self.ambiguous
+
+    @property
+    def missed_percent(self) -> float:
+        return percent(self.missed, self.contexts)
+
+
+@attrs.define
+class Metric:
+    """Sums over the compared contexts, and what it takes for a geometric mean over the diffs."""
+
+    base: float = 0.0
+    diff: float = 0.0
+    log_ratios: float = 0.0
+    diffs: int = 0
+
+    def add(self, base: float, diff: float, differs: bool) -> None:
+        self.base += base
+        self.diff += diff
+        if differs:
+            ratio = math.log(max(1, diff) / max(1, base))
+            self.log_ratios += round(ratio * _STEPS) / _STEPS
+            self.diffs += 1
+
+    @property
+    def percent(self) -> float:
+        return 100 * (self.diff - self.base) / self.base if self.base else 0.0
+
+    @property
+    def geomean_percent(self) -> float:
+        return 100 * math.expm1(self.log_ratios / self.diffs) if self.diffs else 0.0
+
+
+@attrs.frozen(kw_only=True)
+class ComparedJit:
+    jit: str
+    sha256: str
+    options: Mapping[str, str]
+    unread_options: Sequence[str] = ()
+
+
+@attrs.frozen(kw_only=True)
+class ComparedRecording:
+    """Which collection, exactly."""
+
+    path: str
+    sha256: str
+    jit_ee_version: str | None
+    runtime: str | None
+    jit_options: Mapping[str, str]  # those that the user recorded it with
+    partial: bool
+    may_have_profiles: bool = True
+    replayed_by: str | None = None  # for one of two recordings: the SHA-256 of its JIT
+    overridden: Sequence[str] = ()  # a sentence for each setting of the program that did not hold
+
+
+@attrs.frozen(kw_only=True)
+class Inlined:
+    added: Sequence[str]
+    removed: Sequence[str]
+
+
+@attrs.frozen(kw_only=True)
+class Change:
+    """A context whose code changed. Only the top ones have listings."""
+
+    context: int
+    diff_context: int  # another only where two collections are compared
+    name: str
+    tier: str | None
+    base_bytes: int
+    diff_bytes: int
+    approximate: bool
+    score: int = 0  # the change in the metric that ranks, in millionths
+    assembly: str | None = None
+    il_changed: bool | None = None
+    samples: int | None = None
+    namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
+    inlined: Inlined | None = None
+    counts: Mapping[str, Sequence[int]] | None = None  # the base's and the diff's
+    why: Sequence[str] = ()
+    base_listing: str | None = None
+    diff_listing: str | None = None
+
+    @classmethod
+    def of(cls, pair: Pair, metric: str | None, share: SampleShare | None) -> Change:
+        base, diff = pair.sides
+        moved = diff.all_metrics.get(metric, 0) - base.all_metrics.get(metric, 0) if metric else 0
+        return cls(
+            context=base.number,
+            diff_context=diff.number,
+            name=pair.method.name or f"context {base.number}",
+            assembly=pair.method.assembly,
+            tier=pair.method.tier,
+            base_bytes=base.code_bytes,
+            diff_bytes=diff.code_bytes,
+            approximate=base.approximate or diff.approximate,
+            score=round(1e6 * moved),
+            il_changed=pair.il_changed,
+            samples=share.samples if share else None,
+            namesakes=share.namesakes if share else 0,
+        )
+
+    def named(self, method: Identity) -> Change:
+        name = method.name or self.name
+        return attrs.evolve(self, name=name, assembly=method.assembly, tier=method.tier)
+
+    def rank(self, count: str | None) -> tuple[int, int, int]:
+        """The lowest goes first: by how far that count moved, by samples, and then by size."""
+        base, diff = (self.counts or {}).get(count or "", (0, 0))
+        return -abs(diff - base), -(self.samples or 0), -abs(self.delta)
+
+    def leads(self, count: str | None) -> bool:
+        """Whether that count, or with none a profile, puts it ahead of the merely large."""
+        moved, samples, _ = self.rank(count)
+        return bool(moved if count else samples)
+
+    @property
+    def listings(self) -> Both[str]:
+        return Both(self.base_listing or "", self.diff_listing or "")
+
+    @property
+    def delta(self) -> int:
+        return self.diff_bytes - self.base_bytes
+
+    @property
+    def percent(self) -> float:
+        return percent(self.delta, self.base_bytes)
+
+
+@attrs.frozen(kw_only=True)
+class Miss:
+    context: int
+    name: str
+    call: str
+
+
+@attrs.frozen(kw_only=True)
+class Unsure:
+    context: int
+    name: str
+
+
+@attrs.frozen(kw_only=True)
+class Pairing:
+    """What only a comparison of two recordings has."""
+
+    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next
+    removed: Sequence[str] = ()
+    edits: int = 0  # diffs in which the method's own IL changed for certain
+    is_tiered: bool
+    has_two_jits: bool  # or one JIT under two sets of settings
+    has_two_builds: bool
+    noise: int | None  # methods that differ between the base and its control, if there is one
+    only_in_control: int  # those of them that do not differ in the diff
+
+
+@attrs.frozen(kw_only=True)
+class StoredPairs:
+    """Those of one partition, as compare/parts.py packs them, and what it knows of marks."""
+
+    blocks: Sequence[str] = ()
+    agreed_marks: Sequence[int] = ()
+    disputed_marks: Sequence[int] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Cost:
+    """Each round's total for both sides."""
+
+    base: Sequence[int]
+    diff: Sequence[int]
+
+
+@attrs.frozen(kw_only=True)
+class CollectionReport:
+    name: str
+    sources: Sequence[ComparedRecording]  # one, or the base's, the diff's and perhaps the control's
+    groups: Mapping[str, Totals] = attrs.Factory(dict)
+    missed_calls: Mapping[str, int] = attrs.Factory(dict)
+    misses: Sequence[Miss] = ()  # the first few
+    unsure: Sequence[Unsure] = ()  # likewise
+    marks_checked: bool = False  # otherwise nothing is known of how many are unsure
+    pairs: StoredPairs | None = None  # a partition's, unless it is of format version 3
+    pairing: Pairing | None = None
+    failures: Sequence[Failure] = ()
+    histogram: Sequence[int] = ()
+    methods: Sequence[Change] = ()  # the hottest and then the largest first; a cap applies
+    costs: Mapping[str, Cost] = attrs.Factory(dict)  # by group
+    metrics: Mapping[str, Metric] = attrs.Factory(dict)
+    listing_commands: Sequence[str] = ()  # the base's and the diff's, which lack only a context
+
+    def totals(self, group: str = "Overall") -> Totals:
+        return Totals.of(self.groups.values()) if group == "Overall" else self.groups[group]
+
+
+@attrs.frozen(kw_only=True)
+class Ranking:
+    """Which of the changes a report lists, and which of those get a listing."""
+
+    top: int  # listings, for each collection
+    limit: int  # changes, for each collection
+    metric: str | None = None  # one that the JIT reports, or a count of the listings
+
+    @property
+    def count(self) -> str | None:
+        return self.metric if self.metric in COUNTS else None
+
+
+@attrs.frozen(kw_only=True)
+class PartOfWork:
+    """What the report of one partition has beyond a whole one."""
+
+    of: Share
+    choice: Ranking
+    must_be_same: bool = False  # the join then fails unless the whole is
+    tag: str = ""
+    folder: str  # its own, which the next two speak of
+    remedy: str = ""  # these two hold if the whole leaves something open
+    advice: Sequence[str] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Report:
+    kind: ReportKind
+    spmi_version: str = __version__
+    base: ComparedJit
+    diff: ComparedJit
+    command: str
+    collections: Sequence[CollectionReport]
+    meter: str | None = None
+    shown_metrics: Sequence[str] = ()
+    max_missed_percent: float | None = None
+    unpaired_collections: Sequence[str] = ()
+    remedy: str = ""  # for what the comparison left open
+    advice: Sequence[str] = ()  # the commands that `remedy` speaks of, to be run in turn
+    samples: int | None = None  # of the profile, if there is one
+    ranking_count: str | None = None  # one of a method's `counts`
+    part: PartOfWork | None = None
+    is_sum_of_shares: bool = False  # of partitions that carried no pairs
+
+    def totals(self, group: str = "Overall") -> Totals:
+        return Totals.of(collection.totals(group) for collection in self.collections)
+
+    @property
+    def idle_options(self) -> list[str]:
+        """Those that had no effect on any side that was given them."""
+        sides = (self.base, self.diff)
+        effective = {name for s in sides for name in s.options if name not in s.unread_options}
+        unread = dict.fromkeys(name for side in sides for name in side.unread_options)
+        return [name for name in unread if name not in effective]
+
+    @property
+    def marks_checked(self) -> bool:
+        return all(collection.marks_checked for collection in self.collections)
+
+    @property
+    def pairings(self) -> list[Pairing]:
+        return [collection.pairing for collection in self.collections if collection.pairing]
+
+    @property
+    def added(self) -> list[str]:
+        return [name for pairing in self.pairings for name in pairing.added]
+
+    @property
+    def removed(self) -> list[str]:
+        return [name for pairing in self.pairings for name in pairing.removed]
+
+    @property
+    def noise(self) -> int | None:
+        known = [pairing.noise for pairing in self.pairings if pairing.noise is not None]
+        return sum(known) if known else None
+
+    @property
+    def changes(self) -> list[Change]:
+        changes = [change for collection in self.collections for change in collection.methods]
+        return sorted(changes, key=lambda change: change.rank(self.ranking_count))
+
+    @property
+    def changed_samples(self) -> int | None:
+        """Namesakes have the same samples, which count once."""
+        hot = {method_key(each.name): each.samples for each in self.changes if each.samples}
+        return None if self.samples is None else sum(hot.values())
+
+    @property
+    def counts(self) -> dict[str, tuple[int, int]]:
+        """Sums over the changed methods that have them."""
+        sums: dict[str, tuple[int, int]] = {}
+        for change in self.changes:
+            for name, (base, diff) in (change.counts or {}).items():
+                base_sum, diff_sum = sums.get(name, (0, 0))
+                sums[name] = (base_sum + base, diff_sum + diff)
+        return sums
+
+    @property
+    def missed_calls(self) -> dict[str, int]:
+        calls: Counter[str] = Counter()
+        for collection in self.collections:
+            calls += Counter(collection.missed_calls)
+        return commonest_first(calls)
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        totals: dict[str, Metric] = defaultdict(Metric)
+        for collection in self.collections:
+            for name, metric in collection.metrics.items():
+                add_fields(totals[name], metric)
+        return dict(totals)
+
+    @property
+    def failures(self) -> list[Failure]:
+        return [failure for collection in self.collections for failure in collection.failures]

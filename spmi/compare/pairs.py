@@ -1,0 +1,60 @@
+"""A pair is one context on both sides. Every comparison is a stream of them."""
+
+from typing import Literal, NamedTuple, Self
+
+from spmi.engines.replay_types import Compilation
+from spmi.mch.header import ContextInfo
+from spmi.mch.names import public_name
+
+Kind = Literal["same", "changed", "noise", "missed", "failed", "unsure", "unpaired"]
+Lack = Literal["method", "tier", "certainty"]  # why a context has no partner
+
+
+class Identity(NamedTuple):
+    name: str = ""
+    assembly: str | None = None
+    tier: str | None = None
+
+    @classmethod
+    def of(cls, info: ContextInfo, *, shows_values: bool = False) -> Self:
+        name = info.name if shows_values else public_name(info)
+        return cls(name or "", info.assembly, info.tier)
+
+
+class Pair(NamedTuple):
+    """A side is absent only if the kind is "unpaired" or "noise"."""
+
+    kind: Kind
+    base: Compilation | None
+    diff: Compilation | None
+    il_changed: bool | None = False
+    is_edit: bool = False  # its IL changed, and the two are beyond doubt one method
+    lacks: Lack | None = None
+    method: Identity = Identity()  # mostly left empty, as few pairs are ever named
+
+    @classmethod
+    def of(
+        cls,
+        base: Compilation,
+        diff: Compilation,
+        il_changed: bool | None = False,
+        is_edit: bool = False,
+    ) -> Self:
+        kind: Kind = "missed"
+        if base.status == diff.status == "succeeded":
+            kind = "same" if base.code_digest == diff.code_digest else "changed"
+        elif "failed" in (base.status, diff.status):
+            kind = "failed"
+        return cls(kind, base, diff, il_changed, is_edit)
+
+    @property
+    def sides(self) -> tuple[Compilation, Compilation]:
+        """The one that is there stands in for an absent one."""
+        base, diff = self.base or self.diff, self.diff or self.base
+        assert base is not None
+        assert diff is not None
+        return base, diff
+
+    @property
+    def context(self) -> int:
+        return self.sides[0].number

@@ -1,0 +1,154 @@
+"""A partition's report carries its pairs, and `summarize` counts those as one machine would."""
+
+import base64
+import itertools
+import json
+import os
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from spmi.compare import rank, verdict
+from spmi.compare.heat import SampleShare
+from spmi.compare.marks import MarkLedger, depends_on_marks
+from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
+from spmi.compare.pairs import Identity, Pair
+from spmi.compare.tally import Tally
+from spmi.engines.replay_types import Compilation, Marks
+from spmi.support.console import command_line, split_command
+
+_PAIRS_IN_A_BLOCK = 4096
+# What is stored of a compilation, before its marks. A change to this is a new format version.
+_STORED = [
+    "number",
+    "status",
+    "detail",
+    "tier",
+    "approximate",
+    "code_bytes",
+    "data_bytes",
+    "gc_bytes",
+    "metrics",
+]
+
+
+@attrs.define
+class PairWriter:
+    identify: Callable[[Sequence[int]], Mapping[int, Identity]]  # contexts of the base
+    _blocks: list[str] = attrs.Factory(list)
+
+    def keep(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Passes them on."""
+        pairs = iter(pairs)
+        while block := list(itertools.islice(pairs, _PAIRS_IN_A_BLOCK)):
+            methods = self.identify([pair.context for pair in block if _may_be_named(pair)])
+            rows = [_row(pair, methods) for pair in block]
+            text = json.dumps(rows, separators=(",", ":"))
+            self._blocks.append(base64.b64encode(zlib.compress(text.encode())).decode())
+            yield from block
+
+    def finish(self, ledger: MarkLedger) -> StoredPairs:
+        agreed, disputed = sorted(ledger.agreed), sorted(ledger.disputed)
+        return StoredPairs(blocks=self._blocks, agreed_marks=agreed, disputed_marks=disputed)
+
+
+def _may_be_named(pair: Pair) -> bool:
+    return pair.kind in ("changed", "missed", "unsure") or depends_on_marks(pair)
+
+
+def _row(pair: Pair, methods: Mapping[int, Identity]) -> list[object]:
+    def side(compilation: Compilation) -> list[object]:
+        marks = compilation.marks._replace(set=()) if depends_on_marks(pair) else [True]
+        return [*(getattr(compilation, name) for name in _STORED), marks]
+
+    method = methods[pair.context] if _may_be_named(pair) else pair.method
+    sides = [each and side(each) for each in (pair.base, pair.diff)]
+    return [pair.kind, *sides, pair.il_changed, pair.is_edit, pair.lacks, method]
+
+
+def _read(stored: StoredPairs) -> Iterator[Pair]:
+    def side(values: Any) -> Compilation:
+        *fields, marks = values
+        return Compilation(**dict(zip(_STORED, fields, strict=True)), marks=Marks(*marks))
+
+    for block in stored.blocks:
+        for row in json.loads(zlib.decompress(base64.b64decode(block))):
+            kind, base, diff, il_changed, is_edit, lacks, method = row
+            sides = base and side(base), diff and side(diff)
+            yield Pair(kind, *sides, il_changed, is_edit, lacks, Identity(*method))
+
+
+def whole_report(parts: Sequence[Report], folder: Path) -> tuple[Report, list[Sequence[Change]]]:
+    """`parts` are in order. Also returns each collection's changes whose listings go into files."""
+    first = parts[0]
+    assert first.part is not None
+    rows = zip(*(part.collections for part in parts), strict=True)
+    has_samples = first.samples is not None
+    wholes = [_whole_collection(row, first.part.choice, has_samples=has_samples) for row in rows]
+    shown = dict.fromkeys(name for part in parts for name in part.shown_metrics)
+    collections = [collection for collection, _ in wholes]
+    report = attrs.evolve(first, collections=collections, shown_metrics=list(shown), part=None)
+    return _with_advice(report, parts, folder), [top for _, top in wholes]
+
+
+def _whole_collection(
+    parts: Sequence[CollectionReport], ranking: Ranking, *, has_samples: bool
+) -> tuple[CollectionReport, Sequence[Change]]:
+    stored = [part.pairs or StoredPairs() for part in parts]
+    ledger = MarkLedger(
+        agreed={mark for each in stored for mark in each.agreed_marks},
+        disputed={mark for each in stored for mark in each.disputed_marks},
+    )
+    known = {change.context: change for part in parts for change in part.methods}
+    samples = {n: SampleShare(each.samples or 0, each.namesakes) for n, each in known.items()}
+    tally = Tally(ranking, samples if has_samples else None)
+    tally.add_all(ledger.decide(pair for each in stored for pair in _read(each)))
+    failures = [failure for part in parts for failure in part.failures]
+    about = attrs.evolve(
+        parts[0],
+        pairs=None,
+        pairing=_whole_pairing([part.pairing for part in parts if part.pairing]),
+        failures=sorted(failures, key=lambda failure: failure.context),
+    )
+
+    def explain(changes: Sequence[Change], with_listings: bool) -> Iterable[Change]:
+        explained = (known[change.context] for change in changes)
+        return explained if with_listings else map(rank.without_listings, explained)
+
+    report = tally.report(about)
+    chosen = rank.choose(ranking, report.methods, explain)
+    return attrs.evolve(report, methods=chosen.changes), chosen.top
+
+
+def _whole_pairing(parts: Sequence[Pairing]) -> Pairing | None:
+    if not parts:
+        return None
+    noise = [part.noise for part in parts if part.noise is not None]
+    return attrs.evolve(
+        parts[0],
+        is_tiered=any(part.is_tiered for part in parts),
+        has_two_builds=any(part.has_two_builds for part in parts),
+        noise=sum(noise) if noise else None,
+        only_in_control=sum(part.only_in_control for part in parts),
+    )
+
+
+def _with_advice(report: Report, parts: Sequence[Report], folder: Path) -> Report:
+    """That of the partition whose doubts are closest to those of the whole."""
+
+    def kinds(of: Report) -> set[str]:
+        return verdict.curable_doubts(of) - {"partition"}
+
+    if not kinds(report):
+        return attrs.evolve(report, remedy="", advice=())
+    part = min(parts, key=lambda each: len(kinds(each) ^ kinds(report))).part
+    assert part is not None
+
+    def moved(text: str) -> str:
+        return text.replace(part.folder + os.sep, str(folder) + os.sep)
+
+    advice = [command_line(*map(moved, split_command(command))) for command in part.advice]
+    return attrs.evolve(report, remedy=moved(part.remedy), advice=advice)

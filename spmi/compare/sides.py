@@ -1,0 +1,95 @@
+"""What is compared: each side as it was asked for, and as it was found."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.engines.replay_types import ReplaySetup
+from spmi.mch.collection import Collection
+from spmi.replay.partition import Partition
+from spmi.support.both import Both
+from spmi.support.commands import SpmiCommand
+
+
+@attrs.frozen(kw_only=True)
+class SideSpec:
+    """Each field is filled by the flag of its name, with -base_ or -diff_ in front."""
+
+    directory: Path | None = None
+    runtime: str | None = None
+    jit_path: Path | None = None
+    jit_options: Mapping[str, str] = attrs.Factory(dict)
+    mch_files: Sequence[Path] = ()
+
+
+def add_sides(command: SpmiCommand, sides: Both[SideSpec]) -> SpmiCommand:
+    """The flags for their JITs and options."""
+    for label, side in sides.named().items():
+        command.add_given(f"-{label}_jit_path", side.jit_path)
+        command.add_options(f"-{label}_jit_option", side.jit_options)
+    return command
+
+
+@attrs.frozen
+class Side:
+    collection: Collection
+    numbers: Sequence[int]
+    setup: ReplaySetup
+    has_named_jit: bool  # or else the usual one; for one of two recordings, that which recorded it
+
+    @property
+    def spec(self) -> SideSpec:
+        """What asks for its JIT and options again."""
+        path = self.setup.jit.path if self.has_named_jit else None
+        return SideSpec(jit_path=path, jit_options=self.setup.options)
+
+    @property
+    def is_as_recorded(self) -> bool:
+        return self.spec == SideSpec()
+
+
+@attrs.frozen
+class Comparison:
+    """That of one collection, or of two recordings of one workload."""
+
+    name: str  # no other in its report has it
+    sides: Both[Side]
+    control: Side | None = None  # a second recording of the base
+    partition: Partition | None = None  # the share that is compared here
+
+    @property
+    def setups(self) -> Both[ReplaySetup]:
+        return self.sides.map(lambda side: side.setup)
+
+    @property
+    def recordings(self) -> list[Side]:
+        """One side for each."""
+        if self.is_one_recording:
+            return [self.sides.base]
+        return list(filter(None, [*self.sides, self.control]))
+
+    @property
+    def is_one_recording(self) -> bool:
+        return self.sides.base.collection is self.sides.diff.collection
+
+    @property
+    def has_one_jit(self) -> bool:
+        """Both sides have the same JIT, with the same options."""
+        base, diff = self.setups
+        return (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options)
+
+    @functools.cached_property
+    def is_one_workload_with_other_options(self) -> bool:
+        base, diff = (side.collection.manifest for side in self.sides)
+        if not (base and diff and base.rerun and diff.rerun):
+            return False
+        return base.rerun.flags == diff.rerun.flags and base.jit_options != diff.jit_options
+
+    @property
+    def has_two_jits_or_settings(self) -> bool:
+        """The settings that two recordings were made with count too."""
+        manifests = filter(None, (side.collection.manifest for side in self.sides))
+        settings = [(each.collection_type, each.jit_options, each.runtime) for each in manifests]
+        return not self.has_one_jit or any(each != settings[0] for each in settings)

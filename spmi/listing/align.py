@@ -1,0 +1,56 @@
+"""Aligns a method's two listings. Every form of report shows the lines that this finds changed."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from spmi.support.both import Both
+
+CONTEXT_LINES = 3
+_LABEL = re.compile(r"G_M\d+_IG\d+")
+_LARGEST_TABLE = 10**9  # bits, one for each pair of lines
+
+
+class Run(NamedTuple):
+    """Neighbouring lines that all changed, or that all did not."""
+
+    is_changed: bool
+    base: Sequence[str]
+    diff: Sequence[str]
+
+
+def align(listings: Both[str]) -> list[Run]:
+    """All of their lines."""
+    lines = listings.map(str.splitlines)
+    # One new block renumbers every label after it, which is no change worth showing.
+    keys = listings.map(lambda text: _LABEL.sub("", text).splitlines())
+    base, diff = lines if keys.base == keys.diff else keys
+    if len(base) * len(diff) > _LARGEST_TABLE:
+        return [Run(base != diff, *lines)]
+    from rapidfuzz.distance import Indel  # absent from Helix work items, which show no listing
+
+    runs = []
+    steps = Indel.opcodes(base, diff)
+    for is_changed, group in itertools.groupby(steps, lambda step: step.tag != "equal"):
+        first, *rest = group
+        last = rest[-1] if rest else first
+        before = lines.base[first.src_start : last.src_end]
+        runs.append(Run(is_changed, before, lines.diff[first.dest_start : last.dest_end]))
+    return runs
+
+
+def hunks(listings: Both[str]) -> Iterator[list[Run]]:
+    """The changed lines, with a few others around them."""
+    runs = align(listings)
+    hunk: list[Run] = []
+    for index, run in enumerate(runs):
+        is_last = index == len(runs) - 1
+        if run.is_changed or (hunk and not is_last and len(run.base) <= 2 * CONTEXT_LINES):
+            hunk.append(run)
+            continue
+        if hunk:
+            yield [*hunk, Run(False, run.base[:CONTEXT_LINES], run.diff[:CONTEXT_LINES])]
+        hunk = [] if is_last else [Run(False, run.base[-CONTEXT_LINES:], run.diff[-CONTEXT_LINES:])]
+    if hunk:
+        yield hunk

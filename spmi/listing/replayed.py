@@ -1,0 +1,55 @@
+"""Replays a few contexts for their listings, and for what the JIT decided."""
+
+from collections.abc import Iterator, Sequence
+
+import attrs
+
+from spmi.engines.interface import Engine
+from spmi.engines.options import wants_raw_listings
+from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.listing.names import with_names, without_addresses
+from spmi.listing.x64 import diffable, without_offsets
+from spmi.mch.collection import Collection
+from spmi.support.console import log
+from spmi.support.errors import SpmiError
+
+_CURE = "Leave out JitStdOutFile and the JitDisasm options, or use a JIT that can print its code."
+
+
+def listed(
+    engine: Engine, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+) -> Iterator[Compilation]:
+    """Each has a diffable listing, with a name for each address where the engine knows them."""
+    has_warned = False
+    for compilation in engine.replay(collection, numbers, engine.for_listings(setup)):
+        if compilation.code_bytes and not (compilation.listing.strip() or has_warned):
+            where = f"context {compilation.number} of {collection.path}"
+            if setup.portable:
+                raise SpmiError(f"the JIT printed no listing for {where}", _CURE)
+            log.warning("the JIT printed no listing for %s. %s", where, _CURE)
+            has_warned = True
+        yield compilation._replace(listing=_named(compilation, setup))
+
+
+def _named(compilation: Compilation, setup: ReplaySetup) -> str:
+    listing, meaning = compilation.listing, compilation.meaning
+    if meaning is None:
+        return listing
+    if not setup.portable:
+        return with_names(listing, meaning, str if wants_raw_listings(setup) else diffable)
+    # Between two recordings a large constant may be all that changed, so there it stays.
+    return with_names(
+        listing, meaning, lambda raw: without_addresses(without_offsets(raw), meaning)
+    )
+
+
+def printed(
+    engine: Engine, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+) -> Iterator[Compilation]:
+    """Each has its listing as the JIT prints it, and a name beside each address."""
+    setup = attrs.evolve(setup, listings=True, meanings=True)
+    for compilation in engine.replay(collection, numbers, setup):
+        if compilation.meaning:
+            yield compilation._replace(listing=with_names(compilation.listing, compilation.meaning))
+        else:
+            yield compilation

@@ -1,0 +1,111 @@
+"""All that spmi knows of the text of x64 code."""
+
+import re
+from collections import Counter
+
+from spmi.listing.names import DIFFABLE_NUMBER
+
+COUNTS = ("calls", "allocations", "bounds_checks", "frame_bytes")
+
+_OPERANDS = r" +([^;\s][^;\n]*)"
+_LABEL = re.compile(r"\n(G_M\d+_IG\d+):")
+_INSTRUCTION = re.compile(r"\n +([a-z][\w.]*)" + _OPERANDS)
+_JUMP = re.compile(r"\n +j[\w.]*" + _OPERANDS)
+_CALL = re.compile(r"\n +(?:call|tail\.jmp)" + _OPERANDS)
+_ALLOCATES = re.compile(r"CORINFO_HELP_(NEW|BOX)|System\.String:(\.ctor|FastAllocateString)")
+_OUT_OF_BOUNDS = "CORINFO_HELP_RNGCHKFAIL"
+_RESERVES = re.compile(r"(?:sub rsp, |lea r11, \[rsp-)(0x[0-9A-Fa-f]+|\d+)")
+_PUSHED_BYTES = 8
+_HEADER = re.compile(r"^; Emitting \w+ for (?:generic )?X64\b", re.MULTILINE)
+_OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
+_CASE = re.compile(r"\tdd\t[0-9A-F]{8}h ; case (G_M\d+)(_IG\d+)")
+_RELOCATION = re.compile(r"\(reloc 0x[0-9a-f]+\)")
+_IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
+_DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
+_MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
+_CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
+# A class is loaded into a register, and the method table of an object is compared with it.
+_GUARD = re.compile(
+    r"mov +(\w+), \w+  ; (.+)\n(?:.*\n){0,2}? +cmp +(?:qword ptr \[\w+\]|\w+), \1$", re.MULTILINE
+)
+# Through a vtable or a stub. A listing names the method there too.
+_VIRTUAL_TARGET = re.compile(r"\[r(?:\w+\+\w+|11)\][^,\s].*")
+
+
+def count_listing(listing: str) -> dict[str, int] | None:
+    """None if it is of another instruction set."""
+    if not _HEADER.search(listing):
+        return None
+    counts = dict.fromkeys(COUNTS, 0)
+    _, *pieces = _LABEL.split("\n" + listing)
+    blocks = dict(zip(pieces[::2], pieces[1::2], strict=True))
+    jumps = Counter(operands.split()[-1] for operands in _JUMP.findall(listing))
+    for label, block in blocks.items():
+        for call in _CALL.finditer(block):
+            if _OUT_OF_BOUNDS in call[1]:  # optimized code shares one such call among its checks
+                is_first = not _INSTRUCTION.search(block, 0, call.start())
+                counts["bounds_checks"] += max(1, jumps[label] if is_first else 0)
+            else:
+                counts["allocations" if _ALLOCATES.search(call[1]) else "calls"] += 1
+    counts["frame_bytes"] = _frame_bytes(next(iter(blocks.values()), ""))
+    return counts
+
+
+def _frame_bytes(prolog: str) -> int:
+    size = 0
+    for mnemonic, operands in _INSTRUCTION.findall(prolog):
+        if mnemonic == "push":
+            size += _PUSHED_BYTES
+        elif reserved := _RESERVES.match(f"{mnemonic} {operands}"):
+            size += int(reserved[1], 0)
+    return size
+
+
+def guarded_classes(listing: str) -> set[str]:
+    return {found[2] for found in _GUARD.finditer(listing)}
+
+
+def without_virtual_targets(listing: str) -> str:
+    return _VIRTUAL_TARGET.sub("", listing)
+
+
+def frame_offsets(listing: str) -> str:
+    """A pattern for the operands whose numbers are places in the frame."""
+    return rf"\[(?:{'|'.join(_frame_registers(listing))})[+-]\w+\]| rsp, \w+"
+
+
+def without_code_bytes(listing: str) -> str:
+    return _CODE_BYTES.sub("\n       ", listing)
+
+
+def without_offsets(listing: str) -> str:
+    """One longer instruction would change all that follow. Cases count from the prolog's end."""
+    listing = "".join(piece.rstrip(" ") for piece in _OFFSET.split(listing))
+    return _CASE.sub(r"\tdd\t\1\2 - \1_IG02", listing)
+
+
+def _frame_registers(listing: str) -> tuple[str, ...]:
+    return ("rsp", "rbp") if "\n; rbp based frame" in listing else ("rsp",)
+
+
+def diffable(listing: str) -> str:
+    """As with JitDisasmDiffable, which would hide the addresses before they have their names."""
+    frame = _frame_registers(listing)
+
+    def immediate(found: re.Match[str]) -> str:
+        return found[0] if _fits(found[1], bits=18) else f", {DIFFABLE_NUMBER}"
+
+    def memory(found: re.Match[str]) -> str:
+        registers, displacement = found.groups()
+        if registers.startswith(frame) or _fits(displacement, bits=20):
+            return found[0]
+        return f"[{registers}+D1FFAB1EH]" if registers else "[D1FFAB1EH]"
+
+    listing = _RELOCATION.sub("(reloc)", without_offsets(listing))
+    listing = _IMMEDIATE.sub(immediate, listing)
+    return _MEMORY.sub(memory, listing) if _DISPLACEMENT.search(listing) else listing
+
+
+def _fits(number: str, bits: int) -> bool:
+    high_bits = int(number, 16) % 2**64 >> bits
+    return high_bits in (0, 2 ** (64 - bits) - 1)

@@ -1,0 +1,93 @@
+"""One of the shares into which a replay or a diff is divided, for a machine of its own."""
+
+import bisect
+import hashlib
+import itertools
+import json
+import zlib
+from array import array
+from collections.abc import Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.engines.replay_types import ReplaySetup
+from spmi.mch.collection import Collection
+from spmi.mch.names import unnumbered, without_parameters
+from spmi.support.console import some
+from spmi.support.errors import InputError, SpmiError
+
+_MISSING_SHOWN = 1000
+
+
+@attrs.frozen
+class Partition:
+    index: int
+    count: int
+
+    def run_of(self, collection: Collection, numbers: Sequence[int]) -> Sequence[int]:
+        return runs(collection, numbers, self.count)[self.index]
+
+    def families_of(self, collection: Collection, numbers: Sequence[int]) -> list[int]:
+        """Contexts of two recordings that may be partners are in the same partition."""
+        return [
+            info.number
+            for info in collection.describe(numbers)
+            if zlib.crc32(_family(info.name or "")) % self.count == self.index
+        ]
+
+
+def runs(collection: Collection, numbers: Sequence[int], count: int) -> list[Sequence[int]]:
+    """Of neighbours, as those borrow from one another. Their bytes tell how long they take."""
+    ends = array("q", itertools.accumulate(map(collection.size_of, numbers)))
+    total = ends[-1] if ends else 0
+    edges = [bisect.bisect_right(ends, total * edge // count) for edge in range(count + 1)]
+    return [numbers[start:end] for start, end in itertools.pairwise(edges)]
+
+
+def _family(name: str) -> bytes:
+    return without_parameters(unnumbered(name)).encode()
+
+
+@attrs.frozen(kw_only=True)
+class Share:
+    """How a report says which partition it is of."""
+
+    work: str  # the same for all partitions of one replay or diff, on whatever machine
+    partition: Partition
+
+    @classmethod
+    def of(cls, partition: Partition, *facts: object) -> "Share":
+        text = json.dumps(facts, sort_keys=True)
+        return cls(work=hashlib.sha256(text.encode()).hexdigest()[:16], partition=partition)
+
+
+def deciding_facts(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> object:
+    """All that decides the compilations of a replay, and no path."""
+    chosen = hashlib.sha256(array("q", numbers)).hexdigest()
+    return [collection.stated_sha256, chosen, setup.key]
+
+
+def in_order(shares: Sequence[tuple[Share, Path]]) -> list[Path]:
+    """The files of the partitions of one piece of work. Raises unless each is there once."""
+    first, first_path = shares[0]
+    by_index: dict[int, Path] = {}
+    for share, path in shares:
+        if (share.work, share.partition.count) != (first.work, first.partition.count):
+            raise InputError(
+                f"{first_path} and {path} are partitions of different work",
+                "All need the same collections, JITs, flags and -partition_count.",
+            )
+        index = share.partition.index
+        if index in by_index:
+            problem = f"partition {index} is doubled: {by_index[index]} and {path}"
+            raise InputError(problem, "Name each once.")
+        by_index[index] = path
+    total = first.partition.count
+    absent = (str(index) for index in range(total) if index not in by_index)
+    if missing := list(itertools.islice(absent, _MISSING_SHOWN)):
+        raise SpmiError(
+            f"of the {total:,} partitions, the report of {some(missing)} is missing",
+            f"Run it with -partition_index {missing[0]}, and name its report too.",
+        )
+    return [by_index[index] for index in range(total)]

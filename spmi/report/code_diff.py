@@ -1,0 +1,37 @@
+"""The difference between a method's two listings, as text."""
+
+import itertools
+from collections.abc import Iterator
+
+from spmi.compare.model import Change
+from spmi.listing.align import hunks
+
+
+def unified(change: Change) -> Iterator[str]:
+    for hunk in hunks(change.listings):
+        yield "@@"
+        for run in hunk:
+            if run.is_changed:
+                yield from (f"-{line}" for line in run.base)
+                yield from (f"+{line}" for line in run.diff)
+            else:
+                yield from (f" {line}" for line in run.diff)
+
+
+def side_by_side(change: Change, width: int) -> Iterator[str]:
+    """A line that is too long for its half goes on in the next."""
+    half = max(20, (width - 3) // 2)
+    for hunk in hunks(change.listings):
+        yield "@@"
+        for run in hunk:
+            for left, right in itertools.zip_longest(run.base, run.diff):
+                mark = _mark(left, right) if run.is_changed else " "
+                for start in range(0, max(len(left or " "), len(right or " ")), half):
+                    before, after = ((line or "")[start : start + half] for line in (left, right))
+                    yield f"{before:<{half}} {mark} {after}".rstrip()
+
+
+def _mark(left: str | None, right: str | None) -> str:
+    if left is None:
+        return ">"
+    return "<" if right is None else "|"

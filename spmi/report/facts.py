@@ -1,0 +1,74 @@
+"""A report as the keys that --json prints, and that the API's `Diffs` has."""
+
+from typing import Any
+
+import attrs
+
+from spmi.compare import verdict
+from spmi.compare.model import CollectionReport, Report
+from spmi.compare.throughput import METERS, throughput
+from spmi.report import text
+
+_OF_A_CHANGE = (
+    "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
+    "inlined", "counts", "why",
+)  # fmt: skip
+
+
+def render(report: Report, top: int) -> dict[str, Any]:
+    """`top` is the length of its lists of methods."""
+    facts = {
+        "verdict": text.verdict(report),
+        **_totals(report),
+        "missed_percent": report.totals().missed_percent,
+        "missed_calls": report.missed_calls,
+        "failures": report.failures,
+        "base_jit": report.base,
+        "diff_jit": report.diff,
+        "collections": [
+            {"name": each.name, "sources": each.sources, **_totals(each)}
+            for each in report.collections
+        ],
+        "metrics": {name: {"base": m.base, "diff": m.diff} for name, m in report.metrics.items()},
+        "command": report.command,
+        "advice": report.advice,
+    }
+    if report.kind == "asmdiffs":
+        return facts | _of_code(report, top)
+    return facts | _of_cost(report) if report.kind == "tpdiff" else facts
+
+
+def _totals(of: Report | CollectionReport) -> dict[str, Any]:
+    totals = attrs.asdict(of.totals())
+    return totals if of.marks_checked else totals | {"unsure": None}
+
+
+def _of_code(report: Report, top: int) -> dict[str, Any]:
+    changes = report.changes[:top]
+    return {
+        "outcome": verdict.outcome(report),
+        "reasons": [doubt.reason for doubt in verdict.doubts(report)],
+        "remedy": report.remedy or None,
+        "changes": [{key: getattr(change, key) for key in _OF_A_CHANGE} for change in changes],
+        "added": report.added[:top],
+        "removed": report.removed[:top],
+        "noise": report.noise,
+        "unpaired_collections": report.unpaired_collections,
+        "samples": report.samples,
+        "changed_samples": report.changed_samples,
+        "counts": report.counts,
+    }
+
+
+def _of_cost(report: Report) -> dict[str, Any]:
+    measured = throughput(report, report.collections)
+    change = measured and measured.change
+    return {
+        "metric": METERS[report.meter or ""].metric,
+        "measured_with": report.meter,
+        "base": measured and measured.base,
+        "diff": measured and measured.diff,
+        "percent": change and change.percent,
+        "interval": change and (change.low, change.high),
+        "significant": measured and measured.significant,
+    }

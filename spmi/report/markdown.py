@@ -1,0 +1,166 @@
+"""Reports for a pull request, with the sections that readers of upstream's know."""
+
+import itertools
+from collections.abc import Iterator
+
+from spmi.compare.model import GROUPS, Change, CollectionReport, Report, Totals
+from spmi.compare.throughput import throughput
+from spmi.report import text
+from spmi.report.code_diff import unified
+from spmi.support import markup
+from spmi.support.markup import code, details, escape, fenced, table
+
+_SECTIONS = ("Overall", *GROUPS)
+_EXAMPLES = 6  # of each collection
+_EXAMPLE_LINES = 250
+_NAMES_SHOWN = 20
+_SIZE_TITLES = ("Diffs", "Improvements", "Regressions", "Same size", "Bytes saved", "Bytes added")
+_TROUBLE_TITLES = ("Approximate", "Missed by base", "Missed by diff", "Unsure", "Failed")
+_CUT = "Some parts were left out to fit in one comment. The JSON report has everything."
+
+
+def render(report: Report, *, short: bool = False) -> str:
+    blocks = [*_lead(report)]
+    if report.kind == "tpdiff":
+        blocks += _throughput_sections(report)
+    elif report.kind == "asmdiffs" and report.totals().diffs:
+        blocks += _leaders(report)
+        blocks += _size_sections(report)
+    names = report.shown_metrics
+    if report.kind == "metricdiff" and not short:
+        names = list(report.metrics)
+    if names:
+        rows = ((escape(name), *figures) for name, *figures in text.metric_rows(report, names))
+        blocks.append(table(text.METRIC_TITLES, rows))
+    last = [_setup(report)] if short else [_details(report), _setup(report)]
+    if report.kind == "asmdiffs" and report.totals().diffs and not (short or report.part):
+        room = markup.COMMENT_LIMIT - sum(map(markup.size, blocks + last))
+        blocks.append(_examples(report, room - 1000))
+    return markup.within_limit([*blocks, *last], _CUT)
+
+
+def _lead(report: Report) -> Iterator[str]:
+    yield f"**{escape(text.verdict(report))}**"
+    if report.kind == "asmdiffs":
+        reasons = [f"- {escape(reason)}" for reason in text.caveats(report)]
+        yield "\n".join([text.outcome_line(report), *reasons])
+    for label, side in (("Base", report.base), ("Diff", report.diff)):
+        if side.options:
+            options = (code(f"{name}={value}") for name, value in side.options.items())
+            yield f"{label} JIT options: {', '.join(options)}"
+    if report.missed_calls:
+        yield escape(text.missed_calls(report))
+    if report.remedy:
+        yield escape(report.remedy)
+    if report.advice:
+        yield fenced(text.advice(report), "sh")
+    for title, names in text.name_lists(report).items():
+        lines = [f"- {code(name)}" for name in names[:_NAMES_SHOWN]]
+        if len(names) > _NAMES_SHOWN:
+            lines.append("- and more")
+        yield details(title, "\n".join(lines))
+    if report.failures:
+        yield details("Failed compilations", fenced(text.failures(report, 10)))
+
+
+def _leaders(report: Report) -> Iterator[str]:
+    rows = []
+    for method in text.leaders(report):
+        causes = escape("; ".join(text.causes(method)))
+        share = text.share_of_samples(report, method)
+        rows.append((escape(method.name), method.tier or "", share, f"{method.delta:+,}", causes))
+    if rows:
+        yield f"{text.leaders_title(report)}:"
+        yield table(("Method", "Tier", "Samples", "Bytes", "Why"), rows)
+    if counts := text.count_totals(report):
+        yield escape(counts)
+
+
+def _size_sections(report: Report) -> Iterator[str]:
+    for group in _SECTIONS:
+        rows = []
+        for collection in report.collections:
+            totals = collection.totals(group)
+            if totals.diffs:
+                change = f"{totals.delta:+,}", f"{totals.percent:+.2f}%"
+                rows.append((escape(collection.name), totals.base_bytes, *change))
+        titles = ("Collection", "Base size (bytes)", "Diff size (bytes)", "Change")
+        body = table(titles, rows) if rows else "None of these differ."
+        yield details(f"{group} ({report.totals(group).delta:+,} bytes)", body)
+
+
+def _throughput_sections(report: Report) -> Iterator[str]:
+    for group in _SECTIONS:
+        rows = []
+        for collection in report.collections:
+            if measured := throughput(report, [collection], group):
+                change = text.signed_change(measured)
+                if measured.significant:
+                    change = f"**{change}**"
+                costs = (text.cost_text(report, cost) for cost in (measured.base, measured.diff))
+                rows.append((escape(collection.name), *costs, change))
+        if whole := throughput(report, report.collections, group):
+            mark = "" if whole.significant else ", not significant"
+            titles = ("Collection", "Base", "Diff", "PDIFF")
+            yield details(f"{group} ({whole.change.percent:+.2f}%{mark})", table(titles, rows))
+
+
+def _examples(report: Report, room: int) -> str:
+    """Each collection gets its best example before any gets its second."""
+    ranked = [
+        (rank, order, _example(collection, method))
+        for order, collection in enumerate(report.collections)
+        for rank, method in enumerate(_choose_examples(report, collection))
+    ]
+    kept: list[list[str]] = [[] for _ in report.collections]
+    for _, order, block in sorted(ranked):
+        if markup.size(block) <= room:
+            kept[order].append(block)
+            room -= markup.size(block)
+    if not any(kept):
+        return "No example fits here."
+    return details("Example diffs", *itertools.chain(*kept))
+
+
+def _choose_examples(report: Report, collection: CollectionReport) -> list[Change]:
+    listed = [change for change in collection.methods if all(change.listings)]
+    return sorted(listed, key=lambda change: change.rank(report.ranking_count))[:_EXAMPLES]
+
+
+def _example(collection: CollectionReport, method: Change) -> str:
+    lines = list(unified(method))
+    if len(lines) > _EXAMPLE_LINES:
+        lines[_EXAMPLE_LINES:] = ["..."]
+    facts = [collection.name, f"context {method.context}", method.tier]
+    if method.approximate:
+        facts.append("approximate")
+    title = f"{method.delta:+,} ({method.percent:+.2f}%) {code(method.name)}"
+    body = fenced("\n".join(lines), "diff") if lines else text.SAME_INSTRUCTIONS
+    about = [", ".join(fact for fact in facts if fact), *text.causes(method)]
+    return details(title, escape("; ".join(about)), body)
+
+
+def _details(report: Report) -> str:
+    size_rows, context_rows = [], []
+    for collection in report.collections:
+        name, totals = escape(collection.name), collection.totals()
+        size_rows.append(_size_row(name, totals))
+        compared = [collection.totals(group).compared for group in _SECTIONS]
+        unknown = [totals.missed_by_base, totals.missed_by_diff, totals.unsure, totals.failed]
+        context_rows.append([name, *compared, totals.approximate, *unknown])
+    contexts = table(("Collection", "Compared", *GROUPS, *_TROUBLE_TITLES), context_rows)
+    if report.kind != "asmdiffs":
+        return details("Details", contexts)
+    if len(size_rows) > 1:
+        size_rows.append(_size_row("Total", report.totals()))
+    return details("Details", table(("Collection", *_SIZE_TITLES), size_rows), contexts)
+
+
+def _size_row(name: str, totals: Totals) -> list[object]:
+    changes = [totals.improvements, totals.regressions, totals.same_size]
+    return [name, totals.diffs, *changes, totals.bytes_saved, totals.bytes_added]
+
+
+def _setup(report: Report) -> str:
+    facts = "\n".join(f"- {label}: {code(fact)}" for label, fact in text.provenance(report))
+    return details("What was compared", facts, fenced(report.command, "sh"))

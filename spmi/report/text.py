@@ -1,0 +1,305 @@
+"""Reports for a terminal, and the sentences that the other forms share."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from spmi.compare.model import GROUPS, Change, ComparedJit, ComparedRecording, Report, Totals
+from spmi.compare.throughput import METERS, Throughput, throughput
+from spmi.compare.verdict import doubts, outcome
+from spmi.dotnet.settings import selects_instruction_set
+from spmi.support.console import count, percent, printable, some, table
+from spmi.support.stats import CONFIDENCE
+
+METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
+SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
+SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
+_METHODS_SHOWN = 5
+_LEADERS_SHOWN = 10
+_UNCHECKED_MARKS = (
+    "Upstream's recordings do not show inlining marks, so a change to what can be inlined may hide."
+)
+
+
+def verdict(report: Report) -> str:
+    """One line, which always says how much could not be compared."""
+    totals = report.totals()
+    if not (totals.compared or totals.unsure or totals.noisy):
+        result = "Nothing compared"
+    elif report.kind == "tpdiff":
+        result = _throughput_verdict(report)
+    elif report.kind == "metricdiff":
+        result = f"{len(report.shown_metrics)} of {count(len(report.metrics), 'metric')} changed"
+    else:
+        result = _code_verdict(report)
+    line = f"{result}; {coverage(totals, report.totals('FullOpts'))}"
+    idle = dict.fromkeys([*report.base.unread_options, *report.diff.unread_options])
+    if unread := [name for name in idle if not selects_instruction_set(name)]:
+        line += f"; {some(unread)} had no effect"
+    # The JIT can heed one of these in part, so it may have caused diffs.
+    if of_the_runtime := list(filter(selects_instruction_set, idle)):
+        line += f"; no replay can show {some(of_the_runtime)}"
+    return line
+
+
+def _code_verdict(report: Report) -> str:
+    totals = report.totals()
+    diffs = f"{count(totals.diffs, 'diff')}, {signed_bytes(totals)}"
+    if report.samples:
+        share = percent(report.changed_samples or 0, report.samples)
+        bound = "up to " if any(method.namesakes for method in report.changes) else ""
+        diffs += f", holding {bound}{share:.1f}% of the samples"
+    if outcome(report) == "inconclusive":
+        return f"Inconclusive, with {diffs}" if totals.diffs else "Inconclusive"
+    return diffs if totals.diffs else "No diffs"
+
+
+def outcome_line(report: Report) -> str:
+    return f"Outcome: {outcome(report)}"
+
+
+def caveats(report: Report) -> list[str]:
+    reasons = [doubt.reason for doubt in doubts(report)]
+    sources = (source for collection in report.collections for source in collection.sources)
+    reasons += dict.fromkeys(f"{each}." for source in sources for each in source.overridden)
+    return reasons if report.marks_checked else [*reasons, _UNCHECKED_MARKS]
+
+
+def advice(report: Report) -> str:
+    return " && ".join(report.advice)
+
+
+def name_lists(report: Report) -> dict[str, list[str]]:
+    """Methods that are not among the diffs, under their titles."""
+    unsure = [each.name for collection in report.collections for each in collection.unsure]
+    missed = [each.name for collection in report.collections for each in collection.misses]
+    lists = {
+        "Added methods": report.added,
+        "Removed methods": report.removed,
+        "Missed": [name for name in missed if name],
+        "Unsure": unsure,
+    }
+    return {title: names for title, names in lists.items() if names}
+
+
+def _throughput_verdict(report: Report) -> str:
+    measured = throughput(report, report.collections)
+    if measured is None:
+        return "Too little work to measure"
+    if not measured.significant:
+        return f"No significant change: {signed_change(measured)}"
+    direction = "slower" if measured.change.percent > 0 else "faster"
+    return f"The JIT is {direction}: {signed_change(measured)}"
+
+
+def signed_change(measured: Throughput) -> str:
+    change = measured.change
+    interval = f" ({CONFIDENCE}% interval {change.low:+.2f}% to {change.high:+.2f}%)"
+    return f"{change.percent:+.2f}%" + (interval if change.low < change.high else "")
+
+
+def signed_bytes(totals: Totals) -> str:
+    return f"{totals.delta:+,} bytes ({totals.percent:+.2f}%)"
+
+
+def coverage(totals: Totals, optimized: Totals) -> str:
+    text = f"{totals.compared:,} of {count(totals.contexts, 'context')} compared"
+    if totals.approximate:
+        text += f" ({totals.approximate:,} approximate)"
+    text += f", {totals.missed:,} missed ({totals.missed_percent:.2f}%)"
+    if optimized.missed and optimized.contexts < totals.contexts:
+        text += f" or {optimized.missed_percent:.2f}% of the optimized ones"
+    others = {
+        "FAILED": totals.failed,
+        "unsure": totals.unsure,
+        "only in the base": totals.only_in_base,
+        "only in the diff": totals.only_in_diff,
+        "ambiguous": totals.ambiguous,
+        "set aside as noise": totals.noisy,
+    }
+    for label, number in others.items():
+        if number:
+            text += f", {number:,} {label}"
+    return text
+
+
+def missed_calls(report: Report) -> str:
+    calls = some(f"{call} ({number:,})" for call, number in report.missed_calls.items())
+    return f"Calls with no recorded answer: {calls}"
+
+
+def failures(report: Report, limit: int) -> str:
+    return "\n".join(failure.describe() for failure in report.failures[:limit])
+
+
+def provenance(report: Report) -> Iterator[tuple[str, str]]:
+    """Labelled facts that say exactly what was compared."""
+    yield "Base JIT", _side(report.base)
+    yield "Diff JIT", _side(report.diff)
+    for collection in report.collections:
+        if len(collection.sources) == 1:
+            yield "Collection", _source(collection.sources[0])
+        else:
+            for label, source in zip(("Base", "Diff", "Control"), collection.sources, strict=False):
+                yield f"{label} collection", _source(source)
+    if report.meter:
+        costs = [cost for collection in report.collections for cost in collection.costs.values()]
+        rounds = max((len(cost.base) for cost in costs), default=0)
+        yield "Measured", f"{METERS[report.meter].description} ({count(rounds, 'round')})"
+
+
+def _side(side: ComparedJit) -> str:
+    return f"{side.jit} (sha256 {side.sha256[:12]}){_options(' with', side.options)}"
+
+
+def _source(source: ComparedRecording) -> str:
+    facts = [f"sha256 {source.sha256[:12]}"]
+    if source.runtime:
+        facts.append(f".NET {source.runtime}")
+    if source.jit_ee_version:
+        facts.append(f"JIT-EE {source.jit_ee_version}")
+    if source.replayed_by:
+        facts.append(f"JIT {source.replayed_by[:12]}")
+    if source.partial:
+        facts.append("PARTIAL")
+    return f"{source.path} ({', '.join(facts)}){_options(' recorded with', source.jit_options)}"
+
+
+def _options(lead: str, options: Mapping[str, str]) -> str:
+    settings = " ".join(f"{name}={value}" for name, value in options.items())
+    return f"{lead} {settings}" if options else ""
+
+
+def render(report: Report) -> str:
+    sections = ["\n".join(f"{label}: {printable(text)}" for label, text in provenance(report))]
+    if report.kind == "tpdiff":
+        sections += _throughput_table(report)
+    elif report.kind == "asmdiffs" and report.totals().diffs:
+        sections += _size_tables(report)
+    if report.shown_metrics:
+        sections.append(table([METRIC_TITLES, *metric_rows(report, report.shown_metrics)]))
+    if report.missed_calls:
+        sections.append(missed_calls(report))
+    for title, names in name_lists(report).items():
+        lines = [f"  {_short(name)}" for name in names[:_METHODS_SHOWN]]
+        if len(names) > _METHODS_SHOWN:
+            lines.append("  and more")
+        sections.append("\n".join([f"{title}:", *lines]))
+    if report.kind == "asmdiffs":
+        sections.append("\n  ".join([outcome_line(report), *caveats(report)]))
+    if report.remedy:
+        sections.append(f"{report.remedy}\n  {advice(report)}".rstrip())
+    return "\n\n".join([*sections, f"Repeat: {report.command}"])
+
+
+def metric_rows(report: Report, names: Iterable[str]) -> Iterator[tuple[str, ...]]:
+    metrics = report.metrics
+    for name in names:
+        metric = metrics[name]
+        sums = (f"{value:,.2f}".removesuffix(".00") for value in (metric.base, metric.diff))
+        yield name, *sums, f"{metric.percent:+.3f}%", f"{metric.geomean_percent:+.3f}%"
+
+
+def size_groups(report: Report) -> Iterator[tuple[str, str, Totals]]:
+    for collection in report.collections:
+        for group, totals in collection.groups.items():
+            if totals.contexts:
+                yield collection.name, group, totals
+
+
+def size_figures(totals: Totals) -> list[int]:
+    changes = [totals.improvements, totals.regressions, totals.same_size]
+    return [totals.compared, totals.missed, *changes, totals.base_bytes]
+
+
+def _size_tables(report: Report) -> Iterator[str]:
+    rows: list[list[object]] = [["Collection", "", *SIZE_TITLES, "Change"]]
+    for name, group, totals in size_groups(report):
+        rows.append([name, group, *size_figures(totals), signed_bytes(totals)])
+    yield table(rows)
+    if counts := count_totals(report):
+        yield counts
+    first = leaders(report)
+    if first:
+        yield "\n".join([f"{leaders_title(report)}:", *(_method_lines(report, m) for m in first)])
+    methods = [method for method in report.changes if method not in first]
+    methods.sort(key=lambda method: -abs(method.delta))
+    rankings = {
+        "regressions, in bytes": [method for method in methods if method.delta > 0],
+        "improvements, in bytes": [method for method in methods if method.delta < 0],
+    }
+    lead = "Other large" if first else "Largest"
+    rankings = {f"{lead} {title}:": ranked for title, ranked in rankings.items()}
+    rankings["Changed, with the same size:"] = [method for method in methods if method.delta == 0]
+    for title, ranked in rankings.items():
+        if ranked:
+            yield "\n".join([title, *(_method_lines(report, m) for m in ranked[:_METHODS_SHOWN])])
+
+
+def leaders(report: Report) -> list[Change]:
+    """Those that a profile or a count puts first."""
+    first = report.changes[:_LEADERS_SHOWN]
+    return [change for change in first if change.leads(report.ranking_count)]
+
+
+def leaders_title(report: Report) -> str:
+    if report.ranking_count:
+        return f"Largest changes in {report.ranking_count.replace('_', ' ')}"
+    return "Hottest changes, by share of the samples"
+
+
+def count_totals(report: Report) -> str:
+    counted = sum(method.counts is not None for method in report.changes)
+    diffs = report.totals().diffs
+    scope = "the diffs" if counted == diffs else f"{counted:,} of the {diffs:,} diffs"
+    sums = [f"{name.replace('_', ' ')} {a:,} -> {b:,}" for name, (a, b) in report.counts.items()]
+    return f"In {scope}: {', '.join(sums)}" if sums else ""
+
+
+def causes(method: Change) -> list[str]:
+    lines = list(method.why)
+    if method.il_changed:
+        lines.append("its own IL changed")
+    if method.namesakes:
+        lines.append(f"the samples are shared with {count(method.namesakes, 'namesake')}")
+    return lines
+
+
+def share_of_samples(report: Report, method: Change) -> str:
+    return (
+        f"{percent(method.samples, report.samples):.1f}%"
+        if method.samples and report.samples
+        else ""
+    )
+
+
+def _method_lines(report: Report, method: Change) -> str:
+    share = f"{share_of_samples(report, method):>6} " if report.samples else ""
+    change = f"  {share}{method.delta:>+8,} {method.percent:>+8.1f}%  #{method.context:<6} "
+    tier = "" if method.tier in ("FullOpts", None) else f" [{method.tier}]"
+    reasons = (" " * len(change) + f"  {printable(cause)}" for cause in causes(method))
+    return "\n".join([change + _short(method.name) + tier, *reasons])
+
+
+def _short(name: str) -> str:
+    """A long name loses its signature first, and then its start."""
+    name = printable(name)
+    if len(name) > 90 and "(" in name:
+        name = name.rpartition("(")[0] + "(...)"
+    if len(name) > 90:
+        name = "..." + name[-87:]
+    return name
+
+
+def _throughput_table(report: Report) -> Iterator[str]:
+    rows: list[list[object]] = [["Collection", "", "Base", "Diff", "Change", ""]]
+    for collection in report.collections:
+        for group in GROUPS:
+            if measured := throughput(report, [collection], group):
+                mark = "significant" if measured.significant else ""
+                costs = [cost_text(report, cost) for cost in (measured.base, measured.diff)]
+                rows.append([collection.name, group, *costs, signed_change(measured), mark])
+    if len(rows) > 1:
+        yield table(rows)
+
+
+def cost_text(report: Report, cost: int) -> str:
+    return f"{cost / 1e6:,.1f} ms" if report.meter == "time" else f"{cost:,}"

@@ -1,0 +1,207 @@
+"""`compare`, and what it adds to a diff: heat, causes, and ways to read the code."""
+
+import json
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support import follow, payload_file, spmi, spmi_json
+
+import spmi as api
+from spmi.compare.causes import explained
+from spmi.compare.heat import Heat, method_key
+from spmi.compare.model import Change
+from spmi.compare.pairs import Pair
+from spmi.engines.replay_types import Compilation, Meaning, Resolution
+from spmi.listing.x64 import count_listing
+from spmi.mch.collection import Collection
+
+CART = ["--", "dotnet", "bin/Cart.dll"]
+HOT = {"Cart:Discounts", "Cart:Histogram", "Cart:Audit", "Cart:Taxes"}
+
+
+@pytest.fixture(scope="module")
+def planted(once, program):
+    """The folder of one comparison of Cart.cs with and without its five planted changes."""
+
+    def build(folder):
+        shutil.copytree(program("Cart").parent, folder / "old/bin")
+        shutil.copytree(program("Cart", "NEW").parent, folder / "new/bin")
+        flags = ["-base_dir", "old", "-diff_dir", "new", "--heat", "-output_dir", "out", "--json"]
+        (folder / "result.json").write_text(spmi("compare", *flags, *CART, cwd=folder).stdout)
+
+    return once("planted", build)
+
+
+@pytest.fixture
+def result(planted):
+    return json.loads((planted / "result.json").read_text())
+
+
+def by_name(result):
+    return {change["name"].partition("(")[0]: change for change in result["changes"]}
+
+
+def test_the_hot_changes_come_first(result):
+    names = list(by_name(result))
+    assert result["outcome"] == "different"
+    assert {*names[:5]} > HOT  # samples of a loop's end can count for Main
+    assert names.index("Cart:Open") > max(map(names.index, HOT))
+    assert max(result["changes"], key=lambda change: change["diff_bytes"])["name"] == "Cart:Open()"
+    assert result["changed_samples"] > result["samples"] / 4
+    assert "% of the samples" in result["verdict"]
+
+
+def test_each_change_has_its_cause(result):
+    changes = by_name(result)
+    discounts = changes["Cart:Discounts"]
+    assert discounts["inlined"] == {"added": [], "removed": ["Cart:Discount(long)"]}
+    assert discounts["why"][0] == "no longer inlines Cart:Discount (noinline per IL/cached result)"
+    assert discounts["il_changed"] is False
+    assert changes["Cart:Histogram"]["counts"]["bounds_checks"] == [0, 1]
+    assert changes["Cart:Audit"]["counts"]["allocations"] == [0, 1]
+    assert "no longer devirtualizes ITax:Add for FlatTax" in changes["Cart:Taxes"]["why"]
+    assert changes["Cart:Main"]["why"] == ["inlines Cart:Rounds, whose IL changed"]
+    assert result["counts"]["calls"][1] == sum(c["counts"]["calls"][1] for c in result["changes"])
+
+
+def test_a_second_look_needs_no_run(result):
+    again = follow([result["command"]])
+    assert again["changes"] == result["changes"]
+    ranked = follow([result["command"] + " -metrics bounds_checks -assembly cart -tier fullopts"])
+    assert ranked["changes"][0]["name"] == "Cart:Open()"
+    assert {change["assembly"] for change in ranked["changes"]} == {"Cart"}
+
+
+@pytest.mark.parametrize(("form", "line"), [("unified", r"^\+ +"), ("side_by_side", r" [|>] +")])
+def test_the_terminal_shows_the_code_with_its_names(result, form, line):
+    sides = ["-base_mch_files", result["recordings"]["base"]]
+    sides += ["-diff_mch_files", result["recordings"]["diff"]]
+    printed = spmi(
+        "asmdiffs", *sides, "-method", "Cart:Audit", "-show", form, env={"COLUMNS": 200}
+    ).stdout
+    assert re.search(line + r"mov +rdi, 0xD1FFAB1E  ; Money$", printed, re.MULTILINE)
+
+
+def test_methods_by_their_code_and_by_their_heat(result):
+    file = result["recordings"]["diff"]
+    narrowed = ["-method", "Cart:Audit Cart:Histogram"]
+    (found,) = spmi_json("methods", file, *narrowed, "-grep", "; Money$")["methods"]
+    assert (found["name"], found["matches"]) == ("Cart:Audit(int[])", 1)
+    (listing,) = spmi_json("disasm", file, *narrowed, "-grep", "RNGCHKFAIL")["listings"]
+    assert listing["name"].startswith("Cart:Histogram")
+    assert "no regular expression" in spmi("methods", file, "-grep", "(", code=2).stderr
+    hottest = spmi_json("methods", file, "-profile", result["profile"])["methods"][:3]
+    assert all(each["samples"] and each["name"].startswith("Cart:") for each in hottest)
+
+
+def test_a_stores_versions_are_two_sides(result):
+    for side in ("base", "diff"):
+        for suffix in ("", ".json", ".mct"):
+            shutil.copy(result["recordings"][side] + suffix, f"cart.mch{suffix}")
+        spmi("upload", "-mch_files", "cart.mch", "-store", "store")
+    sides = ["-base_mch_files", "cart@1", "-diff_mch_files", "cart@2", "-store", "store"]
+    assert set(by_name(spmi_json("asmdiffs", *sides))) >= HOT
+
+
+def test_a_jit_option_takes_one_recording_and_names_the_guards(program):
+    options = {"JitEnableGuardedDevirtualization": "0"}
+    command = ["dotnet", program("Cart", "NEW")]
+    result = api.compare("run_pgo", command=command, diff_jit_options=options, output_dir="out")
+    assert [path.name for path in Path("out").glob("*.mch")] == ["shadowed.mch"]
+    assert (result.outcome, result.missed, result.approximate) == ("different", 0, 0)
+    causes = [" ".join(c["why"]) for c in result.changes if c["name"].startswith("Cart:Taxes")]
+    assert any("no longer guards ITax:Add for NoTax" in cause for cause in causes)
+
+
+def test_a_setting_of_the_runtime_takes_two(program):
+    flags = ["-diff_jit_option", "ReadyToRun=0", "-top", 0]
+    result = spmi_json("compare", *flags, "--", "dotnet", program("Shop"))
+    assert list(result["recordings"]) == ["base", "diff", "control"]
+    assert result["only_in_diff"] > 50
+
+
+def test_a_build_is_never_different_from_itself(planted):
+    flags = [
+        "-collection_type",
+        "run_pgo",
+        "-base_dir",
+        planted / "old",
+        "-diff_dir",
+        planted / "old",
+    ]
+    result = spmi_json("compare", *flags, *CART)
+    assert result["outcome"] != "different"
+    assert result["noise"] is not None
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (CART, "nothing is said to differ"),
+        (["-base_dir", "."], "no workload is named"),
+        (["-base_dir", ".", "--jit_only", *CART], "cannot compare two builds"),
+    ],
+)
+def test_flags_that_make_no_comparison(flags, cause):
+    assert cause in spmi("compare", *flags, code=2).stderr
+
+
+def test_what_would_give_a_false_same_is_refused(planted):
+    sides = ["-base_dir", planted / "old", "-diff_dir", planted / "new"]
+    refused = spmi("compare", *sides, "--", "dotnet", "../old/bin/Cart.dll", code=2)
+    assert "both sides would run the same" in refused.stderr
+    shared = payload_file(Path("shared.toml").absolute(), cart=["dotnet", "bin/Cart.dll"])
+    refused = spmi("compare", *sides, "-payload", shared, code=2)
+    assert "both sides would run the same" in refused.stderr
+    refused = spmi("compare", "-diff_jit_option", "Nonsense=1", *CART, code=2)
+    assert "reads the setting Nonsense" in refused.stderr
+
+
+def test_overloads_share_their_samples_and_say_so(small):
+    collection = Collection.open(small)
+    names = Counter(map(method_key, {info.name for info in collection.describe()}))
+    key, overloads = names.most_common(1)[0]
+    assert set(Heat(Counter({key: 9})).by_context(collection).values()) == {(9, overloads - 1)}
+    assert Heat(Counter({"Other.Main": 9})).by_context(collection) == {}
+
+
+def test_a_profiles_name_and_a_contexts_agree():
+    profiled = "System.Collections.Generic.List`1[System.Int32[]].Add"
+    assert method_key(profiled) == method_key("System.Collections.Generic.List`1[int[]]:Add(int[])")
+    assert method_key("A+B..ctor") == method_key("A+B:.ctor()") != method_key("A+C:.ctor()")
+
+
+def test_checks_that_share_a_throw_are_counted_apart():
+    listing = """
+G_M000_IG01:
+       push     rbp
+       sub      rsp, 0x100
+G_M000_IG02:
+       jae      SHORT G_M000_IG03
+       jae      G_M000_IG03
+       call     CORINFO_HELP_NEWARR_1_VC
+       tail.jmp [A:B()]
+G_M000_IG03:
+       call     CORINFO_HELP_RNGCHKFAIL
+       int3
+"""
+    expected = {"calls": 1, "allocations": 1, "bounds_checks": 2, "frame_bytes": 264}
+    assert (
+        count_listing("; Emitting BLENDED_CODE for generic X64 + VEX on Unix" + listing) == expected
+    )
+    assert count_listing("; Emitting BLENDED_CODE for generic ARM64 on Unix" + listing) is None
+
+
+@pytest.mark.parametrize(("call", "why"), [("[rax+0x30]A:M():this", 0), ("[A:M():this]", 1)])
+def test_a_call_that_stays_virtual_is_not_called_devirtualized(call, why):
+    plain = Meaning(is_complete=True)
+    resolved = plain._replace(
+        resolutions=[Resolution(method="A:M()", receiver="A", target="A:M()")]
+    )
+    listing = f"G_M1_IG01:\n       call     {call}\n"
+    base = Compilation(number=1, status="succeeded", listing=listing, meaning=plain)
+    change = Change.of(Pair("changed", base, base), None, None)
+    assert len(explained(change, base, base._replace(meaning=resolved)).why) == why

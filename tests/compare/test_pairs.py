@@ -1,0 +1,212 @@
+"""The tally, the verdict and the reports, on pairs that are built by hand."""
+
+import json
+import random
+import re
+
+import attrs
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spmi.compare import rank, verdict
+from spmi.compare.marks import MarkLedger
+from spmi.compare.model import CollectionReport, ComparedJit, Pairing, PartOfWork, Ranking, Report
+from spmi.compare.pairs import Identity, Pair
+from spmi.compare.parts import PairWriter, whole_report
+from spmi.compare.sides import SideSpec
+from spmi.compare.strategy import runs_for
+from spmi.compare.tally import Tally
+from spmi.engines.replay_types import Compilation, Jit, Marks
+from spmi.listing.align import align, hunks
+from spmi.replay.partition import Partition, Share
+from spmi.report import code_diff, facts, html, markdown, text
+from spmi.support.both import Both
+
+RANKING = Ranking(top=3, limit=5)
+JIT = ComparedJit(jit="jit", sha256="0" * 64, options={})
+MISSED = Compilation(1, "missed", "getClassSize")
+UNTIERED = Pairing(
+    is_tiered=False, has_two_jits=False, has_two_builds=True, noise=None, only_in_control=0
+)
+TIERED = attrs.evolve(UNTIERED, is_tiered=True)
+
+
+def compiled(number=1, size=10, **more):
+    return Compilation(number, "succeeded", code_bytes=size, code_digest=size, **more)
+
+
+def sized(number, base, diff, **more):
+    pair = Pair.of(compiled(number, base, **more), compiled(number, diff, **more))
+    return pair._replace(method=Identity(f"C:M{number}()"))
+
+
+def counted(pairs, pairing=None, ranking=RANKING):
+    about = CollectionReport(name="c", sources=[], marks_checked=True, pairing=pairing)
+    return Tally(ranking).add_all(pairs).report(about)
+
+
+def chosen(collection, **more):
+    changes = rank.choose(RANKING, collection.methods, lambda changes, _: changes, **more).changes
+    return attrs.evolve(collection, methods=changes)
+
+
+def report_of(collection, **more):
+    return Report(kind="asmdiffs", base=JIT, diff=JIT, command="", collections=[collection], **more)
+
+
+def test_each_pair_counts_once_by_its_kind():
+    alone = compiled(9)
+    pairs = [
+        sized(1, 10, 10, tier="Tier0"),
+        sized(2, 20, 15),
+        sized(3, 30, 37, approximate=True),
+        Pair.of(compiled(4), MISSED),
+        Pair.of(Compilation(5, "failed"), MISSED),
+        sized(6, 10, 10)._replace(kind="unsure"),
+        sized(7, 10, 99)._replace(kind="noise"),
+        Pair("unpaired", None, alone, lacks="method", method=Identity("C:New()")),
+        Pair("unpaired", alone, None, lacks="tier"),
+        Pair("unpaired", alone, None, lacks="certainty"),
+    ]
+    collection = counted(pairs, UNTIERED)
+    totals = {name: value for name, value in attrs.asdict(collection.totals()).items() if value}
+    ones = "approximate missed missed_by_diff failed unsure noisy only_in_base only_in_diff"
+    assert totals == {
+        **dict.fromkeys([*ones.split(), "ambiguous", "improvements", "regressions"], 1),
+        "contexts": 10,
+        "compared": 3,
+        "diffs": 2,
+        "base_bytes": 60,
+        "diff_bytes": 62,
+        "bytes_saved": 5,
+        "bytes_added": 7,
+    }
+    assert collection.totals("MinOpts").contexts == 1
+    assert collection.missed_calls == {"getClassSize": 1}
+    assert (collection.pairing.added, collection.pairing.removed) == (["C:New()"], [])
+    assert [change.name for change in collection.methods] == ["C:M3()", "C:M2()"]
+
+
+SAME = [sized(number, 10, 10) for number in range(2, 202)]
+
+
+@pytest.mark.parametrize(
+    ("pairs", "pairing", "outcome"),
+    [
+        (SAME, None, "same"),
+        ([], None, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)], None, "different"),
+        ([*SAME, Pair.of(MISSED, compiled())], None, "inconclusive"),
+        ([*SAME, Pair.of(MISSED, MISSED)], None, "same"),
+        ([*SAME[:50], Pair.of(MISSED, MISSED)], None, "inconclusive"),
+        ([*SAME, sized(1, 9, 9)._replace(kind="unsure")], None, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)], UNTIERED, "different"),
+        ([*SAME, sized(1, 10, 11)], attrs.evolve(UNTIERED, has_two_builds=False), "inconclusive"),
+        ([*SAME, sized(1, 10, 11)], TIERED, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)._replace(is_edit=True)], TIERED, "different"),
+        ([*SAME, sized(1, 10, 11)._replace(kind="noise")], UNTIERED, "inconclusive"),
+        ([*SAME, Pair("unpaired", compiled(), None, lacks="tier")], UNTIERED, "inconclusive"),
+    ],
+)
+def test_every_form_gives_the_outcome(pairs, pairing, outcome):
+    report = report_of(counted(pairs, pairing))
+    assert facts.render(report, 3)["outcome"] == outcome
+    assert ("No diffs" in text.verdict(report)) == (outcome == "same")
+    for form in (text, markdown, html):
+        assert f"Outcome: {outcome}" in form.render(report)
+
+
+def test_shares_with_no_pairs_are_never_the_same():
+    assert verdict.outcome(report_of(counted(SAME), is_sum_of_shares=True)) == "inconclusive"
+
+
+def test_a_later_context_can_put_an_earlier_one_in_doubt():
+    ledger = MarkLedger()
+
+    def pairs():
+        yield sized(1, 10, 10, marks=Marks(False, candidates=[7]))
+        yield sized(2, 10, 10, marks=Marks(False, candidates=[8], inherited=[8]))
+        yield sized(3, 10, 10, marks=Marks(False, candidates=[9], inherited=[9]))
+        yield sized(4, 10, 10, marks=Marks(True, candidates=[7]))
+        ledger.note(Marks(False, set=[7, 8]), Marks(False, set=[8]))
+
+    kinds = {pair.context: pair.kind for pair in ledger.decide(pairs())}
+    assert kinds == {1: "unsure", 2: "same", 3: "unsure", 4: "same"}
+
+
+@given(st.lists(st.tuples(st.integers(1, 30), st.integers(1, 30)), max_size=40), st.integers(1, 4))
+def test_partitions_give_the_report_of_the_whole(sizes, count):
+    marks = Marks(False, candidates=[7])
+    pairs = [sized(number, *both, marks=marks) for number, both in enumerate(sizes, 1)]
+    parts = []
+    for index in range(count):
+        writer = PairWriter(lambda numbers: {n: pairs[n - 1].method for n in numbers})
+        collection = chosen(counted(writer.keep(pairs[index::count])), is_partition=True)
+        stored = writer.finish(MarkLedger(disputed={7} if index == count - 1 else set()))
+        share = Share(work="", partition=Partition(index, count))
+        part = PartOfWork(of=share, choice=RANKING, folder="")
+        parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
+    whole = report_of(chosen(counted(MarkLedger(disputed={7}).decide(pairs))))
+    assert attrs.evolve(whole_report(parts, "")[0], advice=()) == whole
+
+
+def test_a_tally_keeps_few_changes_and_chooses_as_from_all():
+    sizes = random.Random(1)
+    pairs = [sized(n, sizes.randrange(1, 999), sizes.randrange(1, 999)) for n in range(45_000)]
+    kept, everything = counted(pairs), counted(pairs, ranking=Ranking(top=0, limit=len(pairs)))
+    assert len(kept.methods) <= 20 < len(everything.methods)
+    assert chosen(kept) == chosen(everything)
+
+
+def blocks(*instructions):
+    lines = (
+        f"G_M1_IG{n:02}:\n  {each}\n  jmp G_M1_IG{n + 1:02}" for n, each in enumerate(instructions)
+    )
+    return "\n".join(lines)
+
+
+def test_every_form_shows_one_inserted_block_as_the_same_lines():
+    before = [f"add eax, {number}" for number in range(12)]
+    listings = {"base_listing": blocks(*before), "diff_listing": blocks("nop", *before)}
+    collection = counted([sized(1, 10, 11)])
+    change = attrs.evolve(collection.methods[0], **listings)
+    report = report_of(attrs.evolve(collection, methods=[change]))
+
+    added = [line[1:] for line in code_diff.unified(change) if line[0] in "+-"]
+    assert len(added) == 3
+    assert "  nop" in added
+    example = markdown.render(report).partition("```diff")[2].partition("```")[0]
+    assert re.findall(r"^[+-](.*)", example, re.MULTILINE) == added
+    data = re.search(r'type="application/json">(.*?)</script>', html.render(report))[1]
+    runs = json.loads(data)["methods"][0][3]
+    assert [run[1:] for run in runs if run[0]] == [[[], added]]
+
+
+@given(st.lists(st.sampled_from("abc"), max_size=30), st.lists(st.sampled_from("abc"), max_size=30))
+def test_hunks_have_every_changed_line_and_runs_every_line(base, diff):
+    listings = Both(base, diff).map("\n".join)
+    runs = align(listings)
+    assert [line for run in runs for line in run.base] == base
+    assert [line for run in runs for line in run.diff] == diff
+    assert all(run.is_changed == (run.base != run.diff) for run in runs)
+    shown = [run for hunk in hunks(listings) for run in hunk if run.is_changed]
+    assert shown == [run for run in runs if run.is_changed]
+
+
+@pytest.mark.parametrize(
+    ("option", "guid", "is_one_program", "names"),
+    [
+        ("JitNoInline", "a", True, "shadowed"),
+        ("JitNoInline", "a", False, "base diff control"),
+        ("JitNoInline", "b", True, "base diff control"),
+        ("EnableAVX2", "a", True, "base diff control"),
+        ("JitClassProfiling", "a", True, "base diff control"),
+        ("TieredPGO", "a", True, "base diff control"),
+    ],
+)
+def test_which_recordings_two_sides_need(option, guid, is_one_program, names):
+    read = dict.fromkeys(["JitNoInline", "EnableAVX2", "JitClassProfiling"], "integer")
+    jits = Both(Jit("jit", "0", "a", read), Jit("jit", "0", guid, read))
+    sides = Both(SideSpec(), SideSpec(jit_options={option: "1"}))
+    assert list(runs_for(sides, jits, {}, is_one_program=is_one_program)) == names.split()
