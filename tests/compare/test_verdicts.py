@@ -59,7 +59,7 @@ def test_no_form_says_no_diffs_when_one_side_missed(marks):
     pages = ("diff_summary.md", "diff_short_summary.md", "diff_summary.html", "joined.md")
     for text in (done.stdout, *(Path("out", name).read_text() for name in pages)):
         assert "no diffs" not in text.lower()
-        assert "Compilation: inconclusive" in text
+        assert "Outcome: inconclusive" in text
         assert "missed on one side only" in text
         assert "-shadow_jit_option" in text
 
