@@ -102,7 +102,7 @@ class Spmi(Tools):
         return [self.sdk.runtime.host, "csc/csc.dll", "@references.rsp", "Input.cs"]
 
     def with_shim(self, environment: Mapping[str, str]) -> dict[str, str]:
-        return Workspace().engine.prepare_recording(self.recordings, environment, self.setup)
+        return Workspace().engine.recorder.prepare(self.recordings, environment, self.setup)
 
     def merge(self, pattern: Path, output: Path) -> None:
         run(SPMI, "merge-mch", "-pattern", pattern, "-output_mch_path", output)

@@ -126,7 +126,7 @@ class Trial:
         """The optimized ones that were recorded with the code that plain runs have."""
         setup = attrs.evolve(self.side(collection, {}).setup, listings=True)
         optimized = [c.number for c in collection.describe() if c.tier not in UNOPTIMIZED_TIERS]
-        outcomes = list(self.workspace.engine.replay(collection, optimized, setup))
+        outcomes = list(self.workspace.engine.replayer.replay(collection, optimized, setup))
         numbers = {outcome.listing.partition("\n")[0]: outcome.number for outcome in outcomes}
         recorded = parse([outcome.listing for outcome in outcomes])
         return {title: numbers[title] for title in agreed([recorded, plain])}

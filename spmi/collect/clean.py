@@ -28,13 +28,13 @@ class Cleaner:
         for jit in self.jits:
             with progress("Cleaning", len(numbers), " contexts") as advance:
                 reasons = {}
-                self.engine.check_replay(collection, jit)
+                self.engine.replayer.check(collection, jit)
                 setup = ReplaySetup(
                     jit=jit,
                     workers=self.request.workers.count,
                     implied=self.engine.request.implied_options,
                 )
-                for compilation in self.engine.replay(collection, numbers, setup):
+                for compilation in self.engine.replayer.replay(collection, numbers, setup):
                     advance(1)
                     if reason := _reason(compilation):
                         reasons[compilation.number] = reason

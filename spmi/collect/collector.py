@@ -48,13 +48,13 @@ class Collector:
         kind = request.named_type()
         if kind is None and not (request.workload.command or request.workload.project):
             raise UsageError("-collection_type is missing", "`spmi types` lists them.")
-        kind = kind or engine.type_of_bare_command(find_type("run"))
+        kind = kind or engine.recorder.type_of_bare_command(find_type("run"))
         source = request.workload.source(kind, engine, request.collection_name)
         needs = source.needs(builds)
-        engine.check_series(needs)
+        engine.recorder.check_series(needs)
         engine = engine.for_programs(needs)
         if request.has_shadow or request.wide:
-            engine.check_shadows()
+            engine.recorder.check_shadows()
         return cls(engine, request, kind, source, builds, rerun=rerun_of(request, engine.request))
 
     @property

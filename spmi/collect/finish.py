@@ -111,7 +111,7 @@ def finish(
 
         if not output.keeps_duplicates:
             with scratch_directory(output.path.parent) as folder:
-                if fewer := engine.remove_duplicates(collection, folder):
+                if fewer := engine.recorder.remove_duplicates(collection, folder):
                     collection = draft.rewrite(fewer)
         distinct = len(collection)
         if harness:

@@ -29,7 +29,7 @@ class Jits:
     def of(cls, engine: Engine, request: Recording) -> Self:
         """Raises unless the engine can record with them."""
         real = engine.jit(request.jit_path)
-        engine.check_recording(real)
+        engine.recorder.check(real)
         if request.jit_path:
             _check_replacement(real, engine)
         shadow = None
@@ -73,7 +73,7 @@ class Jits:
 
 def _check_replacement(jit: Jit, engine: Engine) -> None:
     own = engine.jit()
-    engine.check_recording(own)
+    engine.recorder.check(own)
     if own.guid and jit.guid and own.guid != jit.guid:
         raise VersionError(
             "-jit_path and the runtime's own JIT have different JIT-EE versions:\n"

@@ -120,7 +120,7 @@ class Rows:
         )
 
     def _needs_tools(self, spec: RowSpec) -> bool:
-        return self.engine.merges_with_tools or spec.core_root is not None
+        return self.engine.shipper.merges_with_tools or spec.core_root is not None
 
     def _other_options(
         self, spec: RowSpec, options: Sequence[Sequence[str]]

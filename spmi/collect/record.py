@@ -92,7 +92,7 @@ class Recorder:
         directory, receipt = found
         log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
         _warn_of(receipt.outcome)
-        recorded = self.engine.finish_recording(directory, directory / "no log")
+        recorded = self.engine.recorder.finish(directory, directory / "no log")
         return PayloadRun(receipt.outcome, recorded, receipt.duplicates)
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
@@ -102,13 +102,13 @@ class Recorder:
         directory = self.journal.begin(key, number)
         command = self.launcher.command(payload, number)
         setup = attrs.evolve(self.setup, discarded=NAMESPACES if payload.cases else ())
-        environment = self.engine.prepare_recording(directory, command.environment, setup)
+        environment = self.engine.recorder.prepare(directory, command.environment, setup)
         timeout = command.timeout or DEFAULT_TIMEOUT
         command = attrs.evolve(command, environment=environment, timeout=timeout)
         try:
             end = self.launcher.run(payload, command, runner)
         finally:
-            recorded = self.engine.finish_recording(directory, command.stderr)
+            recorded = self.engine.recorder.finish(directory, command.stderr)
         label = log_label(number, payload.name)
         inquiry = Inquiry(self.engine, self.jits, self.launcher.stage.logs, label, command.stderr)
         findings = inquiry.findings(recorded.unfinished, end.crash or end.ending)

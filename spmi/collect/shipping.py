@@ -9,7 +9,8 @@ from pathlib import Path
 
 from spmi.collect.plan import Plan
 from spmi.engines.core_root.layout import COMPILERS
-from spmi.engines.interface import Engine, Shipment
+from spmi.engines.interface import Engine
+from spmi.engines.shipper import Shipment
 from spmi.support.errors import InputError
 from spmi.support.files import copy_following_links, write_file
 from spmi.support.locations import data_folder
@@ -39,7 +40,7 @@ def ship(
         has_own_jit=plan.jit is not None,
         release_core_root=release,
     )
-    flag, place = engine.ship(shipment)
+    flag, place = engine.shipper.ship(shipment)
     _make_work_items(folder, plan)
     outputs = [plan.file_name(index) for index in range(len(plan.partitions))]
     ship_starter(correlation, (flag, place), python, {"outputs": outputs})

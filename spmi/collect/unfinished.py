@@ -48,7 +48,7 @@ class Inquiry:
 
     def _examine(self, suspect: Unfinished, saved: Collection, ending: Ending) -> str | None:
         setup = attrs.evolve(self.jits.replay_setup(suspect.role), timeout=_HANG_SECONDS)
-        (outcome,) = self.engine.replay(saved, [1], setup)
+        (outcome,) = self.engine.replayer.replay(saved, [1], setup)
         method = printable(public_name(next(saved.describe())) or "a method with no name")
         blame = f"{_NAMES[suspect.role]} {BLAME} {method}"
         command = SpmiCommand("replay", "-mch_files", saved.path, "-jit_path", setup.jit.path)

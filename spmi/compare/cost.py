@@ -12,8 +12,8 @@ from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.pairs import Pair
 from spmi.compare.sides import Comparison
 from spmi.compare.throughput import METERS
-from spmi.engines.interface import Engine
 from spmi.engines.replay_types import Jit
+from spmi.engines.replayer import LocalReplayer
 from spmi.support.console import log, progress
 from spmi.support.errors import UnavailableError
 
@@ -22,8 +22,8 @@ Contexts = Mapping[str, Sequence[int]]  # by group
 _ROUNDS_SECONDS = 15
 
 
-def choose_meter(engine: Engine, jit: Jit, wanted: str | None) -> str:
-    available = engine.meters(jit)
+def choose_meter(replayer: LocalReplayer, jit: Jit, wanted: str | None) -> str:
+    available = replayer.meters(jit)
     if wanted is not None and wanted not in available:
         advice = "Install valgrind, or use" if wanted == "valgrind" else "Use"
         raise UnavailableError(
@@ -33,9 +33,9 @@ def choose_meter(engine: Engine, jit: Jit, wanted: str | None) -> str:
 
 
 def compare_cost(
-    engine: Engine, comparisons: Sequence[Comparison], meter: str, repeat: int | None
+    replayer: LocalReplayer, comparisons: Sequence[Comparison], meter: str, repeat: int | None
 ) -> list[CollectionReport]:
-    counted = [_count(engine, comparison) for comparison in comparisons]
+    counted = [_count(replayer, comparison) for comparison in comparisons]
     log.info("Measuring %s", METERS[meter].description)
     fewest, most = repeat or METERS[meter].rounds[0], repeat or METERS[meter].rounds[-1]
     deadline = time.monotonic() + _ROUNDS_SECONDS
@@ -45,7 +45,7 @@ def compare_cost(
             if done >= fewest and time.monotonic() > deadline:
                 break
             for comparison, (_, compared), taken in zip(comparisons, counted, rounds, strict=True):
-                taken.append(_measure(engine, comparison, compared, meter))
+                taken.append(_measure(replayer, comparison, compared, meter))
             advance(1)
     return [
         attrs.evolve(report, costs=_costs(taken))
@@ -53,7 +53,7 @@ def compare_cost(
     ]
 
 
-def _count(engine: Engine, comparison: Comparison) -> tuple[CollectionReport, Contexts]:
+def _count(replayer: LocalReplayer, comparison: Comparison) -> tuple[CollectionReport, Contexts]:
     """Also returns the contexts that both sides compile."""
     compared = {group: array("q") for group in GROUPS}
 
@@ -62,7 +62,7 @@ def _count(engine: Engine, comparison: Comparison) -> tuple[CollectionReport, Co
             compared[group_of(pair.sides[0].tier)].append(pair.context)
         return pair
 
-    return count_only(comparison, map(noted, replayed_pairs(engine, comparison))), compared
+    return count_only(comparison, map(noted, replayed_pairs(replayer, comparison))), compared
 
 
 def _costs(rounds: Sequence[Round]) -> dict[str, Cost]:
@@ -73,12 +73,14 @@ def _costs(rounds: Sequence[Round]) -> dict[str, Cost]:
     return costs
 
 
-def _measure(engine: Engine, comparison: Comparison, compared: Contexts, meter: str) -> Round:
+def _measure(
+    replayer: LocalReplayer, comparison: Comparison, compared: Contexts, meter: str
+) -> Round:
     """Every round has new processes, so that their memory layout is part of the noise."""
     base, diff = (attrs.evolve(setup, meter=meter) for setup in comparison.setups)
     collection = comparison.sides.base.collection
     return {
-        group: engine.cost(collection, numbers, base, diff)
+        group: replayer.cost(collection, numbers, base, diff)
         for group, numbers in compared.items()
         if numbers
     }

@@ -16,8 +16,8 @@ from spmi.compare.parts import PairWriter
 from spmi.compare.sides import Comparison, Side
 from spmi.compare.tally import Tally
 from spmi.compare.two_recordings import Matching
-from spmi.engines.interface import Engine, Replayer
 from spmi.engines.replay_types import Compilation
+from spmi.engines.replayer import LocalReplayer, Replayer
 from spmi.listing.replayed import listed
 from spmi.listing.values import without_values
 from spmi.replay.failures import Failure, check_error_limit, failure
@@ -27,8 +27,8 @@ from spmi.support.commands import SpmiCommand
 
 @attrs.frozen(kw_only=True)
 class CodeComparer:
-    engine: Engine
-    replayer: Replayer  # does the bulk of the work, and leaves the listings to the engine
+    replayer: Replayer  # does the bulk of the work
+    lister: LocalReplayer
     ranking: Ranking
     heat: Heat | None = None
     shows_values: bool = False  # those that the program read while it ran
@@ -87,7 +87,7 @@ class CodeComparer:
         def replay(side: Side, numbers: list[int], *, is_kept: bool) -> Iterator[Compilation]:
             portable = not comparison.is_one_recording
             setup = attrs.evolve(side.setup, implied=implied, portable=portable, is_kept=is_kept)
-            return listed(self.engine, side.collection, numbers, setup)
+            return listed(self.lister, side.collection, numbers, setup)
 
         base, diff = comparison.sides
         before = replay(base, [change.context for change in changes], is_kept=not options)

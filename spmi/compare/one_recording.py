@@ -7,8 +7,8 @@ import attrs
 from spmi.compare.marks import MarkLedger, depends_on_marks, may_set_marks
 from spmi.compare.pairs import Pair
 from spmi.compare.sides import Comparison, Side
-from spmi.engines.interface import Replayer
 from spmi.engines.replay_types import Compilation
+from spmi.engines.replayer import Replayer
 from spmi.support.console import progress
 
 

@@ -11,8 +11,8 @@ from spmi.compare.model import Pairing
 from spmi.compare.pairing import Candidate, Match, Partners, Single, match
 from spmi.compare.pairs import Identity, Pair
 from spmi.compare.sides import Comparison, Side
-from spmi.engines.interface import Replayer
 from spmi.engines.replay_types import NO_MARKS, Compilation, Meaning
+from spmi.engines.replayer import Replayer
 from spmi.mch.header import ContextInfo, Trait
 from spmi.mch.names import unnumbered
 from spmi.support.console import progress

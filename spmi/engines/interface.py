@@ -1,24 +1,22 @@
-"""What an engine does: record and replay, and answer all else that differs between engines."""
+"""An engine: its runtime, its JITs and its collections, and a part for each kind of caller."""
 
 import abc
 import functools
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
-
-import attrs
 
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Runtime, Sdk
 from spmi.engines.core_root.layout import CoreRoot
-from spmi.engines.recording_types import Recorded, RecordingSetup
-from spmi.engines.replay_types import Compilation, Jit, ReplaySetup
-from spmi.engines.request import BaselineRequest, CheckedJitRequest, EngineRequest
+from spmi.engines.recorder import Recorder
+from spmi.engines.replay_types import Jit
+from spmi.engines.replayer import LocalReplayer
+from spmi.engines.request import BaselineRequest, EngineRequest
+from spmi.engines.shipper import Shipper
 from spmi.mch.census import Census
 from spmi.mch.collection import Collection
 from spmi.mch.framing import EngineName
-from spmi.mch.manifest import CollectionType
-from spmi.support.both import Both
 from spmi.support.errors import SpmiError, UnavailableError
 from spmi.support.files import sha256_of
 from spmi.support.platforms import Target
@@ -42,43 +40,25 @@ def present(found: object, what: str, hint: str) -> object:
     return found
 
 
-@attrs.frozen(kw_only=True)
-class Shipment:
-    """What the work items of a Helix job need of an engine."""
-
-    folder: Path
-    assemblies: Sequence[Path]  # the programs that the payloads are known to start
-    bundles: Sequence[Path]  # the folders with all their files
-    compilers: Sequence[str]  # programs of a Core_Root that they run
-    has_own_jit: bool
-    release_core_root: Path | None
-
-
-class Replayer(abc.ABC):
-    """An engine, or the engines of other machines."""
-
-    @abc.abstractmethod
-    def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
-    ) -> Generator[Compilation, None, None]:
-        """One compilation for each number, in the same order."""
-
-    @abc.abstractmethod
-    def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> Iterator[tuple[Compilation, Compilation]]:
-        """The same for two sides, whose code digests can be compared."""
-
-
-class Engine(Replayer):
+class Engine(abc.ABC):
     name: ClassVar[EngineName]
-    can_borrow: ClassVar[bool] = False  # whether a replay can answer a miss from other contexts
-    merges_with_tools: ClassVar[bool] = False
     public_store: ClassVar[str | None] = None  # what its users expect to read if they name none
 
     def __init__(self, request: EngineRequest, finder: Finder) -> None:
         self.request = request
         self.finder = finder
+
+    @property
+    @abc.abstractmethod
+    def recorder(self) -> Recorder: ...
+
+    @property
+    @abc.abstractmethod
+    def replayer(self) -> LocalReplayer: ...
+
+    @property
+    @abc.abstractmethod
+    def shipper(self) -> Shipper: ...
 
     # Its runtime and its target
 
@@ -89,10 +69,6 @@ class Engine(Replayer):
     def for_programs(self, needs: Mapping[str, str]) -> "Engine":
         """One that runs them on the series of .NET that they ask for. `needs` has each one's."""
         return self
-
-    def check_series(self, needs: Mapping[str, str]) -> None:
-        """Fails at once if it cannot record the .NET that was named, or that programs ask for."""
-        return
 
     def for_guid(self, guid: str | None) -> "Engine":
         """One whose own JIT has this JIT-EE version, unless the user has named another."""
@@ -133,16 +109,6 @@ class Engine(Replayer):
         """Those that choose this engine again, in another command."""
         return []
 
-    @property
-    def target_flags(self) -> list[str]:
-        """Those of `flags` that name no path, and so hold on another machine."""
-        return []
-
-    @property
-    def request_for_workers(self) -> EngineRequest:
-        """One that chooses this engine on a machine that is sent the JITs."""
-        return EngineRequest(wants_stock_runtime=True)
-
     @abc.abstractmethod
     def checks(self) -> list[Check]: ...
 
@@ -158,10 +124,6 @@ class Engine(Replayer):
     def survey(self, collection: Collection) -> Census:
         """A census that also checks every context, and counts the methods."""
         return Census.take(collection.check_and_describe(collection.numbers))
-
-    def remove_duplicates(self, collection: Collection, folder: Path) -> Collection | None:
-        """A collection in `folder`, if this engine finds more duplicates than a merge can."""
-        return None
 
     # Its JITs
 
@@ -190,83 +152,3 @@ class Engine(Replayer):
                 "Name a copy of that JIT with -base_jit_path or -diff_jit_path.",
             )
         return jit
-
-    # Recording
-
-    def type_of_bare_command(self, run: CollectionType) -> CollectionType:
-        """The type of a command that names none. `run` is the type of that name."""
-        return run
-
-    def check_shadows(self) -> None:
-        """Raise unless the shim can record with a second JIT."""
-        return
-
-    def upstream_pmi(self) -> Path | None:
-        return None
-
-    @abc.abstractmethod
-    def check_recording(self, jit: Jit) -> None:
-        """Raise unless the shim can record `jit`."""
-
-    @abc.abstractmethod
-    def prepare_recording(
-        self, directory: Path, environment: Mapping[str, str], setup: RecordingSetup
-    ) -> dict[str, str]:
-        """`environment`, changed so that its .NET processes record into the empty `directory`."""
-
-    @abc.abstractmethod
-    def finish_recording(self, directory: Path, stderr: Path) -> Recorded: ...
-
-    # Replaying
-
-    @abc.abstractmethod
-    def check_replay(self, collection: Collection, jit: Jit) -> None:
-        """Raise unless `jit` can replay `collection`."""
-
-    @abc.abstractmethod
-    def meters(self, jit: Jit) -> list[str]:
-        """The ways to measure a JIT's cost on this machine, the default first.
-
-        They are "counters", "pin" and "valgrind", which count instructions, and "time".
-        """
-
-    @abc.abstractmethod
-    def cost(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
-    ) -> tuple[int, int]:
-        """What both sides spend on these contexts, in instructions or nanoseconds of CPU time."""
-
-    @abc.abstractmethod
-    def for_asmdiffs(
-        self, request: CheckedJitRequest, setups: Both[ReplaySetup]
-    ) -> Both[ReplaySetup]:
-        """Both sides, with the options that this engine's JITs are compared under."""
-
-    def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
-        """The setup that gives a diff its listings."""
-        return attrs.evolve(setup, listings=True, meanings=True)
-
-    def report_folder(self, kind: str) -> Path:
-        return self.finder.cache.new_folder("reports", kind)
-
-    # Helix
-
-    @abc.abstractmethod
-    def ship(self, shipment: Shipment) -> tuple[str, Path]:
-        """Copies the runtime into the shipment's folder. Returns the flag and path that name it."""
-
-    def ship_replayer(self, folder: Path, jit: Jit) -> tuple[str, Path] | None:
-        """The same for work items that are sent their JITs. None if they need no flag."""
-        shipment = Shipment(
-            folder=folder,
-            assemblies=(),
-            bundles=(),
-            compilers=(),
-            has_own_jit=True,
-            release_core_root=None,
-        )
-        return self.ship(shipment)
-
-    def ship_merge_tools(self, named: Path | None, agent_arch: str, folder: Path) -> bool:
-        """Copies what an agent needs to merge. False if there is nothing that it could run."""
-        return True

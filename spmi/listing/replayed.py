@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
-from spmi.engines.interface import Engine
 from spmi.engines.options import wants_raw_listings
 from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.engines.replayer import LocalReplayer
 from spmi.listing.names import with_names, without_addresses
 from spmi.listing.x64 import diffable, without_offsets
 from spmi.mch.collection import Collection
@@ -17,11 +17,11 @@ _CURE = "Leave out JitStdOutFile and the JitDisasm options, or use a JIT that ca
 
 
 def listed(
-    engine: Engine, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    replayer: LocalReplayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[Compilation]:
     """Each has a diffable listing, with a name for each address where the engine knows them."""
     has_warned = False
-    for compilation in engine.replay(collection, numbers, engine.for_listings(setup)):
+    for compilation in replayer.replay(collection, numbers, replayer.for_listings(setup)):
         if compilation.code_bytes and not (compilation.listing.strip() or has_warned):
             where = f"context {compilation.number} of {collection.path}"
             if setup.portable:
@@ -44,11 +44,11 @@ def _named(compilation: Compilation, setup: ReplaySetup) -> str:
 
 
 def printed(
-    engine: Engine, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    replayer: LocalReplayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[Compilation]:
     """Each has its listing as the JIT prints it, and a name beside each address."""
     setup = attrs.evolve(setup, listings=True, meanings=True)
-    for compilation in engine.replay(collection, numbers, setup):
+    for compilation in replayer.replay(collection, numbers, setup):
         if compilation.meaning:
             yield compilation._replace(listing=with_names(compilation.listing, compilation.meaning))
         else:

@@ -107,7 +107,7 @@ def asmdiffs(
         for comparison in comparisons:
             files.check(comparison.name)
         comparer = CodeComparer(
-            engine=found.engine,
+            lister=found.engine.replayer,
             replayer=stack.enter_context(request.spread.replayer(found.engine)),
             ranking=ranking,
             heat=heat,
@@ -141,7 +141,7 @@ def asmdiffs(
 def _for_code(
     found: Found, checked: CheckedJitRequest, comparison: Comparison, partition: Partition | None
 ) -> Comparison:
-    setups = found.engine.for_asmdiffs(checked, comparison.setups)
+    setups = found.engine.replayer.for_asmdiffs(checked, comparison.setups)
     sides = (
         attrs.evolve(side, setup=setup)
         for side, setup in zip(comparison.sides, setups, strict=True)
@@ -160,7 +160,7 @@ def _compare_code(
     files.write_listings(comparison.name, top)
     if checked.diff_jit_dump:
         files.write_dumps(comparison.name, comparer.dumps(comparison, top))
-    files.write_repros(comparer.engine, comparison, report, top)
+    files.write_repros(comparer.lister, comparison, report, top)
     return report
 
 
@@ -215,10 +215,12 @@ class TpdiffRequest(MetricdiffRequest):
 
 def tpdiff(workspace: Workspace, request: TpdiffRequest) -> Compared:
     found = find_sides(workspace, request.compared, request.report, "Release")
-    meter = choose_meter(found.engine, found.comparisons[0].setups.base.jit, request.measure)
+    meter = choose_meter(
+        found.engine.replayer, found.comparisons[0].setups.base.jit, request.measure
+    )
     report = found.empty_report("tpdiff", "-measure", meter)
     with found.outputs("tpdiff") as outputs:
-        collections = compare_cost(found.engine, found.comparisons, meter, request.repeat)
+        collections = compare_cost(found.engine.replayer, found.comparisons, meter, request.repeat)
         report = attrs.evolve(report, collections=collections, meter=meter)
         result = _with_repros(found, report, outputs)
     if result.failure or throughput(report, collections):
@@ -231,7 +233,8 @@ def metricdiff(workspace: Workspace, request: MetricdiffRequest) -> Compared:
     report = found.empty_report("metricdiff")
     with found.outputs("metricdiff") as outputs:
         counted = [
-            count_only(each, replayed_pairs(found.engine, each)) for each in found.comparisons
+            count_only(each, replayed_pairs(found.engine.replayer, each))
+            for each in found.comparisons
         ]
         report = attrs.evolve(report, collections=counted)
         moved = [name for name, metric in report.metrics.items() if metric.base != metric.diff]
@@ -244,5 +247,7 @@ def _with_repros(found: Found, report: Report, outputs: Outputs) -> Compared:
             folder = outputs.numbered(f"repro.{comparison.name}")
             folder.clear()
             collection = comparison.sides.base.collection
-            save_failures(found.engine, collection, counted.failures, comparison.setups, folder)
+            save_failures(
+                found.engine.replayer, collection, counted.failures, comparison.setups, folder
+            )
     return Compared.write(report, outputs)

@@ -100,7 +100,9 @@ def _generate(
         shipping.ship(folder, plan, engine, request.release_core_root, request.python)
         helix_type = f"test/superpmi/{plan.name}/{plan.collection_type.name}/{plan.arch}"
         write_file(folder / "collect.proj", helix.project(request.queue, helix_type, items))
-        can_merge = engine.ship_merge_tools(request.merge_core_root, AGENT_ARCH, folder / "merge")
+        can_merge = engine.shipper.ship_merge_tools(
+            request.merge_core_root, AGENT_ARCH, folder / "merge"
+        )
         if can_merge:
             write_file(folder / "azure-pipelines.yml", helix.helix_pipeline(pipeline))
             write_file(folder / "azure-pipelines-matrix.yml", helix.matrix_pipeline(pipeline))

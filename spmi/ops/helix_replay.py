@@ -181,7 +181,7 @@ def _ship(
     correlation: Path, work: _Work, diffs: ReplayJobRequest, count: int, python: Path | None
 ) -> None:
     command = [work.command, "-partition_count", str(count), *_narrowing(diffs)]
-    command += work.engine.target_flags
+    command += work.engine.shipper.target_flags
     files = list(_ship_collections(correlation, work.collections))
     for side in work.sides:
         jit = side.setup.jit.path
@@ -194,7 +194,7 @@ def _ship(
     if work.command == "asmdiffs":
         command += ["-top", str(diffs.top)]
     ship_spmi(correlation)
-    runtime = work.engine.ship_replayer(correlation, work.sides[0].setup.jit)
+    runtime = work.engine.shipper.ship_replayer(correlation, work.sides[0].setup.jit)
     ship_starter(correlation, runtime, python, {"command": command, "files": files})
 
 

@@ -82,7 +82,7 @@ def _matches(
         engine, engine.recording_jit(collection), {"JitDisasmDiffable": "0"}
     )
     matches, unlisted = {}, 0
-    for compilation in printed(engine, collection, numbers, setup):
+    for compilation in printed(engine.replayer, collection, numbers, setup):
         unlisted += compilation.status != "succeeded"
         if found := sum(1 for _ in pattern.finditer(compilation.listing)):
             matches[compilation.number] = found

@@ -52,7 +52,7 @@ def select_for_replay(
     selected = []
     for collection, numbers in found:
         jit = engine.for_guid(collection.flavor.guid).jit(request.jit_path)
-        engine.check_replay(collection, jit)
+        engine.replayer.check(collection, jit)
         setup = request.limits.setup(engine, jit, request.jit_options)
         selected.append(ToReplay(collection, numbers, setup))
     jits = {each.setup.jit.path: each.setup.jit for each in selected}
@@ -147,7 +147,7 @@ def _replay(
             if kept := [each for each in failed if request.produce_repro or each.is_assert]:
                 folder = outputs().folder
                 place = _repro_folder(outputs(), collection)
-                saved += save_failures(engine, collection, kept, [setup], place)
+                saved += save_failures(engine.replayer, collection, kept, [setup], place)
     return Replayed(
         counts=counter.total,
         missed_calls=commonest_first(counter.missed_calls),

@@ -107,13 +107,11 @@ class ReplayLimits:
     exact: bool = False  # count a miss rather than borrow an answer
 
     def setup(self, engine: Engine, jit: Jit, options: Mapping[str, str]) -> ReplaySetup:
-        return ReplaySetup(
-            jit=jit,
+        return attrs.evolve(
+            engine.replayer.setup(jit, exact=self.exact),
             options=options,
-            implied=engine.request.implied_options,
             flags=[*engine.flags, "--exact"] if self.exact else engine.flags,
             workers=self.workers.count,
             timeout=self.timeout,
             error_limit=self.error_limit,
-            borrow=engine.can_borrow and not self.exact,
         )

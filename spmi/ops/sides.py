@@ -87,7 +87,7 @@ class Found:
 
     @contextlib.contextmanager
     def outputs(self, kind: ReportKind) -> Iterator[Outputs]:
-        folder = self.report.output_dir or self.engine.report_folder(kind)
+        folder = self.report.output_dir or self.engine.replayer.report_folder(kind)
         with output_folder(folder, kind, overwrite=self.report.overwrite) as outputs:
             outputs.check(report_files(kind, outputs.folder).values())
             for comparison in self.comparisons if self.report.produce_repro else ():
@@ -127,7 +127,7 @@ def find_sides(
     found = find(workspace, request, report)
     for comparison in found.comparisons:
         for side in filter(None, [*comparison.sides, comparison.control]):
-            found.engine.check_replay(side.collection, side.setup.jit)
+            found.engine.replayer.check(side.collection, side.setup.jit)
     return attrs.evolve(found, comparisons=_with_unique_names(found.comparisons))
 
 

@@ -75,7 +75,7 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     listings, failures, missed = [], [], []
     for collection, numbers, setup in selected:
         setup_to_print = attrs.evolve(setup, options=options)
-        compilations = printed(workspace.engine, collection, numbers, setup_to_print)
+        compilations = printed(workspace.engine.replayer, collection, numbers, setup_to_print)
         for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
             if compilation.status == "failed":
                 failures.append(failure(collection, compilation, setup))
@@ -115,7 +115,7 @@ def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
     selected, _ = select_for_replay(workspace, request)
     with StagedFile(request.output) as file:
         for collection, numbers, setup in selected:
-            for context in repros(workspace.engine, collection, numbers, [setup]):
+            for context in repros(workspace.engine.replayer, collection, numbers, [setup]):
                 file.write(context)
         file.commit()
     total = sum(len(each.numbers) for each in selected)

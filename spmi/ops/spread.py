@@ -5,7 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.engines.interface import Engine, Replayer
+from spmi.engines.interface import Engine
+from spmi.engines.replayer import Replayer
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.replay.partition import Partition
@@ -49,7 +50,7 @@ class Spread:
         if self.executor == "local":
             if self.partition_count and self.partition is None:
                 log.warning("all partitions run here, as there is no -partition_index or -executor")
-            return contextlib.nullcontext(engine)
+            return contextlib.nullcontext(engine.replayer)
         from spmi.replay.remote import on_a_cluster
 
         return on_a_cluster(engine, self.executor, self.worker_wait, self.partition_count)

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 import attrs
 
-from spmi.engines.interface import Replayer
 from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.engines.replayer import Replayer
 from spmi.mch.collection import Collection
 from spmi.replay.failures import Failure, check_error_limit, failure
 from spmi.replay.partition import Share

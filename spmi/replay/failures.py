@@ -5,7 +5,6 @@ from pathlib import Path
 
 import attrs
 
-from spmi.engines.interface import Engine
 from spmi.engines.replay_types import (
     ASSERTED,
     DAMAGED,
@@ -14,6 +13,7 @@ from spmi.engines.replay_types import (
     Compilation,
     ReplaySetup,
 )
+from spmi.engines.replayer import LocalReplayer
 from spmi.mch.collection import Collection
 from spmi.mch.framing import with_loans
 from spmi.mch.names import public_name
@@ -100,7 +100,7 @@ def check_error_limit(failures: Sequence[Failure], setup: ReplaySetup) -> None:
 
 
 def save_failures(
-    engine: Engine,
+    replayer: LocalReplayer,
     collection: Collection,
     failures: Sequence[Failure],
     sides: Sequence[ReplaySetup],
@@ -113,31 +113,34 @@ def save_failures(
         for each in alike[:REPROS_PER_REASON]
         if not each.reason.startswith(DAMAGED)
     }
-    paths = write_repros(engine, collection, sorted(by_number), sides, folder)
+    paths = write_repros(replayer, collection, sorted(by_number), sides, folder)
     for number, each in by_number.items():
         folder.write(number, ".txt", each.describe() + "\n")
     return paths
 
 
 def repros(
-    engine: Engine, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+    replayer: LocalReplayer,
+    collection: Collection,
+    numbers: Sequence[int],
+    sides: Sequence[ReplaySetup],
 ) -> Iterator[bytes]:
     """The contexts, each with all that it borrows to compile and be listed on every side."""
     loans = dict.fromkeys(numbers, b"")
     for setup in sides:
         if setup.borrow:
             keeping_loans = attrs.evolve(setup, repros=True, listings=True)
-            for compilation in engine.replay(collection, numbers, keeping_loans):
+            for compilation in replayer.replay(collection, numbers, keeping_loans):
                 loans[compilation.number] += compilation.loans
     return map(with_loans, collection.read(numbers), loans.values())
 
 
 def write_repros(
-    engine: Engine,
+    replayer: LocalReplayer,
     collection: Collection,
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
     folder: NumberedFiles,
 ) -> list[Path]:
-    contexts = zip(numbers, repros(engine, collection, numbers, sides), strict=True)
+    contexts = zip(numbers, repros(replayer, collection, numbers, sides), strict=True)
     return [folder.write(number, ".mc", context) for number, context in contexts]

@@ -12,8 +12,9 @@ from typing import Any
 import attrs
 
 from spmi.engines.compilation_files import CompilationWriter, read_compilations
-from spmi.engines.interface import Engine, Replayer
+from spmi.engines.interface import Engine
 from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.engines.replayer import Replayer
 from spmi.engines.request import EngineRequest
 from spmi.executors.cluster import SHARED, Cluster, Task, connect
 from spmi.mch.collection import Collection
@@ -53,7 +54,7 @@ class ReplayTask:
             jit = engine.jit(setup.jit.path)
             if jit.sha256 != setup.jit.sha256:
                 raise VersionError(f"{jit.path.name} was damaged on its way to this worker")
-            engine.check_replay(collection, jit)
+            engine.replayer.check(collection, jit)
 
     def run(self, engine: Engine) -> None:
         collection = engine.open(Collection.open(self.collection, sha256=self.sha256))
@@ -64,10 +65,11 @@ class ReplayTask:
         rows: Iterator[Sequence[Compilation]]
         if len(sides) == 1:
             rows = (
-                [compilation] for compilation in engine.replay(collection, self.numbers, sides[0])
+                [compilation]
+                for compilation in engine.replayer.replay(collection, self.numbers, sides[0])
             )
         else:
-            rows = engine.replay_pair(collection, self.numbers, *sides)
+            rows = engine.replayer.replay_pair(collection, self.numbers, *sides)
         with StagedFile(Path(_COMPILATIONS), durable=False) as file:
             writer = CompilationWriter(file)
             for row in rows:
@@ -100,7 +102,7 @@ class RemoteReplayer(Replayer):
         if not numbers:
             return
         whole = ReplayTask(
-            engine=self.engine.request_for_workers,
+            engine=self.engine.shipper.request_for_workers,
             collection=self._share_collection(collection),
             sha256=collection.sha256,
             numbers=(),

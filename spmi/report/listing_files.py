@@ -7,7 +7,7 @@ import attrs
 
 from spmi.compare.model import Change, CollectionReport
 from spmi.compare.sides import Comparison
-from spmi.engines.interface import Engine
+from spmi.engines.replayer import LocalReplayer
 from spmi.listing.names import TITLE
 from spmi.replay.failures import save_failures, write_repros
 from spmi.support.both import Both
@@ -40,7 +40,7 @@ class ListingFiles:
 
     def write_repros(
         self,
-        engine: Engine,
+        replayer: LocalReplayer,
         comparison: Comparison,
         report: CollectionReport,
         top: Sequence[Change],
@@ -50,13 +50,17 @@ class ListingFiles:
         folder = self._subfolder("repro", comparison.name)
         base_numbers = [change.context for change in top if self.has_repros]
         if comparison.is_one_recording:
-            write_repros(engine, base.collection, base_numbers, comparison.setups, folder)
+            write_repros(replayer, base.collection, base_numbers, comparison.setups, folder)
             kept = [each for each in report.failures if self.has_repros or each.is_assert]
-            save_failures(engine, base.collection, kept, comparison.setups, folder)
+            save_failures(replayer, base.collection, kept, comparison.setups, folder)
         elif self.has_repros:
             diff_numbers = [change.diff_context for change in top]
-            write_repros(engine, base.collection, base_numbers, [base.setup], folder.below("base"))
-            write_repros(engine, diff.collection, diff_numbers, [diff.setup], folder.below("diff"))
+            write_repros(
+                replayer, base.collection, base_numbers, [base.setup], folder.below("base")
+            )
+            write_repros(
+                replayer, diff.collection, diff_numbers, [diff.setup], folder.below("diff")
+            )
 
     def _subfolder(self, kind: str, collection: str) -> NumberedFiles:
         return self.outputs.numbered(".".join(filter(None, [kind, self.tag, collection])))

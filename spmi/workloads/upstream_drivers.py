@@ -33,7 +33,7 @@ def find_pmi(engine: Engine, named: Path | None) -> Path | None:
         engine.core_root_for("-pmi_location")
         if not named.is_file():
             raise InputError(f"there is no pmi.dll at {named}", "Check -pmi_location.")
-    return named or engine.upstream_pmi()
+    return named or engine.recorder.upstream_pmi()
 
 
 @attrs.frozen(kw_only=True)

@@ -19,6 +19,7 @@ from spmi.compare.strategy import runs_for
 from spmi.compare.tally import Tally
 from spmi.engines.replay_types import Compilation, Jit, Marks
 from spmi.listing.align import align, hunks
+from spmi.ops.result import plain
 from spmi.replay.partition import Partition, Share
 from spmi.report import code_diff, facts, html, markdown, text
 from spmi.support.both import Both
@@ -148,7 +149,7 @@ def test_partitions_give_the_report_of_the_whole(sizes, count):
         part = PartOfWork(of=share, choice=RANKING, folder="")
         parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
     whole = report_of(chosen(counted(MarkLedger(disputed={7}).decide(pairs))))
-    assert attrs.evolve(whole_report(parts, "")[0], advice=()) == whole
+    assert plain(attrs.evolve(whole_report(parts, "")[0], advice=())) == plain(whole)
 
 
 def test_a_tally_keeps_few_changes_and_chooses_as_from_all():

@@ -43,7 +43,9 @@ def test_a_kernel_counter_runs_only_inside_the_jit(small, runtime):
     paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
     if not paranoid.exists() or (int(paranoid.read_text()) > 2 and os.geteuid() != 0):
         pytest.skip("this kernel offers no counters")
-    costs = [outcome.cost for outcome in engine.replay(collection, collection.numbers, setup)]
+    costs = [
+        outcome.cost for outcome in engine.replayer.replay(collection, collection.numbers, setup)
+    ]
     assert all(0 < cost < 2**40 for cost in costs)  # a span left open would wrap around
 
 

@@ -4,18 +4,38 @@ import re
 import shutil
 from pathlib import Path
 
+import attrs
+
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import Framework, required_frameworks
 from spmi.dotnet.hosting import ASPNET, aspnet_folder
 from spmi.dotnet.installation import FRAMEWORK, Runtime, versions_in
-from spmi.engines.interface import Shipment
+from spmi.engines.builtin import binaries, jits
+from spmi.engines.interface import Engine
+from spmi.engines.replay_types import Jit
+from spmi.engines.shipper import Shipment, Shipper
 from spmi.support.console import log
 from spmi.support.errors import InputError
 
 _CONDA_LIBRARY = re.compile(r"lib(icu(uc|i18n|data)|stdc\+\+|gcc_s)\.so\.\d+")
 
 
-def ship_runtime(finder: Finder, shipment: Shipment) -> Path:
+@attrs.frozen
+class BuiltinShipper(Shipper):
+    engine: Engine
+
+    def ship(self, shipment: Shipment) -> tuple[str, Path]:
+        self.ship_replayer(shipment.folder, self.engine.jit())
+        return "-dotnet", _ship_runtime(self.engine.finder, shipment)
+
+    def ship_replayer(self, folder: Path, jit: Jit) -> None:
+        """A work item has no compiler to build it with."""
+        parts = binaries.folder_of(jits.version_of(jit), self.engine.finder.cache)
+        shipped = folder / "lib" / "spmi" / "engines" / "builtin" / "bin" / parts.name
+        shutil.copytree(parts, shipped, dirs_exist_ok=True)
+
+
+def _ship_runtime(finder: Finder, shipment: Shipment) -> Path:
     runtime = finder.runtime()
     root = shipment.folder / "runtime" / "dotnet"
     shutil.copytree(runtime.root / "host", root / "host")

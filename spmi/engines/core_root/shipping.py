@@ -8,7 +8,8 @@ import attrs
 
 from spmi.dotnet.installation import executable_name, library_name
 from spmi.engines.core_root.layout import SHIM_STEM, CoreRoot
-from spmi.engines.interface import Shipment
+from spmi.engines.request import EngineRequest
+from spmi.engines.shipper import Shipment, Shipper
 from spmi.support.errors import InputError
 from spmi.support.platforms import can_run
 
@@ -16,7 +17,43 @@ _JIT = re.compile(r"(lib)?clrjit\w*\.(dll|so|dylib)")
 _TOOL = re.compile(r"(lib)?(superpmi|mcs)\b.*")
 
 
-def ship_core_root(checked: CoreRoot, shipment: Shipment) -> Path:
+@attrs.frozen
+class CoreRootShipper(Shipper):
+    merges_with_tools = True
+
+    request: EngineRequest
+    core_root: CoreRoot
+
+    def ship(self, shipment: Shipment) -> tuple[str, Path]:
+        self.core_root.check_whole()
+        return "-core_root", _ship_core_root(self.core_root, shipment)
+
+    def ship_merge_tools(self, named: Path | None, agent_arch: str, folder: Path) -> bool:
+        mcs = _find_mcs(self.core_root, named, agent_arch)
+        if mcs:
+            folder.mkdir()
+            shutil.copy(mcs, folder)
+        return mcs is not None
+
+    @property
+    def request_for_workers(self) -> EngineRequest:
+        """A Core_Root is too large to send, so they have it at the same path."""
+        return attrs.evolve(self.request, core_root=self.core_root.root)
+
+    @property
+    def target_flags(self) -> list[str]:
+        flags = []
+        if self.request.altjit:
+            flags.append("--altjit")
+        if self.request.no_ir_checks:
+            flags.append("-no_ir_checks")
+        for name in ("arch", "target_os", "target_arch"):
+            if value := getattr(self.request, name):
+                flags += [f"-{name}", str(value)]
+        return flags
+
+
+def _ship_core_root(checked: CoreRoot, shipment: Shipment) -> Path:
     """A Release runtime is far quicker to run, and only the JIT has to be Checked."""
     release = shipment.release_core_root
     if release and not release.is_dir():
@@ -45,7 +82,7 @@ def _needed_files(core_root: CoreRoot, shipment: Shipment) -> list[str]:
     return names
 
 
-def find_mcs(core_root: CoreRoot, named: Path | None, agent_arch: str) -> Path | None:
+def _find_mcs(core_root: CoreRoot, named: Path | None, agent_arch: str) -> Path | None:
     """One that the agent can run."""
     name = executable_name("mcs", core_root.build.os)
     if named:

@@ -1,0 +1,47 @@
+"""Records with spmi's own shim."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi.dotnet.finder import Finder
+from spmi.dotnet.releases import RELEASES, is_too_new
+from spmi.engines.builtin import binaries, jits, recording
+from spmi.engines.recorder import Recorder
+from spmi.engines.recording_types import Recorded, RecordingSetup
+from spmi.engines.replay_types import Jit
+from spmi.support.console import some
+from spmi.support.errors import VersionError
+
+
+@attrs.frozen
+class BuiltinRecorder(Recorder):
+    finder: Finder
+
+    def check(self, jit: Jit) -> None:
+        jits.version_of(jit)
+
+    def check_series(self, needs: Mapping[str, str]) -> None:
+        named = self.finder.runtime().series if self.finder.root else self.finder.wanted_series
+        causes = {f"{name} needs": series for name, series in needs.items()}
+        for cause, series in {**causes, "the runtime is": named}.items():
+            if is_too_new(series):
+                raise VersionError(
+                    f"{cause} .NET {series}, and by itself spmi records only {some(RELEASES)}",
+                    f"Pass -core_root DIR, with a dotnet/runtime build of .NET {series}.",
+                )
+
+    def prepare(
+        self, directory: Path, environment: Mapping[str, str], setup: RecordingSetup
+    ) -> dict[str, str]:
+        version = binaries.version_with(setup.guid) or binaries.usual_version()
+        shim = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.shim
+        return recording.prepare(
+            directory, environment, attrs.evolve(setup, guid=version.guid), shim
+        )
+
+    def finish(self, directory: Path, stderr: Path) -> Recorded:
+        return recording.finish(
+            directory, stderr, lambda path: jits.guid_of(path, self.finder.cache)
+        )

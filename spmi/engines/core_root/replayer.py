@@ -1,0 +1,176 @@
+"""Replays with upstream's `superpmi`."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Generator, Iterator, Sequence
+from pathlib import Path
+
+import attrs
+
+from spmi.dotnet.installation import executable_name, library_name
+from spmi.engines import valgrind
+from spmi.engines.core_root.layout import CoreRoot
+from spmi.engines.core_root.names import Names
+from spmi.engines.core_root.superpmi import Row, Superpmi
+from spmi.engines.core_root.tool_folder import tool_folder
+from spmi.engines.interface import Engine
+from spmi.engines.options import loop_alignment
+from spmi.engines.replay_types import Compilation, Jit, ReplaySetup, total_costs
+from spmi.engines.replayer import LocalReplayer
+from spmi.engines.request import CheckedJitRequest
+from spmi.executors.local import LocalExecutor
+from spmi.mch.collection import Collection
+from spmi.support.both import Both
+from spmi.support.errors import SpmiError, VersionError
+from spmi.support.threads import map_ahead
+
+_LARGEST_BATCH = 4000  # each run of superpmi reads the whole index first
+
+
+@attrs.frozen
+class CoreRootReplayer(LocalReplayer):
+    engine: Engine
+    core_root: CoreRoot
+
+    def setup(self, jit: Jit, *, exact: bool) -> ReplaySetup:
+        """superpmi borrows nothing."""
+        return ReplaySetup(jit=jit, implied=self.engine.request.implied_options)
+
+    def check(self, collection: Collection, jit: Jit) -> None:
+        if collection.flavor.engine != self.engine.name:
+            raise VersionError(
+                f"{collection.path} is in the built-in engine's format, not in upstream's",
+                "Leave out -core_root; inside a dotnet/runtime checkout, pass -runtime or -dotnet.",
+            )
+        recorded = collection.guid
+        if recorded and jit.guid and recorded != jit.guid:
+            raise VersionError(
+                "the collection and the Core_Root have different JIT-EE versions:\n"
+                f"  {recorded}  {collection.path}\n  {jit.guid}  {self.core_root.root}",
+                "Use the build that recorded it, or collect again.",
+            )
+
+    def replay(
+        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    ) -> Generator[Compilation, None, None]:
+        with contextlib.closing(self._replay(collection, numbers, [setup])) as rows:
+            yield from (row[0] for row in rows)
+
+    def replay_pair(
+        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+    ) -> Iterator[tuple[Compilation, Compilation]]:
+        launcher = self._pin() if base.meter == "pin" else ()
+        with contextlib.closing(self._replay(collection, numbers, [base, diff], launcher)) as rows:
+            yield from ((first, second) for first, second in rows)
+
+    def _replay(
+        self,
+        collection: Collection,
+        numbers: Sequence[int],
+        sides: Sequence[ReplaySetup],
+        launcher: Sequence[str] = (),
+    ) -> Generator[Row, None, None]:
+        setup = sides[0]
+        share = math.ceil(len(numbers) / setup.workers)
+        size = 1 if setup.listings else max(1, min(_LARGEST_BATCH, share))
+        with self._superpmi(collection, launcher) as (superpmi, executor):
+
+            def replay_batch(at: int) -> list[Row]:
+                batch = numbers[at : at + size]
+                if setup.listings:
+                    return [superpmi.listing(batch[0], setup)]
+                return superpmi.replay(batch, sides)
+
+            batches = map_ahead(
+                replay_batch, range(0, len(numbers), size), setup.workers, cancel=executor.cancel
+            )
+            with contextlib.closing(batches):
+                try:
+                    for row in itertools.chain.from_iterable(batches):
+                        name = superpmi.names.pop(row[0].number, "")
+                        if isinstance(collection.describer, Names):
+                            collection.describer.remember(row, name)
+                        yield row
+                except SpmiError as error:
+                    error.message = f"cannot replay {collection.path}: {error.message}"
+                    raise
+
+    @contextlib.contextmanager
+    def _superpmi(
+        self, collection: Collection, launcher: Sequence[str]
+    ) -> Iterator[tuple[Superpmi, LocalExecutor]]:
+        executor = LocalExecutor(1)
+        with tool_folder(collection, keep=self.engine.request.skip_cleanup) as folder:
+            flags = self._superpmi_flags()
+            yield Superpmi(self.core_root, folder, executor.run_command, flags, launcher), executor
+
+    def _superpmi_flags(self) -> list[str]:
+        flags = []
+        if self.engine.request.break_on_assert:
+            flags.append("-boa")
+        if self.engine.request.break_on_error:
+            flags.append("-boe")
+        build = self.core_root.build
+        if build.target[1] != build.arch:
+            flags += ["-target", build.target[1]]
+        return flags
+
+    def _pin(self) -> list[str]:
+        build = self.core_root.build
+        folder = self.engine.finder.cache.root / "pintools" / "1.0" / build.os
+        program = folder / executable_name("pin")
+        tool = folder / f"clrjit_inscount_{build.arch}" / library_name("clrjit_inscount")
+        if not (program.is_file() and tool.is_file()):
+            return []
+        return [str(program), "-follow_execv", "-t", str(tool), "-quiet", "--"]
+
+    def meters(self, jit: Jit) -> list[str]:
+        available = {"pin": self._pin(), "time": True, "valgrind": valgrind.is_installed()}
+        return [meter for meter, is_available in available.items() if is_available]
+
+    def cost(
+        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+    ) -> tuple[int, int]:
+        if base.meter == "pin":
+            return total_costs(self.replay_pair(collection, numbers, base, diff))
+        totals = [0, 0]
+        with self._superpmi(collection, ()) as (superpmi, _):
+            for turn, at in enumerate(range(0, len(numbers), _LARGEST_BATCH)):
+                batch = numbers[at : at + _LARGEST_BATCH]
+                for side in (1, 0) if turn % 2 else (0, 1):
+                    totals[side] += _process_cost(superpmi, batch, (base, diff)[side])
+        if not all(totals):
+            raise SpmiError("no cost could be measured for superpmi", "Select more contexts.")
+        return totals[0], totals[1]
+
+    def for_asmdiffs(
+        self, request: CheckedJitRequest, setups: Both[ReplaySetup]
+    ) -> Both[ReplaySetup]:
+        base, diff = setups
+        both = {**diff.implied, "JitEnableNoWayAssert": "1", "JitNoForceFallback": "1"}
+        both |= loop_alignment(request, base, diff)
+        if request.gcinfo:
+            both["JitGCDump"] = "*"
+        if request.debuginfo:
+            both |= {"JitDebugDump": "*", "JitDisasmWithDebugInfo": "1"}
+        base_only = {} if request.full_ir_checks else {"JitEnablePhaseChecks": "0"}
+        base = attrs.evolve(base, ignores_recorded_options=request.diff_with_release)
+        diff = attrs.evolve(diff, ignores_recorded_options=request.diff_with_release)
+        return Both(attrs.evolve(base, implied=both | base_only), attrs.evolve(diff, implied=both))
+
+    def report_folder(self, kind: str) -> Path:
+        """That is where upstream's users look."""
+        return self.engine.finder.cache.root
+
+
+def _process_cost(superpmi: Superpmi, numbers: Sequence[int], setup: ReplaySetup) -> int:
+    counting = setup.meter == "valgrind"
+    with valgrind.Callgrind() as callgrind:
+        superpmi.launcher = callgrind.launcher if counting else ()
+        superpmi.cpu_seconds = 0
+        for (compilation,) in superpmi.replay(numbers, [setup]):
+            compilation.measured_cost()
+        if counting:
+            return callgrind.instructions_in(setup.jit.path)
+    return round(superpmi.cpu_seconds * 1e9)
