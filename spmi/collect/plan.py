@@ -6,8 +6,6 @@ jit/...             the JIT to record with, if it is not the runtime's own
 shadow/...          the same for the shadow JIT
 """
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -155,4 +153,4 @@ def read_plan(path: Path) -> tuple[Plan, Path]:
 
 
 def content_id(facts: object) -> str:
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:16]
+    return records.digest(facts)[:16]

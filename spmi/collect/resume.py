@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import hashlib
 import json
 import os
 import re
@@ -129,8 +128,7 @@ def installation_state(folder: Path) -> list[tuple[str, int, int]]:
 
 
 def digest(*parts: object) -> str:
-    text = json.dumps([__version__, *parts], sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return records.digest([__version__, *parts])[:16]
 
 
 def stable(environment: Mapping[str, str]) -> dict[str, str]:

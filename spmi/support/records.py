@@ -1,6 +1,8 @@
 """Frozen records to and from versioned JSON, with every field's type checked on the way in."""
 
+import hashlib
 import json
+import os
 import types
 import typing
 from collections.abc import Mapping, Sequence
@@ -17,6 +19,12 @@ MAX_BYTES = 256 << 20
 
 def to_json(record: attrs.AttrsInstance, version: int, indent: int | None = 2) -> str:
     return json.dumps({"format_version": version, **attrs.asdict(record)}, indent=indent) + "\n"
+
+
+def digest(facts: object) -> str:
+    """The SHA-256 of their sorted JSON. Stored ids rest on it, so its text must not change."""
+    text = json.dumps(facts, sort_keys=True, default=os.fspath)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def pick(kind: type[Record], *sources: object) -> Record:
