@@ -13,7 +13,6 @@ from spmi.engines.core_root.layout import find_checkout, header_guid
 from spmi.support.console import count, log, some
 from spmi.support.files import sha256_of, write_file
 from spmi.support.outputs import Outputs
-from spmi.support.records import pick
 from spmi.workloads.needed_files import LIBRARIES
 
 _FILES_NAMED = 20
@@ -56,7 +55,13 @@ def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: O
         partitions=balance(seconds, request.partition_count or count or len(planned)),
         executables=bundler.executables,
         is_strict=collector.is_strict,
-        cross=pick(CrossTarget, engine.request),
+        cross=CrossTarget(
+            target_os=engine.request.target_os,
+            target_arch=engine.request.target_arch,
+            jit_name=engine.request.jit_name,
+            altjit=engine.request.altjit,
+            no_ir_checks=engine.request.no_ir_checks,
+        ),
         shadows=Shadows(
             jit=shadow,
             jit_sha256=shadow_sha256,

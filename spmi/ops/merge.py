@@ -15,7 +15,6 @@ from spmi.mch.manifest import PayloadOutcome
 from spmi.ops.result import UNLISTED, Result
 from spmi.ops.workspace import Workspace
 from spmi.support.errors import DamagedError, UsageError
-from spmi.support.records import pick
 
 
 @attrs.frozen(kw_only=True)
@@ -47,9 +46,20 @@ class Written(Result):
 
     @classmethod
     def of(cls, finished: Finished) -> Self:
-        written = pick(cls, finished.manifest)
-        assemblies = finished.census.assemblies if finished.census else None
-        return attrs.evolve(written, finished=finished, mch=finished.path, assemblies=assemblies)
+        manifest = finished.manifest
+        return cls(
+            finished=finished,
+            mch=finished.path,
+            recorded=manifest.recorded,
+            contexts=manifest.contexts,
+            duplicates=manifest.duplicates,
+            dropped=manifest.dropped,
+            damaged=manifest.damaged,
+            partial=manifest.partial,
+            missing=manifest.missing,
+            payloads=manifest.payloads,
+            assemblies=finished.census.assemblies if finished.census else None,
+        )
 
 
 def merge(workspace: Workspace, request: MergeRequest) -> Written:
