@@ -18,7 +18,17 @@ from spmi.workloads.payload import Payload
 from spmi.workloads.programs import started_assemblies
 
 # All that a work item imports. Each is pure Python.
-_PACKAGES = ("spmi", "attr", "attrs", "click", "colorama", "filelock", "tqdm")
+_PACKAGES = (
+    "spmi",
+    "attr",
+    "attrs",
+    "cattrs",
+    "click",
+    "colorama",
+    "filelock",
+    "tqdm",
+    "typing_extensions",
+)
 _SDK_VERBS = ("run", "build", "test", "publish", "restore", "msbuild", "fsi", "tool")
 _PYTHONS = ("bin/python3", "python.exe")
 
@@ -47,12 +57,17 @@ def ship(
 
 
 def ship_spmi(correlation: Path) -> None:
+    lib = correlation / "lib"
+    lib.mkdir(parents=True, exist_ok=True)
+    skipped = shutil.ignore_patterns("__pycache__", "*.cpp", "*.h", "data")
     for name in _PACKAGES:
         spec = importlib.util.find_spec(name)
         assert spec is not None
         assert spec.origin is not None
-        skipped = shutil.ignore_patterns("__pycache__", "*.cpp", "*.h", "data")
-        shutil.copytree(Path(spec.origin).parent, correlation / "lib" / name, ignore=skipped)
+        if spec.submodule_search_locations:
+            shutil.copytree(Path(spec.origin).parent, lib / name, ignore=skipped)
+        else:
+            shutil.copy(spec.origin, lib)
 
 
 def ship_starter(

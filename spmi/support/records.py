@@ -3,11 +3,9 @@
 import hashlib
 import json
 import os
-import types
 import typing
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import attrs
 
@@ -56,33 +54,13 @@ def from_json(kind: type[Record], text: str | bytes, version: int, where: str, h
                 f"{where} has format version {found}, and this spmi reads up to version {version}",
                 "Upgrade spmi.",
             )
-        return typing.cast(Record, _convert(kind, data, "the file"))
+        return from_plain(kind, data)
     except (ValueError, RecursionError) as error:
         raise DamagedError(f"{where} is damaged: {error}", hint) from None
 
 
-def _convert(kind: Any, value: Any, name: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if origin in (types.UnionType, typing.Union):  # always "something | None"
-        return None if value is None else _convert(arguments[0], value, name)
-    if origin is Literal and value in arguments:
-        return value
-    if origin in (Sequence, tuple) and isinstance(value, list):
-        return tuple(_convert(arguments[0], item, name) for item in value)
-    if origin is Mapping and isinstance(value, dict):
-        return {key: _convert(arguments[1], item, f"`{key}`") for key, item in value.items()}
-    if origin is None and attrs.has(kind) and isinstance(value, dict):
-        return _convert_record(kind, value)
-    if type(value) is kind or (kind is float and type(value) is int):
-        return value
-    raise ValueError(f"{name} has a value of the wrong kind")
+def from_plain(kind: type[Record], data: dict[str, Any]) -> Record:
+    """From JSON's own types. A ValueError names the first field that is wrong."""
+    from spmi.support.structuring import structure  # cattrs is slow to import
 
-
-def _convert_record(kind: Any, values: dict[str, Any]) -> Any:
-    arguments = {}
-    for field in attrs.fields(attrs.resolve_types(kind)):
-        if field.name in values:
-            arguments[field.name] = _convert(field.type, values[field.name], f"`{field.name}`")
-        elif field.default is attrs.NOTHING:
-            raise ValueError(f"`{field.name}` is missing")
-    return kind(**arguments)
+    return structure(kind, data)
