@@ -64,12 +64,12 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        name = cmd_name.replace("_", "-")
-        if name not in [*COMMANDS, *_FOR_WORKERS]:
+        if cmd_name not in [*COMMANDS, *_FOR_WORKERS]:
             if ctx.resilient_parsing:
                 return None
-            ctx.fail(f"there is no command {redact(cmd_name)!r}. {suggest(name, COMMANDS)}".strip())
-        module = importlib.import_module(f"spmi.cli.{name.replace('-', '_')}")
+            hint = suggest(cmd_name, COMMANDS)
+            ctx.fail(f"there is no command {redact(cmd_name)!r}. {hint}".strip())
+        module = importlib.import_module(f"spmi.cli.{cmd_name.replace('-', '_')}")
         command: click.Command = module.command
         return command
 

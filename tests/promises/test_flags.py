@@ -200,8 +200,9 @@ def test_some_of_upstreams_flags_are_refused_by_name(name, flag):
 
 
 @pytest.mark.parametrize("name", [name for name in COMMANDS if "-" in name])
-def test_a_commands_name_may_have_underscores(name):
-    assert find(name.replace("-", "_"))[0].name == name
+def test_a_name_with_underscores_is_corrected(name):
+    with pytest.raises(click.UsageError, match=f"Did you mean {name}"):
+        spmi.main([name.replace("-", "_")], "spmi", standalone_mode=False)
 
 
 @pytest.mark.parametrize("flag", ["--help", "-h"])
