@@ -62,7 +62,6 @@ class Bundler:
             bundle=bundle,
             env=payload.env,
             timeout=timeout or payload.timeout,
-            resumes=payload.driver == "pmi",
             seconds=seconds and round(seconds, 3),
             driver=payload.driver,
             cases=[self._without_read_values(case, bundle) for case in payload.cases],

@@ -21,7 +21,7 @@ from spmi.support.files import stays_inside
 from spmi.workloads.payload import Case, Driver, Payload
 from spmi.workloads.service import Service
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "plan.json"
 CONTENTS = (FILE, "files", "jit", "shadow")
 _LATER = {"since": 2}  # marks a field that version 1 lacks
@@ -34,7 +34,6 @@ class PlannedPayload:
     bundle: str
     env: Mapping[str, str]
     timeout: float | None
-    resumes: bool  # how version 1 says that the driver is "pmi"
     seconds: float | None  # expected
     driver: Driver = attrs.field(default="command", metadata=_LATER)
     cases: Sequence[Case] = attrs.field(default=(), metadata=_LATER)
@@ -50,7 +49,7 @@ class PlannedPayload:
             directory=bundles / self.bundle,
             env=self.env,
             timeout=self.timeout,
-            driver="pmi" if self.resumes else self.driver,
+            driver=self.driver,
             cases=self.cases,
             problem=self.problem,
             exit_codes=self.exit_codes,
@@ -130,6 +129,25 @@ class Plan:
         return records.to_json(self, FORMAT_VERSION)
 
 
+@attrs.frozen(kw_only=True)
+class _PayloadBefore3(PlannedPayload):
+    resumes: bool  # how version 1 says that the driver is "pmi". It counts for the plan's id.
+
+    def unpacked(self, bundles: Path) -> Payload:
+        payload = super().unpacked(bundles)
+        return attrs.evolve(payload, driver="pmi") if self.resumes else payload
+
+
+@attrs.frozen(kw_only=True)
+class _PlanBefore3(Plan):
+    payloads: Sequence[_PayloadBefore3]
+
+
+@attrs.frozen
+class _Versioned:
+    format_version: int
+
+
 def _counts_for_the_id(field: "attrs.Attribute[object]", value: object) -> bool:
     """A later field counts only where it is used, so that an older plan keeps its id."""
     return field.metadata != _LATER or value not in (field.default, [])
@@ -139,7 +157,10 @@ def read_plan(path: Path) -> tuple[Plan, Path]:
     """`path` is the file or its folder. Also returns the folder."""
     file = path / FILE if path.is_dir() else path
     hint = "Write it again with `spmi plan`."
-    plan = records.from_json(Plan, records.read(file), FORMAT_VERSION, str(file), hint)
+    text = records.read(file)
+    version = records.from_json(_Versioned, text, FORMAT_VERSION, str(file), hint).format_version
+    kind = Plan if version >= 3 else _PlanBefore3
+    plan = records.from_json(kind, text, FORMAT_VERSION, str(file), hint)
     placed = sorted(number for partition in plan.partitions for number in partition)
     if not placed or placed != list(range(len(plan.payloads))):
         raise DamagedError(f"{file} does not have every payload in exactly one partition", hint)

@@ -12,7 +12,7 @@ DOWNLOAD = ["download", "-store", "store", "-jit_ee_version", GUID, "-spmi_locat
 
 
 @pytest.fixture(
-    autouse=True, params=sorted(p.parent.name for p in ROOT.glob("tests/stored/*/plan"))
+    autouse=True, params=sorted(p.parent.name for p in ROOT.glob("tests/stored/*/store"))
 )
 def _stored(request, tmp_path):
     shutil.copytree(ROOT / "tests" / "stored" / request.param, tmp_path, dirs_exist_ok=True)
@@ -30,12 +30,6 @@ def test_the_store_gives_the_collection_back():
     for original in Path("collection").iterdir():
         (copy,) = Path("cache").rglob(original.name)
         assert copy.read_bytes() == original.read_bytes()
-
-
-def test_the_plan_runs(runtime):
-    spmi("run-partition", "plan", "-partition_index", 0, "-output_mch_path", "parts/0.mch")
-    spmi("merge-mch", "-plan", "plan", "-pattern", "parts/*.mch", "-output_dir", "out")
-    assert len(methods(Path("out", NAME), "Shapes:Measure*")) == 1
 
 
 def test_the_report_is_summarized():

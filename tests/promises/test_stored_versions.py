@@ -1,11 +1,14 @@
 """Work that an earlier release began can go on: in its stores, and from its partitions."""
 
+import json
 import shutil
 from pathlib import Path
 
 import pytest
 from stores import part_of
-from support import ROOT, spmi, spmi_json
+from support import ROOT, methods, spmi, spmi_json
+
+from spmi.collect.plan import read_plan
 
 NAME = "shapes.run.linux.x64.release"
 
@@ -27,6 +30,26 @@ def test_its_numbers_go_on(release, tmp_path):
     runs = [spmi(*arguments, *flags) for arguments in commands]
     assert runs[1].stdout.startswith(f"{NAME}@1\n")
     assert Path(runs[3].stdout.strip()).read_bytes() == original.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("version", "plan_id"),
+    [("1", "f9b13086925308e6"), ("2", "16bb6b68f6024db9"), ("3", "33638197ba6ae48f")],
+)
+def test_its_plan_runs_and_keeps_its_id(version, plan_id, runtime):
+    shutil.copytree(ROOT / "tests" / "stored" / version / "plan", "plan")
+    assert spmi_json("plan", "-show", "plan")["id"] == plan_id
+    spmi("run-partition", "plan", "-partition_index", 0, "-output_mch_path", "parts/0.mch")
+    spmi("merge-mch", "-plan", "plan", "-pattern", "parts/*.mch", "-output_dir", "out")
+    assert len(methods(Path("out", f"{NAME}.mch"), "Shapes:Measure*")) == 1
+
+
+def test_a_pmi_plan_of_version_1_keeps_its_driver_and_its_id():
+    stored = json.loads((ROOT / "tests" / "stored" / "1" / "plan" / "plan.json").read_text())
+    stored["payloads"][0]["resumes"] = True
+    Path("plan.json").write_text(json.dumps(stored))
+    plan, folder = read_plan(Path("plan.json"))
+    assert (plan.payloads[0].unpacked(folder).driver, plan.id) == ("pmi", "4764640f4cd914f9")
 
 
 def test_the_reports_of_partitions_are_joined():
