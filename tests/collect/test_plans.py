@@ -136,7 +136,7 @@ def test_the_plan_says_how_many_may_fail(workload, tmp_path):
         ({"jit_ee_version": "other"}, "JIT-EE version other"),
         ({"partitions": [[0], [0, 1]]}, "exactly one partition"),
         ({"executables": ["../x"]}, "leaves its folder"),
-        ({"format_version": 3}, "format version 3"),
+        ({"format_version": 99}, "format version 99"),
     ],
 )
 def test_a_plan_that_does_not_fit_is_refused(three, change, message):
