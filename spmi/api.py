@@ -1,7 +1,7 @@
 """The Python API. Each argument means what the flag of its name does; see docs/api.md."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,15 +22,15 @@ from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
 from spmi.support.both import Both
+from spmi.support.arguments import check_types
 from spmi.support.errors import UsageError, from_os_error
-from spmi.support.records import pick
+from spmi.support.records import from_plain
 from spmi.workloads.request import WorkloadRequest
 from spmi.workloads.service import Service
 
 StrPath = str | os.PathLike[str]
 Request = TypeVar("Request")
 SomeResult = TypeVar("SomeResult", bound=Result)
-Number = TypeVar("Number", int, float)
 
 
 @attrs.frozen(kw_only=True)
@@ -52,6 +52,7 @@ class Collection:
 
     def find(self, *globs: str) -> list[Method]:
         """The contexts whose method matches one of `globs`, or all with none. No match raises."""
+        check_types(Collection.find, locals())
         workspace = _workspace(None, None, self._core_root)
         request = MethodsRequest(file=self.path, selection=Selection(methods=_texts(globs)))
         return [row.method for row in _run(list_methods, workspace, request).methods]
@@ -84,12 +85,11 @@ class Diffs:
     base_bytes: int
     diff_bytes: int
     reports: Mapping[str, Path]  # "markdown", "html", "json" and "short_markdown"
-    # These came later, so a Diffs can be made, and is equal, without them.
-    outcome: str = attrs.field(default="inconclusive", eq=False)
-    reasons: Sequence[str] = attrs.field(default=(), eq=False)
-    unsure: int | None = attrs.field(default=None, eq=False)
-    advice: Sequence[str] = attrs.field(default=(), eq=False)
-    changes: Sequence[Mapping[str, Any]] = attrs.field(default=(), eq=False, repr=False)
+    outcome: str
+    reasons: list[str]
+    unsure: int | None
+    advice: list[str]
+    changes: list[dict[str, Any]] = attrs.field(repr=False)
 
 
 def record(
@@ -112,16 +112,17 @@ def record(
     core_root: StrPath | None = None,
 ) -> Collection:
     """`spmi collect`: record `command`, or `payloads`, or else the bundled samples."""
+    check_types(record, locals())
     recording = Recording(
-        collection_type=_text(collection_type),
-        workload=WorkloadRequest(payloads=_texts(payloads), command=_words("command", command)),
+        collection_type=os.fspath(collection_type),
+        workload=WorkloadRequest(payloads=_texts(payloads), command=_texts(command)),
         jit_path=_path(jit_path),
         jit_options=_options(jit_options),
         shadow_jit_path=_path(shadow_jit_path),
         shadow_jit_options=_options(shadow_jit_options),
         wide=wide,
         disable_r2r=disable_r2r,
-        timeout=_number("timeout", float, timeout),
+        timeout=timeout,
         allow_partial=allow_partial,
     )
     request = CollectRequest(recording=recording, output=Path(output_mch_path), overwrite=overwrite)
@@ -131,6 +132,7 @@ def record(
 
 def open_collection(path: StrPath, *, core_root: StrPath | None = None) -> Collection:
     """`spmi info`: check every context, and count them."""
+    check_types(open_collection, locals())
     found = _run(info.info, _workspace(None, None, core_root), info.InfoRequest(Path(path)))
     return Collection(
         path=Path(path).absolute(),
@@ -156,6 +158,7 @@ def replay(
     core_root: StrPath | None = None,
 ) -> Replayed:
     """`spmi replay`. Misses are results, and a failed compilation raises."""
+    check_types(replay, locals())
     request = replay_ops.ReplayRequest(
         selection=_selection(mch_files, methods),
         jit_path=_path(jit_path),
@@ -163,7 +166,7 @@ def replay(
         limits=_limits(parallelism),
     )
     result = _run(replay_ops.replay, _workspace(dotnet, runtime, core_root), request)
-    return pick(Replayed, result.counts, result)
+    return from_plain(Replayed, result.facts())
 
 
 def asmdiffs(
@@ -182,6 +185,7 @@ def asmdiffs(
     core_root: StrPath | None = None,
 ) -> Diffs:
     """`spmi asmdiffs`. Diffs and misses are results. A failure, or nothing compared, raises."""
+    check_types(asmdiffs, locals())
     request = diffs.AsmdiffsRequest(
         compared=ComparisonRequest(
             sides=Both(
@@ -196,7 +200,7 @@ def asmdiffs(
         ),
     )
     result = _run(diffs.asmdiffs, _workspace(dotnet, runtime, core_root), request)
-    return _diffs(result)
+    return from_plain(Diffs, result.facts())
 
 
 def compare(
@@ -227,18 +231,18 @@ def compare(
     runtime: str | None = None,
 ) -> Diffs:
     """`spmi compare`: record the workload on both sides of a change, and diff its code."""
-    seconds = _number("duration", float, duration)
+    check_types(compare, locals())
     workload = WorkloadRequest(
         payloads=_texts(payloads),
-        command=_words("command", command),
+        command=_texts(command),
         project=_path(project),
-        service=Service(ready=ready, load=_words("load", load), duration=seconds),
+        service=Service(ready=ready, load=_texts(load), duration=duration),
     )
     request = compare_ops.CompareRequest(
         recording=Recording(
-            collection_type=_text(collection_type),
+            collection_type=os.fspath(collection_type),
             workload=workload,
-            timeout=_number("timeout", float, timeout),
+            timeout=timeout,
         ),
         sides=Both(
             _side(base_dir, base_runtime, base_jit_path, base_jit_options),
@@ -251,7 +255,8 @@ def compare(
         heat=heat,
         sampler=sampler,
     )
-    return _diffs(_run(compare_ops.compare, _workspace(dotnet, runtime, None), request).code)
+    result = _run(compare_ops.compare, _workspace(dotnet, runtime, None), request)
+    return from_plain(Diffs, result.facts())
 
 
 def _side(
@@ -263,11 +268,6 @@ def _side(
     return SideSpec(
         directory=_path(folder), runtime=runtime, jit_path=_path(jit), jit_options=_options(options)
     )
-
-
-def _diffs(result: diffs.Compared) -> Diffs:
-    facts: dict[str, Any] = {**result.facts(), "reports": result.reports}
-    return Diffs(**{field.name: facts[field.name] for field in attrs.fields(Diffs)})
 
 
 def _run(
@@ -285,8 +285,7 @@ def _run(
 
 
 def _workspace(dotnet: StrPath | None, runtime: str | None, core_root: StrPath | None) -> Workspace:
-    version = None if runtime is None else _text(runtime)
-    request = EngineRequest(dotnet=_path(dotnet), runtime=version, core_root=_path(core_root))
+    request = EngineRequest(dotnet=_path(dotnet), runtime=runtime, core_root=_path(core_root))
     return Workspace(engine_request=request)
 
 
@@ -297,36 +296,16 @@ def _selection(mch_files: Sequence[StrPath], methods: Sequence[str]) -> Selectio
 
 
 def _limits(parallelism: int | None) -> ReplayLimits:
-    return ReplayLimits(workers=Workers(_number("parallelism", int, parallelism)))
+    return ReplayLimits(workers=Workers(parallelism))
 
 
 def _options(options: Mapping[str, str] | None) -> dict[str, str]:
     return parse_options(f"{name}={value}" for name, value in (options or {}).items())
 
 
-def _number(name: str, kind: Callable[[str], Number], value: object) -> Number | None:
-    try:
-        return None if value is None else kind(str(value))
-    except ValueError:
-        raise UsageError(f"{value!r} is no number for `{name}`") from None
-
-
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _words(name: str, command: Sequence[StrPath]) -> list[str]:
-    if isinstance(command, str | os.PathLike):
-        raise UsageError(f"`{name}` is not a list", 'Write it like ["dotnet", "app.dll"].')
-    return _texts(command)
-
-
-def _texts(values: object) -> list[str]:
-    """A single value stands for a list of it."""
-    if isinstance(values, Iterable) and not isinstance(values, str):
-        return [_text(value) for value in values]
-    return [] if values is None else [_text(values)]
-
-
-def _text(value: object) -> str:
-    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+def _texts(values: Sequence[StrPath]) -> list[str]:
+    return [os.fspath(value) for value in values]

@@ -30,7 +30,7 @@ _KINDS: dict[str, Any] = {
 }
 
 
-class _Several(click.Option):
+class TakesSeveral(click.Option):
     """It takes all the words up to the next flag, like `-mch_files A B`."""
 
 
@@ -55,7 +55,7 @@ def flag(
     if placeholder in spellings:
         return click.Option(declarations, is_flag=True, help=text, hidden=text is None)
     takes_several = placeholder.endswith("...")
-    option_class = _Several if takes_several else click.Option
+    option_class = TakesSeveral if takes_several else click.Option
     option = option_class(
         declarations,
         type=kind or _KINDS.get(placeholder.removesuffix("...")),
@@ -132,7 +132,7 @@ def read_words(ctx: click.Context, words: Sequence[str], refused: Mapping[str, s
         if not equals and rest[0].startswith("-") and _spelling(rest[0]) in options:
             ctx.fail(f"{declared} requires an argument, and {rest[0]} is another flag")
         read.options.append([declared, value if equals else rest.pop(0)])
-        while isinstance(option, _Several) and rest and not rest[0].startswith("-"):
+        while isinstance(option, TakesSeveral) and rest and not rest[0].startswith("-"):
             read.options.append([declared, rest.pop(0)])
     return read
 
