@@ -55,7 +55,7 @@ def test_failures_raise(small, faulty_jit, monkeypatch):
     assert not Path("c.mch").exists()
     for call, cause in [
         (lambda: spmi.record("rn", "c.mch"), "Did you mean run"),
-        (lambda: spmi.record("run", "c.mch", command="dotnet a.dll"), "not a list"),
+        (lambda: spmi.record("run", "c.mch", command="dotnet a.dll"), "`command` takes list"),
         (lambda: spmi.open_collection("none.mch"), "does not exist"),
         (lambda: spmi.replay(), "no collection"),
         (lambda: spmi.replay(small, parallelism=0), "parallelism"),
