@@ -21,7 +21,7 @@ from spmi.collect.types import find_type
 from spmi.dotnet.builds import Builds
 from spmi.engines.interface import Engine, Installation
 from spmi.engines.replay_types import Jit
-from spmi.mch.manifest import CollectionType, Part, Provenance, RecordingJit, Rerun
+from spmi.mch.manifest import CollectionPart, CollectionType, Provenance, RecordingJit, Rerun
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.locations import Cache, file_name
@@ -40,7 +40,7 @@ class Collector:
     kind: CollectionType
     source: Source
     builds: Builds
-    part: Part | None = None  # it runs a partition of a plan, so the merge does the judging
+    part: CollectionPart | None = None  # it runs a plan's partition, so the merge does the judging
     rerun: Rerun | None = None
 
     @classmethod
@@ -133,7 +133,9 @@ class Collector:
                 }
                 raise
 
-    def _partitions(self, payloads: Sequence[Payload]) -> tuple[list[list[int]], Part | None]:
+    def _partitions(
+        self, payloads: Sequence[Payload]
+    ) -> tuple[list[list[int]], CollectionPart | None]:
         """Those to run here, and what they are of the whole."""
         wanted = self.request.partition_count or self.request.workers.count
         partitions = balance(self.expected_seconds(payloads), wanted)
@@ -146,7 +148,8 @@ class Collector:
                 f"{count(len(payloads), 'payload')} fill partitions 0 to {len(partitions) - 1}.",
             )
         division = resume.digest([[payloads[n].name for n in members] for members in partitions])
-        return [partitions[index]], Part(plan=division, index=index, count=len(partitions))
+        part = CollectionPart(plan=division, index=index, count=len(partitions))
+        return [partitions[index]], part
 
     def _recorder(self, stage: Stage, jits: Jits, journal: resume.Journal) -> Recorder:
         runtime, jit = stage.runtime.runnable(), jits.real
@@ -181,7 +184,7 @@ class Collector:
         runs: Sequence[PayloadRun],
         harness: Harness | None,
         jits: Jits,
-        part: Part | None,
+        part: CollectionPart | None,
         output: Output,
         logs: Outputs,
     ) -> Finished:

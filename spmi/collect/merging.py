@@ -12,7 +12,7 @@ from spmi.collect.finish import Inputs, Removed, check_dropped
 from spmi.engines.guids import guid_and_series
 from spmi.mch.collection import find_collections
 from spmi.mch.framing import Damage, is_sentinel
-from spmi.mch.manifest import Manifest, Part, Provenance, ShadowJit, read_manifest
+from spmi.mch.manifest import CollectionPart, Manifest, Provenance, ShadowJit, read_manifest
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError, VersionError
 from spmi.support.files import sha256_of
@@ -75,7 +75,7 @@ def _absent_partitions(manifests: Iterable[Manifest]) -> list[str]:
     wholes = {attrs.evolve(part, index=0) for part in present}
     expected = (
         attrs.evolve(whole, index=index)
-        for whole in sorted(wholes, key=Part.describe)
+        for whole in sorted(wholes, key=CollectionPart.describe)
         for index in range(min(whole.count, _MAX_PARTITIONS))
     )
     return [part.describe() for part in expected if part not in present]

@@ -14,7 +14,7 @@ import attrs
 from spmi import __version__
 from spmi.mch.collection import default_name
 from spmi.mch.framing import EngineName
-from spmi.mch.manifest import CollectionType, Part
+from spmi.mch.manifest import CollectionPart, CollectionType
 from spmi.support import records
 from spmi.support.errors import DamagedError
 from spmi.support.files import stays_inside
@@ -110,8 +110,8 @@ class Plan:
     def members(self, index: int) -> list[PlannedPayload]:
         return [self.payloads[number] for number in self.partitions[index]]
 
-    def part(self, index: int) -> Part:
-        return Part(
+    def part(self, index: int) -> CollectionPart:
+        return CollectionPart(
             plan=self.id,
             index=index,
             count=len(self.partitions),

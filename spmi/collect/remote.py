@@ -13,7 +13,7 @@ from spmi.collect.plan import Plan
 from spmi.collect.plan_results import inputs_of_plan
 from spmi.collect.planning import make_plan
 from spmi.executors.cluster import SHARED, Task, TaskEnd, connect
-from spmi.mch.manifest import Part, read_manifest
+from spmi.mch.manifest import CollectionPart, read_manifest
 from spmi.support.console import count, log
 from spmi.support.files import scratch_directory
 from spmi.support.outputs import Outputs
@@ -40,7 +40,7 @@ def collect_remotely(
         results: list[Path] = []  # a folder for each partition
         tasks = []
         for index, key in enumerate(_keys(plan, folder)):
-            earlier = journal.find(key, Part)
+            earlier = journal.find(key, CollectionPart)
             results.append(earlier[0] if earlier else journal.begin(key, index))
             if not earlier:
                 arguments = [*start, "-partition_index", str(index), *_TASK_FLAGS]

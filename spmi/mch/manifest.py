@@ -86,7 +86,7 @@ class Rerun:
 
 
 @attrs.frozen(kw_only=True)
-class Part:
+class CollectionPart:
     plan: str  # with no plan, a digest of how the payloads were divided
     index: int
     count: int
@@ -115,7 +115,7 @@ class Provenance:
     payload_sources: Sequence[str] = ()
     rerun: Rerun | None = None
     payloads: Sequence[PayloadOutcome] = ()
-    part: Part | None = None  # for the result of one partition
+    part: CollectionPart | None = None  # for the result of one partition
     missing: Sequence[str] = ()
     max_failed_percent: float | None = None
     damaged: Sequence[Damage] = ()

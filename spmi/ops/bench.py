@@ -42,7 +42,7 @@ class BenchRequest:
 
 @attrs.frozen(kw_only=True)
 class Timings(Result):
-    payloads: Sequence[bench.Compared]
+    payloads: Sequence[bench.Timing]
     flame_graphs: Mapping[str, str]
     markdown: Path
 
@@ -90,7 +90,7 @@ def _run_benchmarks(
     return Timings(payloads=compared, flame_graphs=graphs, markdown=report, failure=failure)
 
 
-def _failure(request: BenchRequest, compared: Sequence[bench.Compared]) -> SpmiError | None:
+def _failure(request: BenchRequest, compared: Sequence[bench.Timing]) -> SpmiError | None:
     if request.baseline and not any(each.change for each in compared):
         return SpmiError(
             "nothing compared: the baseline has none of these payloads", "Check -baseline."

@@ -19,7 +19,7 @@ from spmi.support.secrets import redact
 from spmi.workloads import bundled
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     name: str
     status: Literal["ok", "absent", "MISSING"]
     detail: str
@@ -27,7 +27,7 @@ class Finding(NamedTuple):
 
 @attrs.frozen(kw_only=True)
 class Diagnosis(Result):
-    checks: Sequence[Finding]
+    checks: Sequence[CheckResult]
 
 
 def doctor(workspace: Workspace) -> Diagnosis:
@@ -43,12 +43,12 @@ def doctor(workspace: Workspace) -> Diagnosis:
     return Diagnosis(checks=findings, failure=failure)
 
 
-def _finding(check: Check) -> Finding:
+def _finding(check: Check) -> CheckResult:
     try:
-        return Finding(check.name, "ok", str(check.look()))
+        return CheckResult(check.name, "ok", str(check.look()))
     except SpmiError as error:
         detail = redact(" ".join(f"{error.message}. {error.hint}".split()))
-        return Finding(check.name, "MISSING" if check.is_needed else "absent", detail)
+        return CheckResult(check.name, "MISSING" if check.is_needed else "absent", detail)
 
 
 def _cache(root: Path) -> str:

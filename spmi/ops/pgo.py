@@ -88,7 +88,7 @@ class PgoRunRequest:
 @attrs.frozen(kw_only=True)
 class PgoEffect(Result):
     applied: int
-    changed: Sequence[pgo.Compiled]
+    changed: Sequence[pgo.AppliedProfile]
 
 
 def run_with_pgo(workspace: Workspace, request: PgoRunRequest) -> PgoEffect:

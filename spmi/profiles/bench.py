@@ -29,7 +29,7 @@ class Results:
 
 
 @attrs.frozen
-class Compared:
+class Timing:
     name: str
     seconds: float
     baseline_seconds: float | None = None
@@ -104,19 +104,19 @@ def measure(session: Session, cpus: Sequence[int], runs: int, warmup: int) -> Re
     return Results(conditions=facts, seconds=seconds)
 
 
-def compare(results: Results, baseline: Results | None, floor: float) -> Iterator[Compared]:
+def compare(results: Results, baseline: Results | None, floor: float) -> Iterator[Timing]:
     for name, seconds in results.seconds.items():
         mean = statistics.geometric_mean(seconds)
         before = baseline.seconds.get(name, ()) if baseline else ()
         if len(before) < 2 or min(before) <= 0:
-            yield Compared(name, mean)
+            yield Timing(name, mean)
         else:
             change = unpaired_change(before, seconds)
             mean_before = statistics.geometric_mean(before)
-            yield Compared(name, mean, mean_before, change, change.exceeds(floor))
+            yield Timing(name, mean, mean_before, change, change.exceeds(floor))
 
 
-def rows(compared: Sequence[Compared]) -> Iterator[tuple[str, str, str, str, str]]:
+def rows(compared: Sequence[Timing]) -> Iterator[tuple[str, str, str, str, str]]:
     for each in compared:
         baseline = interval = mark = ""
         if change := each.change:
@@ -130,7 +130,7 @@ def rows(compared: Sequence[Compared]) -> Iterator[tuple[str, str, str, str, str
 TITLES = ("Payload", "Baseline", "Now", f"Change ({CONFIDENCE}% interval)", "")
 
 
-def markdown(compared: Sequence[Compared], results: Results, graphs: Mapping[str, str]) -> str:
+def markdown(compared: Sequence[Timing], results: Results, graphs: Mapping[str, str]) -> str:
     table = (
         (markup.escape(name), *figures, f"**{mark}**" if mark else "")
         for name, *figures, mark in rows(compared)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from spmi.profiles import nettrace
 from spmi.profiles.pgo_merge import merge
-from spmi.profiles.pgo_text import Method, read_profile, write_profile
+from spmi.profiles.pgo_text import MethodProfile, read_profile, write_profile
 from spmi.profiles.running import Session
 from spmi.support.console import command_line
 from spmi.support.errors import InputError, SpmiError
@@ -39,7 +39,7 @@ _SUMMARY = re.compile(r"JIT compiled (.*) \[([^\[]*), IL size=\d+, code size=(\d
 _LISTING = "; Assembly listing for method "
 
 
-def collect(session: Session, *, exact: bool, trace: Path | None) -> list[Method]:
+def collect(session: Session, *, exact: bool, trace: Path | None) -> list[MethodProfile]:
     if trace and len(session.payloads) > 1:
         raise InputError("a trace is of one process", "Name one payload.")
     profiles = []
@@ -79,7 +79,7 @@ class _Compilation(NamedTuple):
     code_hash: int
 
 
-class Compiled(NamedTuple):
+class AppliedProfile(NamedTuple):
     payload: str
     name: str
     changed: bool
@@ -87,7 +87,9 @@ class Compiled(NamedTuple):
     bytes_with: int
 
 
-def apply(session: Session, methods: Sequence[Method], *, tiered: bool) -> Iterator[Compiled]:
+def apply(
+    session: Session, methods: Sequence[MethodProfile], *, tiered: bool
+) -> Iterator[AppliedProfile]:
     """Runs each payload without the profile and with it, and yields the methods that used it."""
     # The runtime ignores a profile while its own PGO is on, and a compressed one always.
     settings = {"TieredCompilation": str(int(tiered)), "TieredPGO": "0"}
@@ -100,7 +102,7 @@ def apply(session: Session, methods: Sequence[Method], *, tiered: bool) -> Itera
             before = without.get(name)
             if before and "PGO" in after.mode and after.mode != before.mode:
                 changed = (after.size, after.code_hash) != (before.size, before.code_hash)
-                yield Compiled(payload.name, name, changed, before.size, after.size)
+                yield AppliedProfile(payload.name, name, changed, before.size, after.size)
 
 
 def _compilations(

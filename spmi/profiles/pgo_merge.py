@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from spmi.profiles.pgo_text import Method, Record
+from spmi.profiles.pgo_text import MethodProfile, SchemaEntry
 from spmi.support.console import log
 
 # Each 32-bit counter and its 64-bit form: edges, blocks, and the counters in front of tables.
@@ -21,21 +21,21 @@ _ENOUGH = 100  # and so is any move in fewer counts than this
 _Key = tuple[int, int, int]
 
 
-def _narrow_kind(record: Record) -> int:
+def _narrow_kind(record: SchemaEntry) -> int:
     return _NARROW.get(record.kind, record.kind)
 
 
-def _key(record: Record) -> _Key:
+def _key(record: SchemaEntry) -> _Key:
     return _narrow_kind(record), record.offset, record.other
 
 
-def _flow(method: Method) -> dict[_Key, int]:
+def _flow(method: MethodProfile) -> dict[_Key, int]:
     counters = (record for record in method.records if _narrow_kind(record) in _FLOW)
     return {_key(record): int(record.values[0]) for record in counters if record.values}
 
 
-def merge(profiles: Iterable[Sequence[Method]]) -> list[Method]:
-    merged: dict[object, Method] = {}
+def merge(profiles: Iterable[Sequence[MethodProfile]]) -> list[MethodProfile]:
+    merged: dict[object, MethodProfile] = {}
     for method in itertools.chain(*profiles):
         records = [record for record in method.records if record.kind != _NUMBER_OF_RUNS]
         method = method._replace(records=records)
@@ -43,7 +43,7 @@ def merge(profiles: Iterable[Sequence[Method]]) -> list[Method]:
     return list(merged.values())
 
 
-def _add(first: Method, second: Method) -> Method:
+def _add(first: MethodProfile, second: MethodProfile) -> MethodProfile:
     if _flow(first).keys() != _flow(second).keys():
         # Edge probes make sense only as a complete set.
         log.warning(
@@ -62,21 +62,21 @@ def _add(first: Method, second: Method) -> Method:
     return first._replace(records=records)
 
 
-def _needs_64_bits(record: Record) -> bool:
+def _needs_64_bits(record: SchemaEntry) -> bool:
     overflows = record.kind in _WIDE and any(int(value) >= 2**32 for value in record.values)
     return overflows or record.kind in _NARROW
 
 
-def _groups(method: Method) -> dict[object, list[Record]]:
+def _groups(method: MethodProfile) -> dict[object, list[SchemaEntry]]:
     """The JIT looks for a table directly after its counter, so they stay together."""
-    groups: list[list[Record]] = []
+    groups: list[list[SchemaEntry]] = []
     for record in method.records:
         if record.kind in _TABLES and groups:
             groups[-1].append(record)
         else:
             groups.append([record])
     seen: Counter[object] = Counter()
-    keyed: dict[object, list[Record]] = {}
+    keyed: dict[object, list[SchemaEntry]] = {}
     for group in groups:
         shape = tuple(map(_key, group))
         seen[shape] += 1
@@ -84,7 +84,7 @@ def _groups(method: Method) -> dict[object, list[Record]]:
     return keyed
 
 
-def _add_records(first: Record, second: Record) -> Record:
+def _add_records(first: SchemaEntry, second: SchemaEntry) -> SchemaEntry:
     if first.kind in _TABLES:
         return first._replace(values=[*first.values, *second.values])
     if _narrow_kind(first) not in _WIDE:
@@ -94,7 +94,7 @@ def _add_records(first: Record, second: Record) -> Record:
     return first._replace(kind=second.kind if second.kind in _NARROW else first.kind, values=sums)
 
 
-def _samples(method: Method) -> dict[_Key, Counter[int | str]]:
+def _samples(method: MethodProfile) -> dict[_Key, Counter[int | str]]:
     return {
         _key(record): Counter(value for value in record.values if value not in _EMPTY_SLOTS)
         for record in method.records
@@ -102,7 +102,7 @@ def _samples(method: Method) -> dict[_Key, Counter[int | str]]:
     }
 
 
-def trim(methods: Iterable[Method], least: int) -> list[Method]:
+def trim(methods: Iterable[MethodProfile], least: int) -> list[MethodProfile]:
     """Whole methods only, as a missing edge can turn a branch round. Sampled targets keep one."""
     return [
         method
@@ -111,7 +111,9 @@ def trim(methods: Iterable[Method], least: int) -> list[Method]:
     ]
 
 
-def changes(old: Sequence[Method], new: Sequence[Method]) -> Iterator[tuple[str, str]]:
+def changes(
+    old: Sequence[MethodProfile], new: Sequence[MethodProfile]
+) -> Iterator[tuple[str, str]]:
     """Each method whose profile now says something else. Raw counts differ in every run."""
     before = {method.key: method for method in old}
     after = {method.key: method for method in new}
@@ -126,7 +128,7 @@ def changes(old: Sequence[Method], new: Sequence[Method]) -> Iterator[tuple[str,
                 yield now.name, what
 
 
-def _branch_change(old: Method, new: Method) -> str | None:
+def _branch_change(old: MethodProfile, new: MethodProfile) -> str | None:
     before, after = _flow(old), _flow(new)
     if before.keys() != after.keys():
         return "instrumented in another way"
@@ -137,7 +139,7 @@ def _branch_change(old: Method, new: Method) -> str | None:
     return f"a branch's share moved by {100 * moved:.0f} points" if moved >= SHIFT else None
 
 
-def _target_change(old: Method, new: Method) -> str | None:
+def _target_change(old: MethodProfile, new: MethodProfile) -> str | None:
     before = _samples(old)
     for key, after in _samples(new).items():
         if after and before.get(key):

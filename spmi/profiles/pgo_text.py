@@ -26,20 +26,20 @@ _VALUES = [
 _ONE_WORD, _TWO_WORDS = 1, 2
 
 
-class Record(NamedTuple):
+class SchemaEntry(NamedTuple):
     kind: int
     offset: int
     other: int
     values: Sequence[int | str]
 
 
-class Method(NamedTuple):
+class MethodProfile(NamedTuple):
     code_hash: int
     method_hash: int
     signature: str  # two overloads with the same IL share both hashes
     name: str
     il_size: int
-    records: Sequence[Record]
+    records: Sequence[SchemaEntry]
 
     @property
     def key(self) -> tuple[int, int, str]:
@@ -75,7 +75,7 @@ class _Lines:
             raise self.wrong("text follows the end; `spmi pgo merge` joins profiles")
 
 
-def read_profile(path: Path) -> list[Method]:
+def read_profile(path: Path) -> list[MethodProfile]:
     lines = _Lines(decode_text(read_packed(path), path), path)
     lines.match(_START, "the start of PGO data")
     methods = []
@@ -85,12 +85,12 @@ def read_profile(path: Path) -> list[Method]:
         name = lines.match(re.compile("MethodName: ?(.*)"), "its name")[1]
         signature = lines.match(re.compile("Signature: ?(.*)"), "its signature")[1]
         records = [_record(lines) for _ in range(count)]
-        methods.append(Method(code_hash, method_hash, signature, name, il_size, records))
+        methods.append(MethodProfile(code_hash, method_hash, signature, name, il_size, records))
     lines.check_end()
     return methods
 
 
-def _record(lines: _Lines) -> Record:
+def _record(lines: _Lines) -> SchemaEntry:
     kind, offset, count, other = map(int, lines.match(_SCHEMA, "a record").groups())
     form = kind & 15
     if form >= len(_VALUES):
@@ -105,10 +105,10 @@ def _record(lines: _Lines) -> Record:
             values.append(int(low) + (int(high or 0) << 32))
         else:
             values.append(text)
-    return Record(kind, offset, other, values)
+    return SchemaEntry(kind, offset, other, values)
 
 
-def format_profile(methods: Iterable[Method]) -> bytes:
+def format_profile(methods: Iterable[MethodProfile]) -> bytes:
     """Sorted by the hashes. Of two methods that share them, the runtime takes the first."""
     ordered = sorted(methods, key=lambda method: method[:2])
     lines = [f"*** START PGO Data, max index = {len(ordered)} ***"]
@@ -116,7 +116,7 @@ def format_profile(methods: Iterable[Method]) -> bytes:
     return "\n".join([*lines, _END, ""]).encode()
 
 
-def _method_lines(method: Method) -> Iterator[str]:
+def _method_lines(method: MethodProfile) -> Iterator[str]:
     yield (
         f"@@@ codehash 0x{method.code_hash:08X} methodhash 0x{method.method_hash:08X} "
         f"ilSize 0x{method.il_size:08X} records 0x{len(method.records):08X}"
@@ -133,6 +133,6 @@ def _method_lines(method: Method) -> Iterator[str]:
                 yield str(value)
 
 
-def write_profile(path: Path, methods: Iterable[Method]) -> None:
+def write_profile(path: Path, methods: Iterable[MethodProfile]) -> None:
     text = format_profile(methods)
     write_file(path, gzipped(text) if path.suffix.lower() == ".gz" else text)

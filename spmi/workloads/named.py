@@ -33,7 +33,7 @@ class Named:
 
 
 @attrs.frozen(kw_only=True)
-class _Several(Source):
+class _SeveralSources(Source):
     sources: Sequence[Listed]
     named: Named
 
@@ -72,7 +72,7 @@ def named_sources(named: Named) -> Source:
     for name, times in payload_names.items():
         if times > 1:
             raise InputError(f"{times} payloads are called {name!r}", "Give each its own name.")
-    return _Several(
+    return _SeveralSources(
         name="_".join(dict.fromkeys(source.name for source in sources)),
         labels=[label for source in sources for label in source.labels],
         needs_sdk=any(source.needs_sdk for source in sources),

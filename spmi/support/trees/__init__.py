@@ -3,8 +3,8 @@
 import sys
 
 if sys.platform == "win32":
-    from .windows import Tree
+    from .windows import WindowsTree as Tree
 else:
-    from .posix import Tree
+    from .posix import PosixTree as Tree
 
 __all__ = ["Tree"]

@@ -17,7 +17,7 @@ _SET_CHILD_SUBREAPER = 36
 _ENDING_SECONDS = 20.0
 
 
-class Tree:
+class PosixTree:
     own_group: ClassVar[dict[str, Any]] = {"start_new_session": True}  # for Popen
 
     def __init__(self) -> None:

@@ -52,7 +52,7 @@ def _check(outcome: int) -> None:
         raise ctypes.WinError(ctypes.get_last_error())
 
 
-class Tree:
+class WindowsTree:
     own_group: ClassVar[dict[str, Any]] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
 
     def __init__(self) -> None:
