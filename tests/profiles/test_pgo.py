@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import command, spmi, spmi_json, wait_until
 
 from spmi.profiles import pgo_merge
-from spmi.profiles.pgo_text import Method, Record, format_profile, read_profile
+from spmi.profiles.pgo_text import MethodProfile, SchemaEntry, format_profile, read_profile
 from spmi.support.errors import InputError
 
 
@@ -82,7 +82,9 @@ def test_run_shows_what_a_profile_changes(collect, shapes):
 
 
 def test_a_profile_that_nothing_uses_is_an_error(shapes):
-    Path("a.jit").write_bytes(format_profile([Method(1, 2, "s", "n", 3, [Record(385, 0, 0, [1])])]))
+    Path("a.jit").write_bytes(
+        format_profile([MethodProfile(1, 2, "s", "n", 3, [SchemaEntry(385, 0, 0, [1])])])
+    )
     assert (
         "no method used"
         in spmi(
@@ -239,7 +241,11 @@ def test_bad_profiles_are_named(real, spoil, message):
 )
 def test_counts_add_and_widen_together(tmp_path_factory, runs):
     profiles = [
-        [Method(1, 2, "s", "n", 3, [Record(385, 0, 5, [a]), Record(385, 0, 9, [b])])]
+        [
+            MethodProfile(
+                1, 2, "s", "n", 3, [SchemaEntry(385, 0, 5, [a]), SchemaEntry(385, 0, 9, [b])]
+            )
+        ]
         for a, b in runs
     ]
     path = tmp_path_factory.getbasetemp() / "sum.jit"
@@ -253,6 +259,7 @@ def test_counts_add_and_widen_together(tmp_path_factory, runs):
 
 def test_edge_sets_that_differ_are_never_mixed():
     small, large = (
-        Method(1, 2, "s", "n", 3, [Record(385, 0, target, [n])]) for target, n in ((5, 1), (9, 7))
+        MethodProfile(1, 2, "s", "n", 3, [SchemaEntry(385, 0, target, [n])])
+        for target, n in ((5, 1), (9, 7))
     )
     assert pgo_merge.merge([[small], [large]]) == [large]
