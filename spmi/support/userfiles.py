@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import json
+import codecs
 import re
 import reprlib
 import tomllib
@@ -36,13 +36,24 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes, path: Path) -> str:
     try:
-        # Given more than two bytes, it would guess at UTF-32, and take cut UTF-16 for UTF-8.
-        text = data.decode(json.detect_encoding(data[:2]))
+        text = data.decode(_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         problem = f"{path}, line {line}: this is not UTF-8 or UTF-16 text"
         raise InputError(problem, "Save the file as UTF-8.") from None
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(data: bytes) -> str:
+    """These files start with a byte order mark or with ASCII, so two bytes tell for certain.
+
+    Libraries guess by statistics, and take some short UTF-8 for UTF-16.
+    """
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if data[:1] == b"\0":
+        return "utf-16-be"
+    return "utf-16-le" if data[1:2] == b"\0" else "utf-8"
 
 
 def read_toml(path: Path, keys: Iterable[str]) -> Section:
