@@ -5,6 +5,7 @@
 A new line is a new promise. A line that goes or changes breaks somebody's script.
 """
 
+import difflib
 import inspect
 import os
 import re
@@ -15,6 +16,7 @@ from pathlib import Path
 
 import attrs
 import click
+import pytest
 from filelock import FileLock
 from support import ROOT, spmi_json
 
@@ -45,8 +47,9 @@ def check(section, lines, tmp_path_factory):
         if os.environ.get("SPMI_TEST_UPDATE") == "1":
             whole = sorted({*saved} - {*pinned} | {*found})
             SNAPSHOT.write_text("\n".join(whole) + "\n", encoding="utf-8", newline="\n")
-        else:
-            assert found == pinned, __doc__
+        elif found != pinned:
+            changes = difflib.unified_diff(pinned, found, "pinned", "found", n=0, lineterm="")
+            pytest.fail("\n".join([__doc__, *changes]), pytrace=False)
 
 
 def with_their_commands(pairs):
