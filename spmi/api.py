@@ -21,8 +21,8 @@ from spmi.ops.result import Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
-from spmi.support.both import Both
 from spmi.support.arguments import check_types
+from spmi.support.both import Both
 from spmi.support.errors import UsageError, from_os_error
 from spmi.support.records import from_plain
 from spmi.workloads.request import WorkloadRequest

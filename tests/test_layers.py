@@ -5,6 +5,7 @@ import functools
 import re
 import subprocess
 import sys
+from collections import Counter
 
 from support import ROOT
 
@@ -100,6 +101,18 @@ def test_only_engines_ask_which_engine_there_is():
     assert {path.parts[0] for path in asking} == {"engines"}, asking
     assert importers("spmi.engines.builtin") == {"engines"}
     assert importers("spmi.engines.core_root.engine") == {"engines"}
+
+
+def test_no_class_name_stands_twice():
+    names = Counter(
+        node.name for _, tree in modules() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    assert [name for name, count in names.items() if count > 1] == []
+
+
+def test_recording_needs_nothing_of_comparing():
+    for layer in ("report", "compare", "listing", "replay"):
+        assert importers(f"spmi.{layer}") <= {"api.py", "cli", "ops", "report", "compare", layer}
 
 
 def test_no_function_takes_loose_keywords():

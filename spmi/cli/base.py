@@ -34,7 +34,7 @@ _COMMON = [
 ]
 
 
-class Command(click.Command):
+class OperationCommand(click.Command):
     """Each parameter of its function is filled from the flags, by its name or by its fields."""
 
     def __init__(self, name: str, function: Callable[..., Shown], example: str, sections: Sections):
@@ -107,8 +107,8 @@ class Command(click.Command):
 
 def spmi_command(
     name: str, example: str, sections: Sections
-) -> Callable[[Callable[..., Shown]], Command]:
-    return lambda function: Command(name, function, example, sections)
+) -> Callable[[Callable[..., Shown]], OperationCommand]:
+    return lambda function: OperationCommand(name, function, example, sections)
 
 
 def _fill(types: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
-from spmi.ops.replay import Replayed, ReplayRequest, replay
+from spmi.ops.replay import ReplayRequest, ReplayResult, replay
 from spmi.ops.workspace import Workspace
 from spmi.replay.counts import Counts
 from spmi.support.console import count, percent, some
@@ -30,7 +30,7 @@ def command(workspace: Workspace, request: ReplayRequest) -> Shown:
     return result, describe_replayed(result)
 
 
-def describe_replayed(result: Replayed) -> str:
+def describe_replayed(result: ReplayResult) -> str:
     lines = []
     if len(result.collections) > 1:
         lines += [f"{each.mch}: {_summary(each.counts)}" for each in result.collections]

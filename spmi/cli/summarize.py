@@ -4,7 +4,7 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
 from spmi.cli.replay import describe_replayed
 from spmi.ops.diffs import Compared
-from spmi.ops.replay import Replayed
+from spmi.ops.replay import ReplayResult
 from spmi.ops.summarize import SummarizeRequest, summarize
 from spmi.ops.workspace import Workspace
 
@@ -35,7 +35,7 @@ def command(workspace: Workspace, request: SummarizeRequest) -> Shown:
     Those of all partitions of a replay or a diff give the result of the whole.
     """
     result = summarize(workspace, request)
-    if isinstance(result, Replayed):
+    if isinstance(result, ReplayResult):
         return result, describe_replayed(result)
     if isinstance(result, Compared):
         return result, describe_compared(result)

@@ -14,7 +14,7 @@ from spmi.collect.failures import check_beforehand, check_failures
 from spmi.collect.finish import Finished, Inputs, Output, Removed, finish, finish_empty
 from spmi.collect.jits import Jits
 from spmi.collect.partition import balance
-from spmi.collect.record import PayloadRun, Recorder, check_settings
+from spmi.collect.record import PayloadRecorder, PayloadRun, check_settings
 from spmi.collect.request import Recording
 from spmi.collect.rerun import rerun_of
 from spmi.collect.types import find_type
@@ -151,7 +151,7 @@ class Collector:
         part = CollectionPart(plan=division, index=index, count=len(partitions))
         return [partitions[index]], part
 
-    def _recorder(self, stage: Stage, jits: Jits, journal: resume.Journal) -> Recorder:
+    def _recorder(self, stage: Stage, jits: Jits, journal: resume.Journal) -> PayloadRecorder:
         runtime, jit = stage.runtime.runnable(), jits.real
         # A program may turn this off, and then nothing starts at Tier0.
         usual = {"TC_QuickJit": "1"} if self.kind.expect.tiering else {}
@@ -166,7 +166,9 @@ class Collector:
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
         conditions = resume.digest(resume.stable(environment), self.settings, installation, shadows)
         setup = jits.install(stage.folder)
-        return Recorder(self.engine, launcher, journal, conditions, jits, setup, self.is_strict)
+        return PayloadRecorder(
+            self.engine, launcher, journal, conditions, jits, setup, self.is_strict
+        )
 
     def _judge(self, runs: Sequence[PayloadRun]) -> None:
         if self.part is None:

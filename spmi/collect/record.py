@@ -56,7 +56,7 @@ class _Receipt:
 
 
 @attrs.frozen
-class Recorder:
+class PayloadRecorder:
     engine: Engine
     launcher: Launcher
     journal: resume.Journal

@@ -16,7 +16,7 @@ from spmi.support.spool import Spool, grouped
 Item = TypeVar("Item")
 
 
-class Candidate(NamedTuple):
+class Unmatched(NamedTuple):
     """A context of one recording and its replay, in search of a partner."""
 
     is_base: bool
@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
     il_tokens: Sequence[int]  # hashes of their names, or 0
     decisions: int = 0  # a hash of what it inlined, and of the classes that it resolved calls for
 
-    def with_details(self) -> "Candidate":
+    def with_details(self) -> "Unmatched":
         digest = hash((self.compilation.code_digest, self.details))
         return self._replace(compilation=self.compilation._replace(code_digest=digest))
 
@@ -44,37 +44,37 @@ class Candidate(NamedTuple):
 
 
 class Partners(NamedTuple):
-    base: Candidate
-    diff: Candidate
+    base: Unmatched
+    diff: Unmatched
 
 
 class Single(NamedTuple):
-    context: Candidate
+    context: Unmatched
     lacking: Lack  # of a partner in the other recording
 
 
 Match = Partners | Single
-Variants = list[Candidate]  # the contexts of one side that have one name
+Variants = list[Unmatched]  # the contexts of one side that have one name
 Key = Callable[[Item], Hashable]
 
 
-def _name_in_assembly(context: Candidate) -> Hashable:
+def _name_in_assembly(context: Unmatched) -> Hashable:
     return context.info.assembly, unnumbered(context.name)
 
 
-def _name_in_any_assembly(context: Candidate) -> Hashable:
+def _name_in_any_assembly(context: Unmatched) -> Hashable:
     return unnumbered(context.name)
 
 
-def _name_with_any_parameters(context: Candidate) -> Hashable:
+def _name_with_any_parameters(context: Unmatched) -> Hashable:
     return context.info.assembly, without_parameters(unnumbered(context.name))
 
 
-def match(contexts: Iterable[Candidate]) -> Iterator[Match]:
+def match(contexts: Iterable[Unmatched]) -> Iterator[Match]:
     """Every context appears in one match."""
     with contextlib.ExitStack() as spools:
         for key in (_name_in_assembly, _name_in_any_assembly, _name_with_any_parameters):
-            waiting = spools.enter_context(contextlib.closing(Spool[Candidate]()))
+            waiting = spools.enter_context(contextlib.closing(Spool[Unmatched]()))
             for group in grouped(contexts, key):
                 base, diff = _methods(group, is_base=True), _methods(group, is_base=False)
                 # Where overloads came or went, which one became which is anyone's guess.
@@ -88,7 +88,7 @@ def match(contexts: Iterable[Candidate]) -> Iterator[Match]:
         yield from (Single(context, "method") for context in contexts)
 
 
-def _methods(group: Sequence[Candidate], *, is_base: bool) -> list[Variants]:
+def _methods(group: Sequence[Unmatched], *, is_base: bool) -> list[Variants]:
     own = [context for context in group if context.is_base == is_base]
     methods = list(_by(own, lambda context: context.name).values())
     if len(methods) > 1:
@@ -160,7 +160,7 @@ def _match_tiers(base: Variants, diff: Variants) -> Iterator[Match]:
         yield from _match_namesakes(contexts)
 
 
-def _match_namesakes(contexts: list[Candidate]) -> Iterator[Match]:
+def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
     """Stubs share a name, and so do overloads that differ only in what a name leaves out."""
     if all(context.details is not None for context in contexts):
         contexts = [context.with_details() for context in contexts]
@@ -170,7 +170,7 @@ def _match_namesakes(contexts: list[Candidate]) -> Iterator[Match]:
         pairs = [Partners(*pair) for pair in zip(base, diff, strict=False)]
         yield from pairs
         rest += [*base[len(pairs) :], *diff[len(pairs) :]]
-    keys: list[Key[Candidate]] = [lambda c: c.info.method, lambda c: c.il_shape, lambda _: None]
+    keys: list[Key[Unmatched]] = [lambda c: c.info.method, lambda c: c.il_shape, lambda _: None]
     for key in keys:
         groups, rest = _by(rest, key).values(), []
         for group in groups:
@@ -183,7 +183,7 @@ def _match_namesakes(contexts: list[Candidate]) -> Iterator[Match]:
     yield from (Single(context, "certainty" if has_both_sides else "tier") for context in rest)
 
 
-def _sides(contexts: Sequence[Candidate]) -> tuple[list[Candidate], list[Candidate]]:
+def _sides(contexts: Sequence[Unmatched]) -> tuple[list[Unmatched], list[Unmatched]]:
     base = [context for context in contexts if context.is_base]
     diff = [context for context in contexts if not context.is_base]
     return base, diff

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 import attrs
 
 from spmi.compare.model import Pairing
-from spmi.compare.pairing import Candidate, Match, Partners, Single, match
+from spmi.compare.pairing import Match, Partners, Single, Unmatched, match
 from spmi.compare.pairs import Identity, Pair
 from spmi.compare.sides import Comparison, Side
 from spmi.engines.replay_types import NO_MARKS, Compilation, Meaning
@@ -44,10 +44,10 @@ class Matching:
                 )
         with contextlib.ExitStack() as stack:
 
-            def replay(side: Side) -> Iterator[Candidate]:
+            def replay(side: Side) -> Iterator[Unmatched]:
                 return stack.enter_context(contextlib.closing(_replay(replayer, comparison, side)))
 
-            base: Iterable[Candidate] = replay(comparison.sides.base)
+            base: Iterable[Unmatched] = replay(comparison.sides.base)
             if comparison.control:
                 base = stack.enter_context(contextlib.closing(Spool(base)))
                 self._learn_noise(match(itertools.chain(base, replay(comparison.control))))
@@ -112,7 +112,7 @@ def _pair_of(found: Match) -> Pair:
 
 def _replay(
     replayer: Replayer, comparison: Comparison, side: Side
-) -> Generator[Candidate, None, None]:
+) -> Generator[Unmatched, None, None]:
     # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
     has_two_versions = len({each.collection.guid for each in comparison.sides}) > 1
     setup = attrs.evolve(
@@ -147,7 +147,7 @@ def _check_the_jit(side: Side, info: ContextInfo, compilation: Compilation) -> N
         )
 
 
-def _candidate(is_base: bool, info: ContextInfo, compilation: Compilation) -> Candidate:
+def _candidate(is_base: bool, info: ContextInfo, compilation: Compilation) -> Unmatched:
     meaning, marks = compilation.meaning or _NO_MEANING, compilation.marks
     names = tuple(map(unnumbered, meaning.address_names))
     if compilation.listing:  # only that has the helpers' names
@@ -159,7 +159,7 @@ def _candidate(is_base: bool, info: ContextInfo, compilation: Compilation) -> Ca
     digest = hash((compilation.code_digest, names))
     decided = [*meaning.inlined, *(call.receiver for call in meaning.resolutions)]
     has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
-    return Candidate(
+    return Unmatched(
         is_base=is_base,
         info=info._replace(options=None),
         compilation=compilation._replace(
@@ -178,7 +178,7 @@ def _noise_key(found: Match) -> int:
     return hash((context.info.assembly, context.name, context.info.tier))
 
 
-def _il_changed(base: Candidate, diff: Candidate) -> bool | None:
+def _il_changed(base: Unmatched, diff: Unmatched) -> bool | None:
     if base.il_shape != diff.il_shape:
         return True
     tokens = list(zip(base.il_tokens, diff.il_tokens, strict=False))
@@ -188,7 +188,7 @@ def _il_changed(base: Candidate, diff: Candidate) -> bool | None:
     return False if has_equal_bytes or all(map(all, tokens)) else None
 
 
-def _are_of_two_builds(base: Candidate, diff: Candidate, comparison: Comparison) -> bool:
+def _are_of_two_builds(base: Unmatched, diff: Unmatched, comparison: Comparison) -> bool:
     if base.is_generated:  # its key can cover addresses
         return bool(_il_changed(base, diff))
     if comparison.is_one_workload_with_other_options:  # every key covers the options

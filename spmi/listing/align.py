@@ -12,7 +12,7 @@ _LABEL = re.compile(r"G_M\d+_IG\d+")
 _LARGEST_TABLE = 10**9  # bits, one for each pair of lines
 
 
-class Run(NamedTuple):
+class Stretch(NamedTuple):
     """Neighbouring lines that all changed, or that all did not."""
 
     is_changed: bool
@@ -20,14 +20,14 @@ class Run(NamedTuple):
     diff: Sequence[str]
 
 
-def align(listings: Both[str]) -> list[Run]:
+def align(listings: Both[str]) -> list[Stretch]:
     """All of their lines."""
     lines = listings.map(str.splitlines)
     # One new block renumbers every label after it, which is no change worth showing.
     keys = listings.map(lambda text: _LABEL.sub("", text).splitlines())
     base, diff = lines if keys.base == keys.diff else keys
     if len(base) * len(diff) > _LARGEST_TABLE:
-        return [Run(base != diff, *lines)]
+        return [Stretch(base != diff, *lines)]
     from rapidfuzz.distance import Indel  # absent from Helix work items, which show no listing
 
     runs = []
@@ -36,21 +36,25 @@ def align(listings: Both[str]) -> list[Run]:
         first, *rest = group
         last = rest[-1] if rest else first
         before = lines.base[first.src_start : last.src_end]
-        runs.append(Run(is_changed, before, lines.diff[first.dest_start : last.dest_end]))
+        runs.append(Stretch(is_changed, before, lines.diff[first.dest_start : last.dest_end]))
     return runs
 
 
-def hunks(listings: Both[str]) -> Iterator[list[Run]]:
+def hunks(listings: Both[str]) -> Iterator[list[Stretch]]:
     """The changed lines, with a few others around them."""
     runs = align(listings)
-    hunk: list[Run] = []
+    hunk: list[Stretch] = []
     for index, run in enumerate(runs):
         is_last = index == len(runs) - 1
         if run.is_changed or (hunk and not is_last and len(run.base) <= 2 * CONTEXT_LINES):
             hunk.append(run)
             continue
         if hunk:
-            yield [*hunk, Run(False, run.base[:CONTEXT_LINES], run.diff[:CONTEXT_LINES])]
-        hunk = [] if is_last else [Run(False, run.base[-CONTEXT_LINES:], run.diff[-CONTEXT_LINES:])]
+            yield [*hunk, Stretch(False, run.base[:CONTEXT_LINES], run.diff[:CONTEXT_LINES])]
+        hunk = (
+            []
+            if is_last
+            else [Stretch(False, run.base[-CONTEXT_LINES:], run.diff[-CONTEXT_LINES:])]
+        )
     if hunk:
         yield hunk

@@ -37,7 +37,7 @@ class Method:
 
 
 @attrs.frozen
-class Row:
+class MethodRow:
     method: Method = attrs.field(metadata=INLINE)
     samples: int | None = attrs.field(metadata=OPTIONAL)
     matches: int | None = attrs.field(metadata=OPTIONAL)
@@ -45,7 +45,7 @@ class Row:
 
 @attrs.frozen(kw_only=True)
 class Methods(Result):
-    methods: Sequence[Row]
+    methods: Sequence[MethodRow]
 
 
 def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
@@ -70,7 +70,7 @@ def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
             code_bytes=each.code_bytes,
         )
         own_samples = samples.get(each.number, SampleShare()).samples if heat else None
-        rows.append(Row(method, own_samples, matches.get(each.number)))
+        rows.append(MethodRow(method, own_samples, matches.get(each.number)))
     return Methods(methods=sorted(rows, key=lambda row: -(row.samples or 0)))
 
 

@@ -75,7 +75,7 @@ class ReplayedCollection:
 
 
 @attrs.frozen(kw_only=True)
-class Replayed(Result):
+class ReplayResult(Result):
     counts: Counts = attrs.field(metadata=INLINE)
     missed_calls: Mapping[str, int]
     failures: Sequence[Failure]
@@ -86,7 +86,7 @@ class Replayed(Result):
     report: Path | None = attrs.field(default=None, metadata=OPTIONAL)  # of a partition
 
 
-def replay(workspace: Workspace, request: ReplayRequest) -> Replayed:
+def replay(workspace: Workspace, request: ReplayRequest) -> ReplayResult:
     """Misses and differences are results. A failed compilation is a failure."""
     engine = workspace.engine
     selected, unread = select_for_replay(workspace, request)
@@ -134,7 +134,7 @@ def _replay(
     selected: Sequence[ToReplay],
     unread: list[str],
     outputs: Callable[[], Outputs],
-) -> Replayed:
+) -> ReplayResult:
     partition = request.spread.partition
     counter, collections, failures = ReplayCounter(), [], []
     folder, saved = None, []
@@ -148,7 +148,7 @@ def _replay(
                 folder = outputs().folder
                 place = _repro_folder(outputs(), collection)
                 saved += save_failures(engine.replayer, collection, kept, [setup], place)
-    return Replayed(
+    return ReplayResult(
         counts=counter.total,
         missed_calls=commonest_first(counter.missed_calls),
         failures=failures,
@@ -160,7 +160,7 @@ def _replay(
     )
 
 
-def _as_a_part(result: Replayed, share: Share) -> ReplayPart:
+def _as_a_part(result: ReplayResult, share: Share) -> ReplayPart:
     return ReplayPart(
         of=share,
         files=[str(each.mch) for each in result.collections],
@@ -171,7 +171,7 @@ def _as_a_part(result: Replayed, share: Share) -> ReplayPart:
     )
 
 
-def join_replays(parts: Sequence[ReplayPart]) -> Replayed:
+def join_replays(parts: Sequence[ReplayPart]) -> ReplayResult:
     """`parts` are in order."""
     counts = [Counts.of(row) for row in zip(*(part.counts for part in parts), strict=True)]
     files = [Path(name) for name in parts[0].files]
@@ -180,7 +180,7 @@ def join_replays(parts: Sequence[ReplayPart]) -> Replayed:
         missed_calls.update(part.missed_calls)
     placed = [(part.files.index(each.mch), each) for part in parts for each in part.failures]
     failures = [each for _, each in sorted(placed, key=lambda entry: entry[0])]
-    return Replayed(
+    return ReplayResult(
         counts=Counts.of(counts),
         missed_calls=commonest_first(missed_calls),
         failures=failures,

@@ -14,7 +14,7 @@ from spmi.compare.model import PART_FORMAT_VERSION, Report
 from spmi.compare.parts import whole_report
 from spmi.compare.verdict import Outcome, outcome
 from spmi.ops.diffs import Compared
-from spmi.ops.replay import Replayed, join_replays
+from spmi.ops.replay import ReplayResult, join_replays
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.replay.counts import ReplayPart
@@ -46,7 +46,9 @@ class Summarized(Result):
     reports: Mapping[str, Path]
 
 
-def summarize(workspace: Workspace, request: SummarizeRequest) -> Summarized | Compared | Replayed:
+def summarize(
+    workspace: Workspace, request: SummarizeRequest
+) -> Summarized | Compared | ReplayResult:
     """The partitions of one piece of work give the result of the whole."""
     paths = [path for pattern in request.summaries for path in _matches(pattern)]
     if len({path.resolve() for path in paths}) < len(paths):
@@ -98,7 +100,7 @@ def _agreeing(what: object) -> Iterator[None]:
         raise DamagedError(f"{what} is damaged: its parts do not agree", _HINT) from None
 
 
-def _whole_replay(paths: Sequence[Path]) -> Replayed:
+def _whole_replay(paths: Sequence[Path]) -> ReplayResult:
     hint = "Name the replay_summary.json of each `spmi replay -partition_index`."
     version = ReplayPart.FORMAT_VERSION
     parts = {

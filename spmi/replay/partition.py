@@ -3,7 +3,6 @@
 import bisect
 import hashlib
 import itertools
-import json
 import zlib
 from array import array
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from spmi.mch.collection import Collection
 from spmi.mch.names import unnumbered, without_parameters
 from spmi.support.console import some
 from spmi.support.errors import InputError, SpmiError
+from spmi.support.records import digest
 
 _MISSING_SHOWN = 1000
 
@@ -58,8 +58,7 @@ class Share:
 
     @classmethod
     def of(cls, partition: Partition, *facts: object) -> "Share":
-        text = json.dumps(facts, sort_keys=True)
-        return cls(work=hashlib.sha256(text.encode()).hexdigest()[:16], partition=partition)
+        return cls(work=digest(facts)[:16], partition=partition)
 
 
 def deciding_facts(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> object:

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,17 +22,6 @@ def digest(facts: object) -> str:
     """The SHA-256 of their sorted JSON. Stored ids rest on it, so its text must not change."""
     text = json.dumps(facts, sort_keys=True, default=os.fspath)
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def pick(kind: type[Record], *sources: object) -> Record:
-    """A record made of the attributes of those names. The first source that has one gives it."""
-    values = {}
-    for field in attrs.fields(typing.cast(Any, kind)):
-        for source in sources:
-            if hasattr(source, field.name):
-                values[field.name] = getattr(source, field.name)
-                break
-    return kind(**values)
 
 
 def read(path: Path) -> bytes:

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spmi.compare.pairing import Candidate, Partners, Single, match
+from spmi.compare.pairing import Partners, Single, Unmatched, match
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import ContextInfo
 from spmi.mch.names import unnumbered
@@ -48,7 +48,7 @@ CONTEXTS = st.lists(
 
 def recording(contexts, is_base):
     return [
-        Candidate(
+        Unmatched(
             is_base=is_base,
             info=ContextInfo(number, name, "assembly", tier),
             compilation=Compilation(number, "succeeded", code_digest=code),

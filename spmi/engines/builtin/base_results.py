@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import itertools
-import json
 import platform
 from array import array
 from collections.abc import Iterator, Sequence
@@ -17,6 +16,7 @@ from spmi.support.console import log
 from spmi.support.errors import DamagedError
 from spmi.support.files import StagedFile, sha256_of
 from spmi.support.locations import Cache
+from spmi.support.records import digest
 
 # The key takes reading the whole collection, which a few of its contexts are not worth.
 _SMALLEST_SHARE = 0.02
@@ -150,4 +150,4 @@ def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: 
             Meaning._fields,
         ],
     }
-    return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:32]
+    return digest(facts)[:32]
