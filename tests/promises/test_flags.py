@@ -1,9 +1,13 @@
 """How the command line is read. The flags themselves are in surface.txt."""
 
+import typing
+
+import attrs
 import click
 import pytest
 
 from spmi.cli.main import COMMANDS, spmi
+from spmi.support.both import Both
 
 SPELLINGS = {
     "upstream": lambda flag: "-" + flag.lstrip("-").replace("-", "_"),
@@ -68,3 +72,29 @@ def test_help(name, flag, capsys):
 def test_version(capsys):
     assert spmi.main(["--version"], "spmi", standalone_mode=False) == 0
     assert capsys.readouterr().out.startswith("spmi, version ")
+
+
+def commands(group):
+    context = click.Context(group)
+    for command in (group.get_command(context, name) for name in group.list_commands(context)):
+        yield from commands(command) if isinstance(command, click.Group) else [command]
+
+
+def filling_flags(holder, flags, prefix=""):
+    """One for each field that it fills, below a command's function or in a record."""
+    for name, kind in typing.get_type_hints(holder).items():
+        if prefix + name in flags:
+            yield prefix + name
+        elif typing.get_origin(kind) is Both:
+            for side in Both._fields:
+                yield from filling_flags(*typing.get_args(kind), flags, f"{side}_")
+        elif attrs.has(kind) and name != "cache":
+            yield from filling_flags(kind, flags, prefix)
+
+
+def test_a_flag_fills_one_field():
+    for command in commands(spmi):
+        flags = {param.name for param in command.params}
+        # upstream's -summary_as_json asks for what is always written
+        flags -= {"summary_as_json", *(each.name for each in command.sections["Every command"])}
+        assert sorted(filling_flags(command.function, flags)) == sorted(flags), command.name

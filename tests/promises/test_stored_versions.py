@@ -59,3 +59,10 @@ def test_the_reports_of_partitions_are_joined():
     assert replayed["identical"] == replayed["contexts"] > 0
     compared = spmi_json(*flags, "asmdiffs", "-summaries", "part?/diff_summary.json")
     assert (compared["outcome"], compared["contexts"]) == ("different", replayed["contexts"])
+
+
+def test_the_pairs_of_partitions_are_counted():
+    shutil.copytree(ROOT / "tests" / "stored" / "4", ".", dirs_exist_ok=True)
+    flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]
+    whole = spmi_json(*flags, "-summaries", "part?/diff_summary.json")
+    assert (whole["outcome"], whole["contexts"], whole["diffs"]) == ("different", 5, 2)
