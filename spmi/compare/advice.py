@@ -45,7 +45,8 @@ class _NewRecording(NamedTuple):
             flags += ["-jit_path", self.like.setup.jit.path]
         flags += _option_flags("-jitoption", self.run.side.jit_options)
         if shadow := self.run.shadow:
-            flags += ["-shadow_jit_path", shadow.jit_path] if shadow.jit_path else []
+            if shadow.jit_path != self.run.side.jit_path or not shadow.jit_options:
+                flags += ["-shadow_jit_path", shadow.jit_path]
             flags += _option_flags("-shadow_jit_option", shadow.jit_options)
         return [*flags, "-output_mch_path", self.output]
 
@@ -179,7 +180,7 @@ def _as_recorded(side: Side) -> SideSpec:
     """What asks for a run in which the JIT is as on this side."""
     manifest = side.collection.manifest
     options = {**(manifest.jit_options if manifest else {}), **side.setup.options}
-    return attrs.evolve(side.spec, jit_options=options)
+    return attrs.evolve(side.spec, jit_path=side.setup.jit.path, jit_options=options)
 
 
 def _type_of(side: Side) -> CollectionType | None:

@@ -11,7 +11,7 @@ from spmi.dotnet.releases import RELEASES, is_too_new
 from spmi.engines.builtin import binaries, jits
 from spmi.engines.builtin.recorder import BuiltinRecorder
 from spmi.engines.builtin.replayer import BuiltinReplayer
-from spmi.engines.builtin.shipping import BuiltinShipper
+from spmi.engines.builtin.shipper import BuiltinShipper
 from spmi.engines.interface import JIT_OPTIONS, Check, Engine, present
 from spmi.engines.recorder import Recorder
 from spmi.engines.replay_types import Jit

@@ -14,7 +14,7 @@ from spmi.engines.core_root.mcs import Mcs
 from spmi.engines.core_root.names import Names
 from spmi.engines.core_root.recorder import CoreRootRecorder
 from spmi.engines.core_root.replayer import CoreRootReplayer
-from spmi.engines.core_root.shipping import CoreRootShipper
+from spmi.engines.core_root.shipper import CoreRootShipper
 from spmi.engines.interface import Check, Engine, present
 from spmi.engines.recorder import Recorder
 from spmi.engines.replay_types import Jit, ReplaySetup
