@@ -71,7 +71,7 @@ class Adviser:
         kinds, first = curable_doubts(self.report), self.comparisons[0]
         if not kinds:
             return Remedy()
-        if not first.sides.base.collection.flavor.has_names:
+        if not first.sides.base.collection.flavor.has_marks:
             return Remedy(_NO_REAL_RUNS if self.report.idle_options else _NO_SHADOWS)
         if "option" in kinds:
             return self._for_options()

@@ -37,7 +37,7 @@ class CodeComparer:
         """Also returns the changes whose listings go into files."""
         collection = comparison.sides.base.collection
         ledger, matching = MarkLedger(), None
-        has_marks = collection.flavor.has_names
+        has_marks = collection.flavor.has_marks
         if comparison.is_one_recording:
             needs_marks = has_marks and not comparison.has_one_jit
             pairs = replayed_pairs(self.replayer, comparison, ledger if needs_marks else None)

@@ -177,5 +177,8 @@ def test_an_option_between_tiered_recordings_is_settled_by_a_shadow(bundled):
     result = asmdiffs(base, collect("diff.mch", *flags, kind="run_pgo"))
     assert result["outcome"] == "inconclusive"
     assert "-shadow_jit_option JitDisablePGO=1" in result["advice"][0]
+    assert "-shadow_jit_path" not in result["advice"][0]
+    for side in ("base", "diff"):  # those of the recordings, which need not be the runtime's
+        assert f"-{side}_jit_path {result[f'{side}_jit']['jit']}" in result["advice"][-1]
     settled = follow(result["advice"])
     assert (settled["outcome"], settled["missed"]) == ("different", 0)

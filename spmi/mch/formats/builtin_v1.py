@@ -23,6 +23,7 @@ BUILTIN = Flavor(
     engine="builtin",
     description="built-in {platform} contexts of JIT-EE version {guid}",
     has_names=True,
+    has_marks=True,
     has_checksums=True,
     superpmi_reads=False,
     packing="zst",

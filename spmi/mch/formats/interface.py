@@ -20,6 +20,7 @@ class Flavor:
     target: Target | None = None  # upstream's files do not say
     description: str  # may mention {guid} and {platform}
     has_names: bool  # a context's front names its method, so that no engine need be asked
+    has_marks: bool  # it says which inlining marks each compilation met and set
     has_checksums: bool
     superpmi_reads: bool  # so a store keeps a copy where superpmi.py looks
     packing: Literal["zst", "zip"]  # in a store

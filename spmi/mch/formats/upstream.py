@@ -16,6 +16,7 @@ UPSTREAM = Flavor(
     engine="core_root",
     description="contexts in upstream's format",
     has_names=False,
+    has_marks=False,
     has_checksums=False,
     superpmi_reads=True,
     packing="zip",
