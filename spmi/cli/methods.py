@@ -1,6 +1,10 @@
+import sys
+
+import attrs
+
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
-from spmi.cli.flags import PATH, argument
+from spmi.cli.flags import PATH, argument, flag
 from spmi.ops.methods import MethodsRequest, list_methods
 from spmi.ops.workspace import Workspace
 from spmi.support.console import table
@@ -11,6 +15,7 @@ FLAGS = {
         *options.METHODS,
         options.GREP,
         options.PROFILE,
+        flag("--show_values", "Show names that the program made up, also outside a terminal."),
     ],
     "Engine": options.ENGINE,
 }
@@ -19,7 +24,9 @@ FLAGS = {
 @spmi_command("methods", "methods app.mch -method '*Dictionary*:Add'", FLAGS)
 def command(workspace: Workspace, request: MethodsRequest) -> Shown:
     """List the contexts of the collection FILE, by the numbers that -compile takes."""
-    result = list_methods(workspace, request)
+    # What goes to a file or a pipe is easily passed on, as a CI log is.
+    show_values = request.show_values or sys.stdout.isatty()
+    result = list_methods(workspace, attrs.evolve(request, show_values=show_values))
     added = {"Samples": request.profile, "Matches": request.grep}
     titles = [title for title, given in added.items() if given is not None]
     rows: list[list[object]] = [["Context", "Tier", "IL", "Code", *titles, "Method"]]

@@ -11,6 +11,7 @@ RECORD_FLAGS = {
     "Profile": [
         flag("-output FILE", "The pprof file.", default="cpu.pprof"),
         SAMPLER,
+        flag("--show_values", "Keep the names that the program gave to its dynamic methods."),
         OVERWRITE,
     ],
     "Workload": [*UNRECORDED_WORKLOAD, *SERVER],

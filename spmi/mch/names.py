@@ -75,6 +75,12 @@ def public_name(info: ContextInfo) -> str | None:
     return name
 
 
+def frame_name(owner: str, own: str, shows_values: bool) -> str:
+    """For a profile. The runtime gives every dynamic method this owner."""
+    is_hidden = owner == "dynamicClass" and not shows_values
+    return f"{owner}.{public_own_name(own) if is_hidden else own}"
+
+
 def public_own_name(generated: str) -> str:
     if not generated or _STOCK_NAME.fullmatch(generated):
         return generated

@@ -8,6 +8,7 @@ import attrs
 from spmi.compare.heat import SampleShare, read_heat
 from spmi.listing.replayed import printed
 from spmi.mch.collection import Collection
+from spmi.mch.names import public_name
 from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.some_methods import grep_pattern
@@ -22,6 +23,7 @@ class MethodsRequest:
     selection: Selection = attrs.Factory(Selection)  # it names no file
     grep: str | None = None
     profile: Path | None = None
+    show_values: bool = True  # for the API, which prints nothing
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +65,7 @@ def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
     for each in collection.describe(numbers):
         method = Method(
             context=each.number,
-            name=each.name,
+            name=each.name if request.show_values else public_name(each),
             assembly=each.assembly,
             tier=each.tier,
             il_bytes=each.il_bytes,

@@ -22,6 +22,7 @@ class ProfileRequest:
     job: Job
     output: Path
     sampler: str
+    show_values: bool = False
     overwrite: bool = False
 
 
@@ -37,7 +38,9 @@ def record_profile(workspace: Workspace, request: ProfileRequest) -> Profiled:
     paths = list(sampling.form_files(request.output).values())
     with output_files(paths, "profile record", overwrite=request.overwrite) as outputs:
         with session(workspace.on_stock_runtime().engine, request.job, "profile") as running:
-            profile = sampling.record(running, list(running.payloads), request.sampler)
+            profile = sampling.record(
+                running, list(running.payloads), request.sampler, shows_values=request.show_values
+            )
         files = sampling.write_forms(profile, outputs, request.output, running.name)
     samples = profile.folded(0).total()
     return Profiled(samples=samples, pprof=files["pprof"], folded=files["folded"], svg=files["svg"])

@@ -10,6 +10,7 @@ from spmi.engines.interface import Engine
 from spmi.engines.replay_types import DEFAULT_TIMEOUT, Jit, ReplaySetup
 from spmi.engines.request import Workers
 from spmi.mch.collection import Collection, find_collections
+from spmi.mch.names import public_name
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_kinds, find_methods, parse_numbers
 from spmi.ops.download import DownloadRequest, download, filtered
@@ -73,7 +74,7 @@ class Selection:
                 f"no method matches {command_line(*self.flags)}",
                 "`spmi info FILE` lists the tiers and the assemblies.",
             )
-        names = (info.name or "" for each in collections for info in each.describe())
+        names = (public_name(info) or "" for each in collections for info in each.describe())
         nearest = Patterns(self.methods).nearest(itertools.islice(names, _NAMES_SEARCHED))
         hint = "`spmi methods FILE` lists the names. A pattern looks like '*Dictionary*:Add'."
         if nearest:

@@ -7,6 +7,7 @@ from pathlib import Path
 import attrs
 
 from spmi.listing.replayed import printed
+from spmi.mch.names import public_name
 from spmi.ops.replay import OneJitRequest, select_for_replay
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
@@ -80,7 +81,8 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
             if compilation.status == "failed":
                 failures.append(failure(collection, compilation, setup))
             elif compilation.status == "missed":
-                missed.append(f"  context {info.number} ({info.name}) asked {compilation.detail}")
+                name = public_name(info)  # an error goes to the log too
+                missed.append(f"  context {info.number} ({name}) asked {compilation.detail}")
             elif pattern is None or pattern.search(compilation.listing):
                 text = (
                     compilation.listing or f"; {info.name} did not compile when recorded, either\n"

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from spmi.mch.names import frame_name
 from spmi.profiles.pprof import Label, Profile, Stack
 from spmi.support.errors import InputError
 
@@ -166,7 +167,7 @@ def _records(block: bytes) -> Iterator[tuple[int, int, int, int, bytes]]:
         yield kind, thread, stack, ticks, cursor.take(size)
 
 
-def samples(path: Path) -> Profile:
+def samples(path: Path, shows_values: bool = False) -> Profile:
     """The sampler stops sleeping threads too. Those count for `wall` alone."""
     counts: Counter[tuple[int, tuple[int, ...], bool]] = Counter()
     spans: dict[int, tuple[int, int, int]] = {}  # each thread's first and last time, and count
@@ -180,7 +181,8 @@ def samples(path: Path) -> Profile:
         elif event.kind in _METHOD_EVENTS and len(event.payload) > 36:
             start, size = struct.unpack_from("<QI", event.payload, 16)
             owner, _, rest = event.payload[36:].decode("utf-16-le", "replace").partition("\0")
-            methods.append((start, start + size, owner + "." + rest.partition("\0")[0]))
+            own = rest.partition("\0")[0]
+            methods.append((start, start + size, frame_name(owner, own, shows_values)))
     methods.sort()
 
     @functools.cache

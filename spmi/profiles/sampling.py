@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spmi.dotnet.installation import version_order
+from spmi.mch.names import frame_name
 from spmi.profiles import flamegraph, nettrace, pprof
 from spmi.profiles.pprof import Label, Profile, Stack
 from spmi.profiles.pprof_file import write_pprof
@@ -39,12 +40,18 @@ class WrongMarksError(SpmiError):
 
 
 def record(
-    session: Session, payloads: list[Payload], sampler: str, *, must_be_sound: bool = False
+    session: Session,
+    payloads: list[Payload],
+    sampler: str,
+    *,
+    must_be_sound: bool = False,
+    shows_values: bool = False,
 ) -> Profile:
     sample = _perf if sampler == "perf" else _eventpipe
     profiles = []
     for payload in payloads:
-        profiles += [(Path(payload.name), profile) for profile in sample(session, payload)]
+        sampled = sample(session, payload, shows_values)
+        profiles += [(Path(payload.name), profile) for profile in sampled]
     if sampler != "perf":
         taken = [profile for _, profile in profiles]
         _check_the_runtimes_marks(session.runtime.version, taken, must_be_sound)
@@ -78,7 +85,7 @@ def _check_the_runtimes_marks(
     log.warning("%s. %s", problem, cure)
 
 
-def _eventpipe(session: Session, payload: Payload) -> Iterator[Profile]:
+def _eventpipe(session: Session, payload: Payload, shows_values: bool) -> Iterator[Profile]:
     folder = session.new_folder()
     settings = {
         "EnableEventPipe": "1",
@@ -87,10 +94,10 @@ def _eventpipe(session: Session, payload: Payload) -> Iterator[Profile]:
         "EventPipeOutputPath": str(folder / "{pid}.nettrace"),
     }
     session.profile(payload, settings, folder)
-    return map(nettrace.samples, sorted(folder.glob("*.nettrace")))
+    return (nettrace.samples(path, shows_values) for path in sorted(folder.glob("*.nettrace")))
 
 
-def _perf(session: Session, payload: Payload) -> Iterator[Profile]:
+def _perf(session: Session, payload: Payload, shows_values: bool) -> Iterator[Profile]:
     if shutil.which("perf") is None:
         raise UnavailableError("perf is not installed", "Install it, or leave out -sampler.")
     folder = session.new_folder()
@@ -113,13 +120,17 @@ def _perf(session: Session, payload: Payload) -> Iterator[Profile]:
         header, _, frames = paragraph.partition("\n")
         if sample := _PERF_SAMPLE.match(header):
             symbols = (frame[1] for frame in map(_PERF_FRAME.match, frames.splitlines()) if frame)
-            names = (_MANAGED.sub(r"\1.\2", symbol.strip()) for symbol in symbols)
+            names = (_perf_name(symbol.strip(), shows_values) for symbol in symbols)
             thread = Label("thread id", number=int(sample["thread"]))
             profile.period = int(sample["period"])
             profile.add(Stack.of(names, thread), [1, profile.period])
             times.append(float(sample["time"]))
     profile.duration = round(1e9 * (max(times) - min(times))) if times else 0
     yield profile
+
+
+def _perf_name(symbol: str, shows_values: bool) -> str:
+    return _MANAGED.sub(lambda found: frame_name(found[1], found[2], shows_values), symbol)
 
 
 def form_files(path: Path) -> dict[str, Path]:

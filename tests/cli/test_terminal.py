@@ -19,7 +19,7 @@ def check_spelt_out(text):
 def test_a_methods_name_is_spelt_out(program):
     collect("odd.mch", "--", "dotnet", program("Escapes"))
     odd = ["odd.mch", "-method", "*Odd*"]
-    commands = [["methods", *odd], ["disasm", *odd], ["disasm", *odd, "--json"]]
+    commands = [["methods", *odd, "--show_values"], ["disasm", *odd], ["disasm", *odd, "--json"]]
     *shown, facts = [spmi(*arguments) for arguments in commands]
     for done in shown:
         check_spelt_out(done.stdout)

@@ -69,7 +69,7 @@ def follow(advice):
 
 def methods(collection, *globs):
     arguments = [word for glob in globs for word in ("-method", glob)]
-    return spmi_json("methods", collection, *arguments)["methods"]
+    return spmi_json("methods", collection, "--show_values", *arguments)["methods"]
 
 
 def manifest(collection):
