@@ -1,5 +1,6 @@
 """Errors that spmi expects. The command line turns each into a message and an exit code."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -63,6 +64,14 @@ def from_os_error(error: OSError) -> SpmiError:
         errno.ENOENT: "Check the path.",
     }
     place = error.filename2 or error.filename
+    is_refused = error.errno in (errno.EACCES, errno.EPERM, errno.EROFS)
+    if is_refused and isinstance(place, str | os.PathLike):
+        folder, name = os.path.split(place)
+        if name.startswith(".spmi"):  # a lock or a temporary file, which the user never named
+            return SpmiError(
+                f"cannot write to the folder {folder or os.curdir}: {error.strerror}",
+                "Name another folder, or make this one writable.",
+            )
     return SpmiError(
         f"{place}: {error.strerror}" if place else str(error),
         hints.get(error.errno or 0, "Check the path and its permissions, and try again."),

@@ -96,8 +96,11 @@ def write_file(path: Path, content: bytes | str, *, durable: bool = True) -> Non
 
 
 @contextlib.contextmanager
-def locked(path: Path, *, about: Path | None = None) -> Iterator[None]:
-    """Keeps other spmi processes away from `path`. `about` is what to call it while waiting."""
+def locked(path: Path, *, about: Path | None = None, tidy: bool = False) -> Iterator[None]:
+    """Keeps other spmi processes away from `path`. `about` is what to call it while waiting.
+
+    With `tidy`, it leaves no lock file.
+    """
     from filelock import FileLock, Timeout
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -110,7 +113,15 @@ def locked(path: Path, *, about: Path | None = None) -> Iterator[None]:
     try:
         yield
     finally:
+        if tidy:
+            _remove_held_lock(lock.lock_file)
         lock.release()
+
+
+def _remove_held_lock(lock_file: str | Path) -> None:
+    """Only its holder may. A waiting filelock notices that the file is gone, and tries again."""
+    with contextlib.suppress(OSError):
+        os.unlink(lock_file)
 
 
 @contextlib.contextmanager
@@ -120,17 +131,12 @@ def locked_tidily(folder: Path, name: str, *, about: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         while True:
             try:
-                stack.enter_context(locked(lock_file.with_suffix(""), about=about))
+                stack.enter_context(locked(lock_file.with_suffix(""), about=about, tidy=True))
                 break
             except FileNotFoundError:
                 if folder.exists() or not folder.parent.exists():
                     raise  # else its last holder has removed it, as it stayed empty
-        try:
-            yield
-        finally:
-            # filelock notices a lock file that is gone, and tries again.
-            with contextlib.suppress(OSError):
-                lock_file.unlink()
+        yield
 
 
 def tidy_lock_file(folder: Path, name: str) -> Path:
@@ -139,7 +145,7 @@ def tidy_lock_file(folder: Path, name: str) -> Path:
 
 @contextlib.contextmanager
 def locked_if_free(path: Path) -> Iterator[bool]:
-    """Like `locked`, but it never waits, and makes no lock file. Yields whether it was free."""
+    """Like `locked`, but it never waits, and leaves no lock file. Yields whether it was free."""
     from filelock import FileLock, Timeout
 
     lock_file = path.with_name(f"{path.name}.lock")
@@ -148,6 +154,7 @@ def locked_if_free(path: Path) -> Iterator[bool]:
         try:
             if lock_file.exists():
                 stack.enter_context(FileLock(lock_file, timeout=0))
+                stack.callback(_remove_held_lock, lock_file)
         except (Timeout, PermissionError):  # another user's may be in use
             is_free = False
         yield is_free
@@ -193,6 +200,7 @@ def numbered_directory(parent: Path) -> Iterator[Path]:
         yield path
     finally:
         shutil.rmtree(path, ignore_errors=True)
+        _remove_held_lock(lock.lock_file)
         lock.release()
 
 
