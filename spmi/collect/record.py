@@ -1,5 +1,7 @@
 """Runs payloads under an engine's shim. However a payload ends, the result is a value."""
 
+import os
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -14,7 +16,7 @@ from spmi.collect.settling import has_settled
 from spmi.collect.unfinished import Inquiry
 from spmi.engines.interface import Engine, Installation
 from spmi.engines.options import check_values
-from spmi.engines.recording_types import Recorded, RecordingSetup
+from spmi.engines.recording_types import Lookups, Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
 from spmi.executors.local import LocalExecutor, Runner
 from spmi.mch.collection import Collection
@@ -137,22 +139,32 @@ class PayloadRecorder:
         if recorded.read is None and payload.driver == "command" and not find_program(payload):
             return attrs.evolve(receipt.outcome, has_unlisted_inputs=True)  # a script starts them
         original = self.launcher.stage.builds.original
-        read = [
-            path for path in map(original, recorded.read or ()) if self._is_users(path, directory)
-        ]
+        read = self._users(recorded.read or (), directory)
         listed = {original(path).resolve() for path in resume.listed_inputs(payload)}
         unlisted = any(path.exists() and path.resolve() not in listed for path in read)
         outcome = attrs.evolve(receipt.outcome, has_unlisted_inputs=unlisted)
-        self.journal.complete(directory, attrs.evolve(receipt, outcome=outcome), read)
+        lookups = self._users_lookups(recorded.lookups)
+        self.journal.complete(directory, attrs.evolve(receipt, outcome=outcome), read, lookups)
         return outcome
 
-    def _is_users(self, path: Path, directory: Path) -> bool:
+    def _users_lookups(self, lookups: Lookups) -> Lookups:
+        """Without the places where names come and go in any run."""
+        own = [self.journal.folder, self.launcher.stage.cache.root / "logs", Path("/dev")]
+        shared = Path(tempfile.gettempdir())
+        return Lookups(
+            listed=[path for path in self._users(lookups.listed, *own) if path != shared],
+            found=self._users(lookups.found, *own),
+            absent=self._users(lookups.absent, *own),
+            made=self._users(lookups.made, *own),
+        )
+
+    def _users(self, paths: Sequence[Path], *own: Path) -> list[Path]:
         """The key of a payload covers spmi's own files, and each run has new copies of some."""
         stage = self.launcher.stage
-        places = [directory, stage.folder, stage.cache.root / "dotnet", self.launcher.runtime.root]
-        real = path.resolve()
-        is_spmis = any(real.is_relative_to(place.resolve()) for place in places)
-        return not (is_spmis or real.as_posix().startswith(_SYSTEM_DATA))
+        places = [*own, stage.folder, stage.cache.root / "dotnet", self.launcher.runtime.root]
+        starts = (*(_as_folder(place) for place in places), *_SYSTEM_DATA)
+        originals = map(stage.builds.original, paths)
+        return [path for path in originals if not _as_folder(path).startswith(starts)]
 
     def _has_settled(self, payload: Payload, end: PayloadEnd, recorded: Recorded) -> bool | None:
         """Only a program that is the whole command is known to have run until its end."""
@@ -180,6 +192,11 @@ class PayloadRecorder:
         for file in recorded.files:
             if file.stat().st_size:
                 yield from self.engine.open(Collection.open(file)).describe()
+
+
+def _as_folder(path: Path) -> str:
+    """Its real path, which starts with that of each folder that it lies in."""
+    return os.path.join(os.path.realpath(path), "")
 
 
 def _without_duplicates(recorded: Recorded) -> tuple[Recorded, int]:

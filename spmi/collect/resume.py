@@ -15,6 +15,7 @@ from typing import TypeVar
 import attrs
 
 from spmi import __version__
+from spmi.engines.recording_types import Lookups
 from spmi.support import records
 from spmi.support.console import log
 from spmi.support.errors import SpmiError, UnavailableError
@@ -23,6 +24,7 @@ from spmi.workloads.payload import Payload
 
 FORMAT_VERSION = 1
 _BEGAN = "began"
+_NO_LOOKUPS = Lookups()
 Receipt = TypeVar("Receipt", bound=attrs.AttrsInstance)
 
 # What a new terminal or a new login changes, and no workload should care about.
@@ -36,6 +38,15 @@ class _Done:
     sizes: Mapping[str, int]
     receipt: str
     inputs: Mapping[str, str]  # the state of each file that the work read, by its path
+    listings: Mapping[str, str]  # a digest of the names in each folder that it listed
+    sought: Mapping[str, bool]  # whether each path that it looked for exists
+
+    def has_same_inputs(self) -> bool:
+        return (
+            all(state_of(Path(name)) == state for name, state in self.inputs.items())
+            and all(_listing(Path(name)) == names for name, names in self.listings.items())
+            and all(os.path.exists(name) == exists for name, exists in self.sought.items())
+        )
 
 
 class Journal:
@@ -52,8 +63,7 @@ class Journal:
             with contextlib.suppress(SpmiError, OSError):
                 done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
                 sizes = {name: (marker.parent / name).stat().st_size for name in done.sizes}
-                inputs = {name: state_of(Path(name)) for name in done.inputs}
-                if sizes == done.sizes and inputs == done.inputs:
+                if sizes == done.sizes and done.has_same_inputs():
                     receipt = records.from_json(kind, done.receipt, FORMAT_VERSION, "", "")
                     return marker.parent, receipt
         return None
@@ -65,15 +75,22 @@ class Journal:
         return folder
 
     def complete(
-        self, folder: Path, receipt: attrs.AttrsInstance, read: Sequence[Path] = ()
+        self,
+        folder: Path,
+        receipt: attrs.AttrsInstance,
+        read: Sequence[Path] = (),
+        lookups: Lookups = _NO_LOOKUPS,
     ) -> None:
-        """Work that has `read` a file which changed meanwhile is not kept."""
+        """Work is not kept if a file that it read changed meanwhile, or if one came too late."""
         inputs = {str(path): state_of(path) for path in read}
+        listings = {str(path): _listing(path) for path in lookups.listed}
+        sought = {str(path): os.path.exists(path) for path in (*lookups.found, *lookups.absent)}
         began = (folder / _BEGAN).stat().st_ctime_ns
-        if any(_changed_at(path) >= began for path in read):
+        if any(_changed_at(path) >= began for path in read) or _has_missed(lookups, began):
             return
         sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
-        done = _Done(sizes, records.to_json(receipt, FORMAT_VERSION, indent=None), inputs)
+        text = records.to_json(receipt, FORMAT_VERSION, indent=None)
+        done = _Done(sizes, text, inputs, listings, sought)
         write_file(folder / "done.json", records.to_json(done, FORMAT_VERSION))
 
     def drop_unfinished(self) -> None:
@@ -85,7 +102,7 @@ class Journal:
 @contextlib.contextmanager
 def journal(folder: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
     """That of the runs that write one collection. It outlives only a run that was cut off."""
-    with locked(folder):
+    with locked(folder, tidy=True):
         if fresh:
             shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -119,6 +136,28 @@ def _changed_at(path: Path) -> int:
     except OSError:  # a temporary file
         return 0
     return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+
+
+def _entries(folder: Path) -> list[str]:
+    """Without spmi's locks, receipts and temporary files."""
+    try:
+        return sorted(name for name in os.listdir(folder) if not name.startswith(".spmi"))
+    except OSError:
+        return []
+
+
+def _listing(folder: Path) -> str:
+    return digest(os.path.isdir(folder), _entries(folder))
+
+
+def _has_missed(lookups: Lookups, began: int) -> bool:
+    """Whether another process may have added something where the work had looked already."""
+    changed = [folder for folder in lookups.listed if _changed_at(folder) >= began]
+    entries = [folder / name for folder in changed for name in _entries(folder)]
+    # A subfolder is dated anew by whatever happens in it, so its date does not tell that it is new.
+    files = [path for path in entries if not os.path.isdir(path)]
+    new = [path for path in (*files, *lookups.absent) if _changed_at(path) >= began]
+    return bool(new) and not {*map(os.path.realpath, new)} <= {*map(os.path.realpath, lookups.made)}
 
 
 def installation_state(folder: Path) -> list[tuple[str, int, int]]:

@@ -32,6 +32,16 @@ class Unfinished(NamedTuple):
 
 
 @attrs.frozen(kw_only=True)
+class Lookups:
+    """What processes learnt of the file system without reading a file."""
+
+    listed: Sequence[Path] = ()  # folders
+    found: Sequence[Path] = ()
+    absent: Sequence[Path] = ()
+    made: Sequence[Path] = ()  # or written to, by the processes themselves
+
+
+@attrs.frozen(kw_only=True)
 class Recorded:
     """What the processes of one command left behind."""
 
@@ -42,3 +52,4 @@ class Recorded:
     failure: str | None = None  # why contexts are missing from the files
     unfinished: Sequence[Unfinished] = ()
     read: Sequence[Path] | None = None  # the files that they read, if the engine can tell
+    lookups: Lookups = attrs.Factory(Lookups)

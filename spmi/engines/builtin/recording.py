@@ -11,7 +11,14 @@ from pathlib import Path
 from spmi.engines.builtin import other_users
 from spmi.engines.builtin.binaries import version_with
 from spmi.engines.builtin.loading import with_loader
-from spmi.engines.recording_types import UNWRITTEN, Recorded, RecordingSetup, Role, Unfinished
+from spmi.engines.recording_types import (
+    UNWRITTEN,
+    Lookups,
+    Recorded,
+    RecordingSetup,
+    Role,
+    Unfinished,
+)
 from spmi.mch.formats.builtin_v1 import with_answers
 from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
 
@@ -77,6 +84,12 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
         failure=failures[0] if failures else _failed_write(directory, stderr),
         unfinished=list(_take_journals(directory, signals)),
         read=[Path(path) for path in notes["read"]] or None,
+        lookups=Lookups(
+            listed=[Path(path) for path in notes["listed"]],
+            found=[Path(path) for path in notes["found"]],
+            absent=[Path(path) for path in notes["absent"]],
+            made=[Path(path) for path in notes["made"]],
+        ),
     )
 
 
