@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 from forked import start_server
 from hypothesis import settings
-from support import ROOT, require, spmi
+from support import LONG, ROOT, require, spmi
 
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
@@ -28,7 +28,8 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CACHE = Path(os.environ.get("SPMI_TEST_CACHE") or ROOT / ".tools" / "cache")
-
+# MSBuild takes these as properties. No project of the tests has a use for either.
+LEAN_BUILDS = {"EnableNETAnalyzers": "false", "MSBuildEnableWorkloadResolver": "false"}
 
 # A test that uses none of these, and is not marked slow, is a quick one.
 SLOW_FIXTURES = {"sdk", "older_runtime", "foreign_runtime", "azurite", "signed_azurite", "go"}
@@ -47,6 +48,7 @@ def pytest_collection_modifyitems(config, items):
         return not (SLOW_FIXTURES & set(item.fixturenames) or item.get_closest_marker("slow"))
 
     items[:] = [i for i in items if ("windows" in i.fixturenames) == config.getoption("windows")]
+    items[:] = [item for item in items if LONG or not item.get_closest_marker("long")]
     if config.getoption("quick"):
         items[:] = filter(is_quick, items)
 
@@ -63,7 +65,7 @@ def _environment(pytestconfig, tmp_path_factory):
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         folders = os.environ["PATH"].split(os.pathsep)
         patch.setenv("PATH", os.pathsep.join(f for f in folders if not Path(f, "dotnet").exists()))
-        for name, value in {**QUIET, "SUPERPMI_CACHE_DIRECTORY": str(CACHE)}.items():
+        for name, value in {**QUIET, **LEAN_BUILDS, "SUPERPMI_CACHE_DIRECTORY": str(CACHE)}.items():
             patch.setenv(name, value)
         if pytestconfig.getoption("quick"):  # so that a test which does need .NET fails
             patch.setenv("SUPERPMI_CACHE_DIRECTORY", str(tmp_path_factory.mktemp("cache")))

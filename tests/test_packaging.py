@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from packages import run
-from support import AWKWARD, ROUNDS
+from support import AWKWARD, in_long_run
 
 
 def install(requirement, env=None):
@@ -33,13 +33,13 @@ def install(requirement, env=None):
 
 
 # pip made the wheel from the sdist, and that from a git repository.
-@pytest.mark.parametrize("origin", ["wheel", "git"] if ROUNDS > 100 else ["wheel"])
+@pytest.mark.parametrize("origin", ["wheel", in_long_run("git")])
 def test_an_installed_spmi_collects_and_replays(source, wheels, sdk, origin):
     requirement = f"git+file://{source / 'git'}"
     if origin == "wheel":
         requirement = next(wheels.glob("spmi-*-py3-none-linux_x86_64.whl"))
     installed = install(requirement)
-    assert all(AWKWARD in kind["file"] for kind in installed("types")["types"])
+    assert {AWKWARD in kind["file"] for kind in installed("types")["types"]} == {True}
     collected = installed("collect", "-collection_type", "run_pgo", "-payload", "samples/loops")
     assert installed("replay", "-mch_files", collected["mch"])["identical"] == collected["contexts"]
 

@@ -37,7 +37,7 @@ def made(once, small, shapes):
         spin = ["--", "dotnet", shapes, "spin", 300]
         spmi("pgo", "collect", "-output", "a.jit", "-trace", "a.nettrace", *spin, cwd=folder)
         spmi("profile", "record", *spin, cwd=folder)
-        spmi("plan", "-collection_type", "run", *spin, cwd=folder)
+        spmi("plan", "-collection_type", "run", "--", "dotnet", shapes, "spin", 1, cwd=folder)
         spmi(
             "metricdiff",
             "-mch_files",
@@ -58,6 +58,7 @@ def made(once, small, shapes):
 def writers(small, shapes, made):
     """Each command, the files that would be in its way, and whether a rerun replaces its own."""
     spin = ["--", "dotnet", shapes, "spin", 100]
+    brief = ["--", "dotnet", shapes, "spin", 1]  # where no samples are taken
     out = ["-output_dir", "out"]
     few = ["-mch_files", small, "-compile", "1-40"]
     mch = ["-output_mch_path", "out/c.mch"]
@@ -77,10 +78,10 @@ def writers(small, shapes, made):
         (["summarize", *parts, *out], "diff_short_summary.md asm.small/diff/3.dasm", 1),
         (["summarize", *metrics, *out, *long], "long.md overall_metricdiff_short_summary.md", 1),
         (["profile", "record", "-output", "out/a.pprof", *spin], "a.pprof a.folded a.svg", 1),
-        (["bench", "-runs", 3, "-save", "out/b.json", *out, *spin], "b.json bench.md", 1),
+        (["bench", "-runs", 3, "-save", "out/b.json", *out, *brief], "b.json bench.md", 1),
         (["plan", *run, *out, *spin], "plan.json files/data.csv", 1),
         (["helix", "generate", *run, *out, *spin], "azure-pipelines.yml workitems/a", 1),
-        (["collect", *run, *mch, "-log_dir", "out", *spin], "dropped/1.txt c.mch.json", 0),
+        (["collect", *run, *mch, "-log_dir", "out", *brief], "dropped/1.txt c.mch.json", 0),
         (
             ["run-partition", made / "plan", *part, *mch, *logs],
             "0001-Shapes.stdout.log logs.zip",

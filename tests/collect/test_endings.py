@@ -63,7 +63,7 @@ def test_a_server_that_is_stopped_while_it_compiles_is_no_error(program, faulty_
     fault("hang", "dotnet")
     flags = ["-jit_path", faulty_jit, "-duration", 2, "-timeout", 1.9]
     (payload,) = spmi_json(*COLLECT, *flags, "--", "dotnet", program("Shop"))["payloads"]
-    assert payload["status"] == "ok"
+    assert (payload["status"], payload["exit_code"]) == ("ok", None)
 
 
 @pytest.mark.parametrize("flag", ["-jit_path", "-shadow_jit_path"])
@@ -76,7 +76,7 @@ def test_a_hang_names_the_method(program, faulty_jit, fault, flag):
 
 def test_a_process_that_is_stopped_while_it_compiles_is_no_error(program, faulty_jit, fault):
     fault("hang", "dotnet")
-    script = 'timeout -s KILL 2 dotnet "$0"; true'
+    script = 'timeout -s KILL 2 dotnet "$0"; [ $? = 137 ]'
     spmi(*COLLECT, "-jit_path", faulty_jit, "--", "sh", "-c", script, program("Shop"))
     assert manifest("c.mch")["payloads"][0]["status"] == "ok"
 

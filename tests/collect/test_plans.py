@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from support import (
     AWKWARD,
+    LONG,
     ROOT,
     command,
     manifest,
@@ -220,13 +221,19 @@ def test_kill_9_at_random_moments(three, tmp_path):
     whole = spmi_json(*arguments, "-output_mch_path", "whole.mch")
     seconds, chance = time.monotonic() - started, random.Random(2)
     arguments += ["-output_mch_path", "out/c.mch", "-temp_dir", "temp"]
-    for _ in range(6):
+    kills = 0
+    while kills < (20 if LONG else 3):
         environment = os.environ | {"MARK": str(tmp_path)}
         with subprocess.Popen(
             command(*arguments), env=environment, stderr=subprocess.DEVNULL
         ) as driver:
             time.sleep(chance.uniform(0.2, 1) * seconds)
             driver.send_signal(signal.SIGKILL)
+        if driver.returncode == -signal.SIGKILL:
+            kills += 1
+        else:
+            assert driver.returncode == 0
+            seconds *= 0.7  # it had ended already
         wait_until(lambda: not processes_with(f"MARK={tmp_path}"))
         if Path("out/c.mch").exists():
             spmi("info", "out/c.mch")

@@ -9,12 +9,21 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support import GUID, ROOT, ROUNDS, files_in, manifest, methods, payload_file, spmi, spmi_json
+from support import (
+    GUID,
+    ROOT,
+    files_in,
+    in_long_run,
+    manifest,
+    methods,
+    payload_file,
+    spmi,
+    spmi_json,
+)
 
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.installation import Sdk
 
-TYPES = ["run", "run_tiered", "run_pgo", "run_pgo_optrepeat"]
 APPHOST_PLACEHOLDER = b"c3ab8ff13720e8ad9047dd39466b3c8974e592c2fa383d4a3960714caef0c4f2"
 
 
@@ -45,15 +54,23 @@ def make_host(sdk, folder, workload, template, self_contained):
 
 
 @pytest.mark.parametrize(
-    ("kind", "payloads"),
-    [(kind, "samples") for kind in TYPES]
-    + [("run_pgo_optrepeat", "compilers")]
-    + ([("run", "compilers")] if ROUNDS > 100 else []),
+    ("kind", "payloads", "least"),
+    [
+        ("run", "samples", 3000),
+        ("run_pgo_optrepeat", "samples", 3000),
+        ("run_tiered", "samples/linq", 1500),
+        ("run_pgo", "samples/linq", 1500),
+        ("run_pgo_optrepeat", "compilers/csc", 3000),
+        in_long_run("run", "compilers", 3000),
+        in_long_run("run_tiered", "samples", 3000),
+        in_long_run("run_pgo", "samples", 3000),
+        in_long_run("run_pgo_optrepeat", "compilers", 3000),
+    ],
 )
-def test_every_context_replays_identically(bundled, kind, payloads):
+def test_every_context_replays_identically(bundled, kind, payloads, least):
     collection = bundled(kind, payloads)
     result = spmi_json("replay", "-mch_files", collection)
-    assert result["identical"] == result["contexts"] == manifest(collection)["contexts"] > 3000
+    assert result["identical"] == result["contexts"] == manifest(collection)["contexts"] > least
     assert (result["missed"], result["failed"], manifest(collection)["dropped"]) == (0, 0, 0)
 
 
@@ -75,9 +92,12 @@ def test_the_main_job(bundled):
     assert len(info["manifest"]["payloads"]) >= 12
 
 
-def test_run_tiered_has_no_profile_data(bundled):
-    info = spmi_json("info", bundled("run_tiered"))
-    assert info["tiers"]["Tier1"] >= 1500
+@pytest.mark.parametrize(
+    ("payloads", "least"), [("samples/linq", 300), in_long_run("samples", 1500)]
+)
+def test_run_tiered_has_no_profile_data(bundled, payloads, least):
+    info = spmi_json("info", bundled("run_tiered", payloads))
+    assert info["tiers"]["Tier1"] >= least
     assert (info["instrumented"], info["with_profile"], info["jit_options"]) == (0, 0, {})
 
 
@@ -238,12 +258,13 @@ def test_a_recording_cannot_make_a_replay_write_files(workload):
     assert not Path("jit.txt").exists()
 
 
-def test_a_script_that_starts_200_short_processes(shapes):
+@pytest.mark.parametrize("count", [40, in_long_run(200)])
+def test_a_script_that_starts_many_short_processes(shapes, count):
     def collect(processes):
         script = f'for i in $(seq {processes}); do dotnet "$0" square 1 & done; wait'
         arguments = ["-collection_type", "run", "-output_mch_path", f"{processes}.mch"]
         spmi("collect", *arguments, "--", "sh", "-c", script, shapes)
         return manifest(f"{processes}.mch")
 
-    one, many = collect(1), collect(200)
-    assert (many["recorded"], many["contexts"]) == (200 * one["recorded"], one["contexts"])
+    one, many = collect(1), collect(count)
+    assert (many["recorded"], many["contexts"]) == (count * one["recorded"], one["contexts"])

@@ -1,5 +1,6 @@
 """What needs today's tools, a Checked JIT or a fault, and so meets only the stand-in."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -21,8 +22,15 @@ DIFF = ["-mch_files", "c.mch", "-diff_jit_option", "TailCallOpt=0"]
 
 
 @pytest.fixture
-def collected(standin):
-    return standin.collect()
+def collected(once):
+    """c.mch, as a stand-in Core_Root has collected it."""
+
+    def build(folder):
+        with contextlib.chdir(folder):
+            make_standin(folder / "root").collect(output="out/c.mch")
+
+    for path in once("standin-collection", build).glob("out/c.mch*"):
+        shutil.copy(path, ".")
 
 
 @pytest.mark.parametrize(
@@ -241,7 +249,9 @@ def test_a_summary_hides_nothing(standin, collected):
     assert "twice" in summarize("metricdiff", "moved", "moved", code=1)["error"]
     assert "damaged" in summarize("metricdiff", "wrong", code=1)["error"]
     jit = standin_jit("jit.so", crash=["Method77"])
-    standin.run("asmdiffs", *DIFF, "-diff_jit_path", jit, "-output_dir", "failed", code=1)
+    standin.run(
+        "asmdiffs", *DIFF, "-diff_jit_path", jit, "-top", 0, "-output_dir", "failed", code=1
+    )
     assert "1 compilation failed" in summarize("asmdiffs", "failed", code=1)["error"]
 
 
@@ -430,6 +440,7 @@ def test_coredistools_is_brought_to_superpmi(standin, collected):
 def test_every_diff_saves_its_failures_when_asked(standin, collected, name):
     jit = standin_jit("jit.so", crash=["Method2"])
     words = ["-mch_files", "c.mch", "-compile", "1-4", "-diff_jit_path", jit, "-output_dir", "out"]
+    words += ["-repeat", 2] if name == "tpdiff" else []
     standin.run(name, *words, "--produce_repro", code=1)
     assert files_in(Path("out/repro.c")) == ["3.mc", "3.txt"]
 

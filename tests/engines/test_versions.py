@@ -7,7 +7,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import GUID, ROOT, ROUNDS, collect, manifest, methods, payload_file, spmi, spmi_json
+from support import (
+    GUID,
+    ROOT,
+    collect,
+    in_long_run,
+    manifest,
+    methods,
+    payload_file,
+    spmi,
+    spmi_json,
+)
 
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
@@ -17,10 +27,9 @@ from spmi.listing.x64 import diffable
 from spmi.support.locations import Cache
 
 VERSIONS = {"8": "8.0.15", "9": "9.0.4"}
-TYPES = {"8": ["run_pgo"], "9": ["run_pgo_optrepeat"]}
-if ROUNDS > 100:
-    TYPES = {"8": ["run", "run_tiered", "run_pgo"]}
-    TYPES["9"] = [*TYPES["8"], "run_pgo_optrepeat"]
+TYPES = {"8": ["run", "run_tiered", "run_pgo"]}
+TYPES["9"] = [*TYPES["8"], "run_pgo_optrepeat"]
+SOME_SAMPLES = "samples/virtuals samples/simd samples/pinvokes samples/async"
 
 each_version = pytest.mark.parametrize("version", VERSIONS)
 
@@ -70,9 +79,13 @@ def test_the_tables_list_only_calls_that_they_have():
         assert set(table.unseen) < {call.name for call in table.interfaces["jit_info"]}
 
 
-@pytest.mark.parametrize(("version", "kind"), [(v, k) for v in TYPES for k in TYPES[v]])
-def test_the_samples_replay_identically(sdk_of, version, kind):
-    collect("c.mch", "-runtime", version, kind=kind)
+@pytest.mark.parametrize(
+    ("version", "kind", "payloads"),
+    [(version, TYPES[version][-1], SOME_SAMPLES) for version in TYPES]
+    + [in_long_run(version, kind, "samples") for version in TYPES for kind in TYPES[version]],
+)
+def test_the_samples_replay_identically(sdk_of, version, kind, payloads):
+    collect("c.mch", "-runtime", version, "-payload", *payloads.split(), kind=kind)
     replayed = spmi_json("replay", "-mch_files", "c.mch")
     assert (manifest("c.mch")["runtime"], manifest("c.mch")["dropped"]) == (VERSIONS[version], 0)
     assert replayed["identical"] == replayed["contexts"] > 2500
@@ -210,7 +223,7 @@ def test_spmi_makes_a_listing_diffable_as_the_jit_does(built_for, version):
 
 def test_heat_on_a_runtime_that_marks_samples_wrongly(built_for):
     flags = ["-diff_jit_option", "JitConstCSE=3", "-runtime", 9, "-payload", "samples/loops"]
-    done = spmi("compare", *flags, "--heat", code=None)
+    done = spmi("compare", *flags, "--heat")
     assert "-sampler perf" in done.stderr
     assert "of the samples" not in done.stdout
 

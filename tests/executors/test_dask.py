@@ -105,6 +105,7 @@ def test_three_workers_collect_into_azurite_although_one_is_killed(
     with subprocess.Popen(arguments, env=os.environ | environment, **pipes) as driver:
         recording = f"SPMI_RECORDING_DIRECTORY={tmp_path / 'w2'}"
         wait_until(lambda: processes_with(recording) or driver.poll() is not None)
+        assert driver.poll() is None
         workers["w2"].kill()
         stdout, stderr = driver.communicate()
     assert driver.returncode == 0, stderr

@@ -225,5 +225,7 @@ def test_only_in_dotnet_runtime_does_the_trigger_wait_for_a_new_guid(standin):
 
 
 def test_no_secret_goes_into_a_pipeline():
-    flags = ["-collection_type", "run", "-store", "https://example.invalid/c?sig=hunter2"]
-    assert "hunter2" not in spmi("helix", "generate", *flags, code=2).stderr
+    flags = ["-collection_type", "run", "-store", "https://127.0.0.1:1/a/c?sig=hunter2"]
+    refused = spmi("helix", "generate", *flags, code=2).stderr
+    assert "with no SAS" in refused
+    assert "hunter2" not in refused

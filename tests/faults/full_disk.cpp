@@ -1,6 +1,7 @@
 // Preloaded, this fills the disk: of the writes to files whose path contains FULL_DISK_AT, the
 // first FULL_DISK_AFTER succeed, the next is cut in half, and the rest fail. With
 // FULL_DISK_SIGNAL, renames and removals count too, and the process gets that signal instead.
+// Either fault makes the folder FULL_DISK_WITNESS, if that is set.
 #include <atomic>
 #include <cerrno>
 #include <climits>
@@ -8,6 +9,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -27,7 +29,12 @@ bool is_watched(int descriptor) {
 
 long beyond_the_limit() {
     static std::atomic<long> steps;
-    return steps++ - std::atol(std::getenv("FULL_DISK_AFTER"));
+    long beyond = steps++ - std::atol(std::getenv("FULL_DISK_AFTER"));
+    const char* witness = std::getenv("FULL_DISK_WITNESS");
+    if (witness && beyond == 0) {
+        mkdir(witness, 0777);
+    }
+    return beyond;
 }
 
 // False if the disk is to fill instead.

@@ -15,7 +15,7 @@ from pathlib import Path
 import attrs
 import pytest
 from stores import OLD, Bench, part_of
-from support import ROUNDS, command, files_in, processes_with, spmi, wait_until
+from support import command, files_in, in_long_run, processes_with, spmi, stride, wait_until
 
 from spmi.mch.collection import Collection
 from spmi.support.files import is_temporary
@@ -29,6 +29,7 @@ class Job:
 
     words: list
     look: Callable[[], bool]
+    stride: int = 1  # of the usual run's faults. Odd, so that the two signals still take turns.
 
 
 def contexts_in(path):
@@ -50,9 +51,8 @@ def collect_job(disk, request):
     words += ["-spmi_location", disk / "cache", "-dotnet", runtime.root]
     spmi(*words, "--", "dotnet", workload, "plain")
     old = contexts_in(disk / "c.mch")
-    return Job(
-        [*words, "--", "dotnet", workload, "twins"], lambda: contexts_in(disk / "c.mch") != old
-    )
+    words += ["--", "dotnet", workload, "twins"]
+    return Job(words, lambda: contexts_in(disk / "c.mch") != old, stride=5)
 
 
 def merge_job(disk, request):
@@ -106,7 +106,7 @@ def reports_job(disk, request):
         assert all(map(contexts_in, finished(disk, "*.mc")))
         return (disk / "diff_summary.html").exists()
 
-    return Job(words, look)
+    return Job(words, look, stride=5)
 
 
 def finished(disk, pattern):
@@ -143,6 +143,18 @@ class Trial:
         assert not self.temporaries()
         return stderr
 
+    def sweep(self, fault):
+        """What it printed at each `fault(step)`, until a run has ended before its step."""
+        witness, printed = self.disk.with_name("witness"), []
+        for step in itertools.count(0, stride(self.job.stride)):
+            stderr = self.judge(self.start(fault(step) | {"FULL_DISK_WITNESS": witness}))
+            if not witness.exists():
+                break
+            witness.rmdir()
+            printed.append(stderr)
+        assert stderr is None
+        return [text for text in printed if text is not None]
+
     def temporaries(self):
         """No later run comes to the log folder of one that was killed, and a prune takes it."""
         names = [name for name in files_in(self.disk) if not name.startswith("cache/logs/")]
@@ -150,8 +162,14 @@ class Trial:
 
 
 @pytest.fixture(
-    params=[collect_job, merge_job, upload_job, download_job, reports_job]
-    + ([upstream_upload_job] if ROUNDS > 100 else [])
+    params=[
+        collect_job,
+        merge_job,
+        upload_job,
+        download_job,
+        reports_job,
+        in_long_run(upstream_upload_job),
+    ]
 )
 def trial(request, tmp_path):
     disk = tmp_path / "disk"
@@ -161,40 +179,42 @@ def trial(request, tmp_path):
 
 def test_a_full_disk_at_each_write(trial, full_disk):
     # The limit is for each process, so the shim's writes and spmi's own both get their turn.
-    for after in itertools.count():
-        stderr = trial.judge(trial.start(full_disk(trial.disk, after)))
-        if stderr is None:
-            break
+    failures = trial.sweep(lambda step: full_disk(trial.disk, step))
+    for stderr in failures:
         assert "No space left" in stderr
         assert str(trial.disk) in stderr
         assert "Fix the payload" not in stderr
         assert "Traceback" not in stderr
-    assert after >= 2
+    assert len(failures) >= 2
 
 
-# The two signals take turns. A longer run also gives each change the other one.
-@pytest.mark.parametrize("first", range(2 if ROUNDS > 100 else 1))
+# The two signals take turns. A long run also gives each change the other one.
+@pytest.mark.parametrize("first", [0, in_long_run(1)])
 def test_a_signal_at_each_change_of_the_disk(trial, full_disk, first):
-    for after in itertools.count():
-        number = (signal.SIGKILL, signal.SIGINT)[(first + after) % 2]
-        environment = full_disk(trial.disk, after) | {"FULL_DISK_SIGNAL": number.value}
-        stderr = trial.judge(trial.start(environment))
-        if stderr is None:
-            break
-        assert "Traceback" not in stderr
-    assert after >= 2
+    def fault(step):
+        number = (signal.SIGKILL, signal.SIGINT)[(first + step) % 2]
+        return full_disk(trial.disk, step) | {"FULL_DISK_SIGNAL": number.value}
+
+    failures = trial.sweep(fault)
+    assert [stderr for stderr in failures if "Traceback" in stderr] == []
+    assert len(failures) >= 2
 
 
+@pytest.mark.long
 def test_signals_at_random_moments(trial):
     started = time.monotonic()
     trial.start({}).communicate()
     seconds, chance = time.monotonic() - started, random.Random(1)
-    for number in [signal.SIGKILL, signal.SIGINT] * max(1, ROUNDS // 100):
+    failures = 0
+    for number in [signal.SIGKILL, signal.SIGINT] * 10:
         process = trial.start({})
         time.sleep(chance.uniform(0.3, 1) * seconds)
         process.send_signal(number)
         # An interruption can land before spmi's handler, or inside a clean-up. The rerun tidies.
-        assert ", in main\n" not in (trial.judge(process, tidy=False) or "")
+        stderr = trial.judge(process, tidy=False)
+        assert ", in main\n" not in (stderr or "")
+        failures += stderr is not None
+    assert failures > 0
 
 
 def test_leftovers_of_a_process_with_the_same_pid_are_not_in_the_way():

@@ -1,4 +1,4 @@
-"""Mutated files are read, or refused with an SpmiError. SPMI_TEST_FUZZ_ROUNDS makes it longer."""
+"""Mutated files are read, or refused with an SpmiError."""
 
 import contextlib
 import gzip
@@ -147,7 +147,7 @@ def places_in(container):
 
 
 def test_the_native_reader_under_sanitizers(bundled):
-    collection = bundled("run_pgo")
+    collection = bundled("run_pgo_optrepeat")
     (table,) = (each for each in load_tables() if each.guid == Collection.open(collection).guid)
     Path("interface.h").write_text(interface_header(table, "linux-x64"))
     flags = ["-std=c++17", "-g1", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing"]

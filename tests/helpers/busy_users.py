@@ -1,19 +1,16 @@
-"""Eight users of one store, one cache and one folder: busy_users.py SECONDS STORE DOTNET
+"""Eight users of one store, one cache and one folder.
 
-Each runs commands at random, and checks what they leave. Their reports are printed as JSON. The
-folder has parts/N.mch to merge.
+Each runs commands at random, and checks what they leave. The folder has parts/N.mch to merge.
 """
 
 import hashlib
 import json
-import multiprocessing
 import random
 import re
 import shutil
-import sys
 import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from support import spmi
@@ -121,13 +118,9 @@ class User:
         self.counts[operation.__name__] += 1
 
 
-def report_of(seed):
-    seconds, store, dotnet = sys.argv[1:]
-    user = User(seed, store, dotnet)
-    user.work(float(seconds))
-    return {key: getattr(user, key) for key in ("counts", "faults", "published", "created")}
-
-
-if __name__ == "__main__":
-    with ProcessPoolExecutor(USERS, multiprocessing.get_context("fork")) as pool:
-        print(json.dumps(list(pool.map(report_of, range(USERS)))))
+def work_together(seconds, store, dotnet):
+    """Returns the users. They are threads, but each of their commands is a process."""
+    users = [User(seed, store, dotnet) for seed in range(USERS)]
+    with ThreadPoolExecutor(USERS) as pool:
+        list(pool.map(lambda user: user.work(seconds), users))
+    return users

@@ -51,6 +51,7 @@ def make_standin(root):
         (root / name).chmod(0o755)
     for name in ("libclrjit.so", "libsuperpmi-shim-collector.so", "libcoredistools.so", "app.dll"):
         (root / name).write_text("{}")
+    (root / "calls.jsonl").touch()
     return Tools(root, root / "app.dll")
 
 

@@ -2,17 +2,22 @@
 
 import atexit
 import functools
+import multiprocessing.connection
 import multiprocessing.forkserver
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
 
 from spmi.cli.main import COMMANDS, main
 
 _PRELOADED = [f"spmi.cli.{name.replace('-', '_')}" for name in COMMANDS]
 _PRELOADED += ["spmi.store.azure", "filelock", "jinja2", "zstandard"]
+_PRELOADED += ["spmi.engines.core_root.engine", "tqdm", "google.protobuf.descriptor_pb2"]
+# Starting one process polls all others, and an exit code can be read only once.
+_polling = threading.Lock()
 
 
 def _read_at_the_start(environment):
@@ -37,8 +42,11 @@ def run_forked(arguments, environment, cwd):
     with tempfile.TemporaryDirectory() as folder:
         outputs = [Path(folder, name) for name in ("stdout", "stderr")]
         process = server.Process(target=_become_spmi, args=(arguments, environment, cwd, outputs))
-        process.start()
-        process.join()
+        with _polling:
+            process.start()
+        multiprocessing.connection.wait([process.sentinel])
+        with _polling:
+            process.join()
         printed = [path.read_text(errors="replace") for path in outputs]
     return subprocess.CompletedProcess(arguments, process.exitcode, *printed)
 

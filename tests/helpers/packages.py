@@ -1,11 +1,12 @@
 """spmi as pip gets it."""
 
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import ROOT
+from support import LONG, ROOT
 
 
 def run(*command, **settings):
@@ -37,6 +38,11 @@ def source(once):
 def wheels(once, source):
     """A folder with spmi's wheel and those of its dependencies."""
     sdist = next(source.glob("*.tar.gz"))
-    return once(
-        "wheels", lambda folder: run(sys.executable, "-m", "pip", "wheel", sdist, cwd=folder)
-    )
+    # Optimizing is most of the build, and all other tests run the checkout's optimized engine.
+    flags = os.environ.get("CXXFLAGS", "") + ("" if LONG else " -O0")
+
+    def build(folder):
+        environment = os.environ | {"CXXFLAGS": flags}
+        run(sys.executable, "-m", "pip", "wheel", sdist, cwd=folder, env=environment)
+
+    return once("wheels", build)

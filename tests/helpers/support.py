@@ -13,7 +13,8 @@ from forked import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]
 GUID = "7a8cbc56-9e19-4321-80b9-a0d2c578c945"
-ROUNDS = int(os.environ.get("SPMI_TEST_FUZZ_ROUNDS", "100"))
+LONG = os.environ.get("SPMI_TEST_LONG") == "1"  # scripts/test --long
+ROUNDS = 1000 if LONG else 100  # of a fuzzer
 AWKWARD = "a b'c\"d:e;$f[g]é日"
 
 
@@ -23,6 +24,16 @@ def require(condition, reason):
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
 
 
+def stride(usual):
+    """The step of a sweep: the usual run takes a sample, and a long one takes all."""
+    return 1 if LONG else usual
+
+
+def in_long_run(*values):
+    """A case for `parametrize` that the usual run leaves out."""
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def command(*arguments):
     return [sys.executable, "-P", "-m", "spmi", *map(str, arguments)]
 
@@ -30,7 +41,7 @@ def command(*arguments):
 def spmi(*arguments, code=0, env=None, cwd=None, fresh=False):
     """With `fresh`, and in a long run, it starts a new interpreter, as a user's shell does."""
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
-    if fresh or ROUNDS > 100 or not can_fork(environment):
+    if fresh or LONG or not can_fork(environment):
         done = subprocess.run(
             command(*arguments),
             capture_output=True,

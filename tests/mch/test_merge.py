@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import files_in, manifest, spmi, spmi_json
+from support import LONG, files_in, manifest, spmi, spmi_json
 
 from spmi.mch import formats
 from spmi.mch.collection import Collection
@@ -103,7 +103,7 @@ def test_the_first_wins_by_path_and_the_result_is_deterministic(contexts):
 def test_dedup_keeps_tiers_and_options_apart(bundled):
     kinds = ["run", "run_pgo", "run_pgo_optrepeat"]
     for kind in kinds:
-        Path(f"{kind}.mch").symlink_to(bundled(kind))
+        Path(f"{kind}.mch").symlink_to(bundled(kind, "samples" if LONG else "samples/loops"))
     result = merge(pattern="*.mch")
     # Only stubs, which never tier, are the same with and without tiering.
     assert result["duplicates"] <= spmi_json("info", "run_pgo.mch")["tiers"]["FullOpts"]

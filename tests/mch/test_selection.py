@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import collect, methods, spmi, spmi_json
+from support import ROUNDS, collect, methods, spmi, spmi_json
 
 from spmi.mch import tags
 from spmi.mch.collection import Collection
@@ -38,7 +38,7 @@ NAME_PARTS = st.lists(
 )
 
 
-@settings(max_examples=2000)
+@settings(max_examples=5 * ROUNDS)
 @given(NAME_PARTS, st.data())
 def test_a_tag_never_rules_out_a_match(parts, data):
     pieces = [

@@ -277,7 +277,9 @@ def test_expectations(stack, more, passes):
             )
         )
     )
-    assert all(finding.passed for finding in expected.check([Path("out")])) == passes
+    findings = [finding.passed for finding in expected.check([Path("out")])]
+    assert findings
+    assert all(findings) == passes
 
 
 def test_an_expectation_that_would_check_nothing_is_refused():

@@ -15,7 +15,7 @@ import pytest
 from azure.storage.blob import generate_container_sas
 from azurite import ACCOUNT, KEY
 from stores import OLD, OLD_GUID, Bench, part_of, unzipped, zipped
-from support import GUID, ROUNDS, command, files_in, spmi, spmi_json
+from support import GUID, command, files_in, in_long_run, spmi, spmi_json, stride
 
 from spmi.store import catalog, downloads, interface
 from spmi.store.publish import Candidate, Gates, publish
@@ -43,13 +43,13 @@ def current(bench, name):
     return catalog.history_of(bench.store, SHELF, "core_root", name).current()
 
 
-# A lost request and a lost answer take turns. A longer run also gives each request the other.
-@pytest.mark.parametrize("first", range(2 if ROUNDS > 100 else 1))
+# A lost request and a lost answer take turns. A long run also gives each request the other.
+@pytest.mark.parametrize("first", [0, in_long_run(1)])
 def test_failing_each_request_of_an_upload(bench, proxy, upstream, first):
     def send(path):
         publish(bench.store, SHELF, Candidate.check(path, Gates()), Gates(), path.parent)
 
-    for number in itertools.count():
+    for number in itertools.count(0, stride(3)):
         moment = ("before", "after")[(first + number) % 2]
         name = f"c{number}"
         old, new = (part_of(upstream / "merged.mch", slice(n), f"{n}/{name}.mch") for n in (15, 20))
@@ -82,7 +82,7 @@ def test_failing_each_request_of_an_upload(bench, proxy, upstream, first):
 def test_failing_each_request_of_a_download(bench, proxy, upstream, monkeypatch):
     monkeypatch.setattr(interface, "CHUNK_BYTES", 2000)
     bench.upload(upstream / "merged.mch", *OLD)
-    for number in itertools.count():
+    for number in itertools.count(0, stride(3)):
         requests = itertools.count()
         proxy.before = lambda _, seen=requests, n=number: next(seen) != n
         try:
@@ -99,6 +99,7 @@ def test_a_failed_request_is_sent_again(bench, proxy, small):
     requests = itertools.count()
     proxy.after = lambda request: "versions" not in request.path or next(requests) != 0
     assert len(bench.upload(small, env={"SPMI_STORE_RETRIES": 2})["uploaded"]) == 1
+    assert next(requests) > 1
     assert [
         row["version"] for row in bench.run("list-collections", "--versions")["collections"]
     ] == [1]
@@ -118,10 +119,10 @@ def killed_at(proxy, wanted, arguments):
     assert process.returncode == -signal.SIGKILL
 
 
-def test_a_killed_upload_leaves_the_old_version(bench, proxy, small, bundled):
+def test_a_killed_upload_leaves_the_old_version(bench, proxy, small):
     old = part_of(small, slice(50), "old/a.mch")
     bench.upload(old)
-    Path("a.mch").symlink_to(bundled("run_pgo"))
+    Path("a.mch").symlink_to(small)
     killed_at(
         proxy, lambda r: "comp=blocklist" in r.path, ["upload", "-mch_files", "a.mch", *bench.flags]
     )
@@ -131,7 +132,7 @@ def test_a_killed_upload_leaves_the_old_version(bench, proxy, small, bundled):
 
 
 def test_a_killed_download_goes_on_where_it_stopped(bench, proxy, bundled):
-    Path("a.mch").symlink_to(bundled("run_pgo"))
+    Path("a.mch").symlink_to(bundled("run_pgo_optrepeat"))
     bench.upload("a.mch")
 
     def second_chunk(request):

@@ -1,7 +1,6 @@
 """Merges, uploads, prunes and downloads that get in each other's way."""
 
 import json
-import os
 import subprocess
 import sys
 import threading
@@ -12,7 +11,7 @@ from pathlib import Path
 import busy_users
 import pytest
 from stores import BOTH_KINDS, Bench, bench_of, part_of, stored_copy
-from support import GUID, command, files_in, manifest, spmi_json, wait_until
+from support import GUID, LONG, command, files_in, manifest, spmi_json, wait_until
 
 from spmi.mch import writer
 from spmi.mch.collection import Collection
@@ -27,7 +26,6 @@ from spmi.support.files import locked, sha256_of
 from spmi.support.locations import CACHE, Cache
 from spmi.support.receipts import Receipts
 
-SECONDS = os.environ.get("SPMI_TEST_STRESS_SECONDS", "2")
 ANY_SIZE = Gates(allow_shrink=True)
 
 
@@ -65,16 +63,21 @@ def publish_and_prune(bench, *sizes):
 
 
 def interrupt(monkeypatch, owner, method, rival, when=lambda *_: True):
-    """`rival` runs just before the first such call, as if the caller had been paused there."""
-    original = getattr(owner, method)
+    """`rival` runs just before the first such call, as if the caller had been paused there.
+
+    Returns a list that gets the arguments of that call.
+    """
+    original, calls = getattr(owner, method), []
 
     def paused(*arguments):
         if when(*arguments):
             monkeypatch.setattr(owner, method, original)
+            calls.append(arguments)
             rival()
         return original(*arguments)
 
     monkeypatch.setattr(owner, method, paused)
+    return calls
 
 
 def merged(source, output, overwrite=False):
@@ -105,7 +108,7 @@ def test_readers_ignore_a_record_under_a_pruned_number(bench):
 def test_an_upload_whose_data_was_pruned_sends_it_again(bench, monkeypatch):
     send(bench.store, variant(1))
     monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -60)
-    interrupt(
+    interrupted = interrupt(
         monkeypatch,
         bench.store,
         "write",
@@ -113,6 +116,7 @@ def test_an_upload_whose_data_was_pruned_sends_it_again(bench, monkeypatch):
         when=lambda name, _: ".mct" in name,
     )
     send(bench.store, variant(2))
+    assert interrupted
     assert downloaded(bench) == variant(2).read_bytes()
 
 
@@ -249,12 +253,11 @@ def test_eight_users_never_see_a_damaged_or_missing_file(bench, small, runtime):
     for name in "ab":
         merged(part_of(small, slice(15), "first.mch"), f"out/{name}.mch")
         send(bench.store, Path(f"out/{name}.mch"))
-    arguments = [sys.executable, busy_users.__file__, SECONDS, bench.address, runtime.root]
-    reports = json.loads(subprocess.check_output(arguments))
-    print(sum((Counter(report["counts"]) for report in reports), Counter()))
-    assert [fault for report in reports for fault in report["faults"]] == []
+    users = busy_users.work_together(30 if LONG else 2, bench.address, runtime.root)
+    print(sum((user.counts for user in users), Counter()))
+    assert [fault for user in users for fault in user.faults] == []
     for key in ("published", "created"):
-        claimed = Counter(name for report in reports for name in report[key])
+        claimed = Counter(name for user in users for name in getattr(user, key))
         print(len(claimed), key)
         assert max(claimed.values()) == 1, key
     for path in [*Path("out").glob("*.mch"), *Path("new").glob("*.mch")]:

@@ -6,6 +6,7 @@ Every secret is made up. Every address is that of a server of the test's own.
 import base64
 import datetime
 import os
+import re
 import urllib.parse
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 from azure.storage.blob import generate_container_sas
 from azurite import ACCOUNT, KEY
 from stores import stored_copy
-from support import manifest, spmi
+from support import manifest, spmi, stride
 
 from spmi.cli.main import spmi as root_command
 from spmi.support.secrets import has_secret, redact
@@ -26,7 +27,7 @@ ADDRESS_KINDS = ("ADDRESS", "SOURCE", "STORE", "URL")  # as the help calls a fla
 
 
 def marked_addresses(host):
-    """The first of them go to every flag. The rest go to one flag of each kind."""
+    """The first of them go to every flag. The rest go to one flag of each kind, in turns."""
     box = f"{host}/{ACCOUNT}/box"
     return [
         f"http://user:{MARK}@{box}",
@@ -101,6 +102,7 @@ class Commands:
         leaks = []
         for arguments, environment, code in self.listed:
             done = spmi(*arguments, env=environment, code=code)
+            assert not re.search("has no option|Missing option", done.stderr), arguments
             if any(secret in done.stdout + done.stderr for secret in secrets):
                 leaks.append((environment, done))
         return leaks + files_with(secrets)
@@ -122,6 +124,7 @@ def test_a_secret_in_any_address_is_found_nowhere(proxy, runtime, program, stand
     host = f"127.0.0.1:{proxy.server_port}"
     addresses = marked_addresses(host)
     flags = list(address_flags())
+    assert {"-store", "-private_store", "-jit_store", "-executor"} <= {flag for _, flag in flags}
 
     # Secrets that work.
     with proxy.account.container() as container:
@@ -148,7 +151,8 @@ def test_a_secret_in_any_address_is_found_nowhere(proxy, runtime, program, stand
     tried = set()
     for command, flag in flags:
         kind = (flag, command in ("upload", "helix generate"))
-        for address in addresses[:2] if kind in tried else addresses:
+        rarer = [] if kind in tried else addresses[2 + len(tried) % stride(3) :: stride(3)]
+        for address in addresses[:2] + rarer:
             commands.add(command, flag, address)
         tried.add(kind)
     baseline = ["-core_root", standin.root, "-base_git_hash", "0" * 40, "-mch_files", "a.mch"]

@@ -65,6 +65,7 @@ def test_framework_assemblies_replay_identically(runtime):
     ]
     assert result["dropped"] == 0
     assert len(methods("c.mch", "System.Linq.*")) > 3000
+    assert spmi_json("replay", "-mch_files", "c.mch")["identical"] == result["contexts"]
 
 
 def test_headers_tell_managed_from_native(runtime, workload):
