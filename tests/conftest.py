@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 from forked import start_server
 from hypothesis import settings
-from support import LONG, ROOT, require, spmi
+from support import LEAN_BUILDS, LONG, ROOT, require, spmi
 
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.finder import Finder
@@ -28,8 +28,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 CACHE = Path(os.environ.get("SPMI_TEST_CACHE") or ROOT / ".tools" / "cache")
-# MSBuild takes these as properties. No project of the tests has a use for either.
-LEAN_BUILDS = {"EnableNETAnalyzers": "false", "MSBuildEnableWorkloadResolver": "false"}
 
 # A test that uses none of these, and is not marked slow, is a quick one.
 SLOW_FIXTURES = {"sdk", "older_runtime", "foreign_runtime", "azurite", "signed_azurite", "go"}

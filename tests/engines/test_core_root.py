@@ -1,5 +1,7 @@
 """The Core_Root engine. These run against real tools where SPMI_TEST_CORE_ROOT names some."""
 
+import contextlib
+import json
 import os
 import re
 import shutil
@@ -18,8 +20,19 @@ from spmi.ops.workspace import Workspace
 
 
 @pytest.fixture
-def collected(tools):
-    return tools.collect("--skip_cleanup", "-temp_dir", "temp")
+def collected(once, tools):
+    """The result of `collect`, with copies of c.mch and of its recordings in temp/."""
+
+    def build(folder):
+        with contextlib.chdir(folder):
+            result = tools.collect("--skip_cleanup", "-temp_dir", "temp")
+        (folder / "result.json").write_text(json.dumps(result))
+
+    folder = once("core-root-collection", build)
+    shutil.copytree(folder / "temp", "temp")
+    for path in folder.glob("c.mch*"):
+        shutil.copy(path, ".")
+    return json.loads((folder / "result.json").read_text())
 
 
 def test_collect_merges_cleans_and_indexes_for_upstreams_tools(tools, collected):

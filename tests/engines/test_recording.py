@@ -60,7 +60,6 @@ def make_host(sdk, folder, workload, template, self_contained):
         ("run_pgo_optrepeat", "samples", 3000),
         ("run_tiered", "samples/linq", 1500),
         ("run_pgo", "samples/linq", 1500),
-        ("run_pgo_optrepeat", "compilers/csc", 3000),
         in_long_run("run", "compilers", 3000),
         in_long_run("run_tiered", "samples", 3000),
         in_long_run("run_pgo", "samples", 3000),
@@ -72,6 +71,17 @@ def test_every_context_replays_identically(bundled, kind, payloads, least):
     result = spmi_json("replay", "-mch_files", collection)
     assert result["identical"] == result["contexts"] == manifest(collection)["contexts"] > least
     assert (result["missed"], result["failed"], manifest(collection)["dropped"]) == (0, 0, 0)
+
+
+def test_the_first_seconds_of_the_compilers_replay_identically(sdk):
+    flags = ["-collection_type", "run_pgo_optrepeat", "-payload", "compilers", "-duration", 3]
+    result = spmi_json("collect", *flags)
+    assert [(each["name"], each["status"]) for each in result["payloads"]] == [
+        ("csc", "ok"),
+        ("fsc", "ok"),
+    ]
+    assert result["dropped"] == 0
+    assert spmi_json("replay", "-mch_files", result["mch"])["identical"] == result["contexts"] > 0
 
 
 def test_a_changed_option_is_not_identical(small):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from support import (
+    LONG,
     command,
     manifest,
     methods,
@@ -19,6 +20,8 @@ from support import (
     spmi_json,
     wait_until,
 )
+
+SOME_SAMPLES = ["loops", "linq", "simd", "structs", "virtuals"]
 
 
 class Cluster:
@@ -85,7 +88,8 @@ def cluster(tmp_path, runtime):
 def test_three_workers_collect_into_azurite_although_one_is_killed(
     cluster, bundled, azurite, tmp_path
 ):
-    expected = {method["name"] for method in methods(bundled("run"))}
+    samples = ["samples"] if LONG else [f"samples/{name}" for name in SOME_SAMPLES]
+    expected = {method["name"] for each in samples for method in methods(bundled("run", each))}
     workers = {name: cluster.add_worker(name) for name in ("w1", "w2", "w3")}
     store, environment = (
         f"az://c{uuid.uuid4().hex}",
@@ -96,6 +100,8 @@ def test_three_workers_collect_into_azurite_although_one_is_killed(
         "--json",
         "-collection_type",
         "run",
+        "-payload",
+        *samples,
         "-executor",
         cluster.address,
         "-store",
@@ -113,7 +119,7 @@ def test_three_workers_collect_into_azurite_although_one_is_killed(
     assert "on w3" in stderr
     assert stderr.count("is ready") == 3
     payloads = json.loads(stdout)["payloads"]
-    assert len({payload["name"] for payload in payloads}) == len(payloads) == 14
+    assert len({payload["name"] for payload in payloads}) == len(payloads) == (14 if LONG else 5)
     (path,) = spmi_json("download", "-store", store, "-spmi_location", "fresh", env=environment)[
         "files"
     ]
@@ -122,8 +128,10 @@ def test_three_workers_collect_into_azurite_although_one_is_killed(
     assert processes_with(recording) == []
 
 
-def test_benchmarks_run_on_workers_that_have_no_project(cluster, benchmark_projects, tmp_path):
-    project = benchmark_projects.write(tmp_path / "project" / "Bench.csproj")
+def test_benchmarks_run_on_workers_that_have_no_project(
+    cluster, benchmark_projects, built_benchmarks, tmp_path
+):
+    project = benchmark_projects.write(tmp_path / "p/Bench.csproj") if LONG else built_benchmarks
     for name in ("w1", "w2"):
         cluster.add_worker(name)
     flags = ["-collection_type", "run_pgo_optrepeat", "-executor", cluster.address]

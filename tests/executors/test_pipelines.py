@@ -12,7 +12,7 @@ from core_roots import make_standin
 from packages import run
 from services.helix import add_sdk
 from services.pipelines import Tools, run_pipeline
-from support import AWKWARD, manifest, methods, payload_file, spmi, spmi_json
+from support import AWKWARD, LEAN_BUILDS, LONG, manifest, methods, payload_file, spmi, spmi_json
 
 from spmi.engines.core_root.layout import GUID_HEADER
 
@@ -25,7 +25,7 @@ def repository(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def start(repository, wheels, runtime, signed_azurite, tmp_path):
+def start(repository, wheels, dependencies, runtime, signed_azurite, tmp_path):
     """Commits the generated pipeline and all beside it, and runs it."""
 
     def run_committed(file, environment=(), **settings):
@@ -36,9 +36,11 @@ def start(repository, wheels, runtime, signed_azurite, tmp_path):
             run("git", *words)
         variables = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(wheels), "PIP_COMPILE": "0"}
         variables |= {"REQUESTS_CA_BUNDLE": str(signed_azurite.certificate), "SPMI_OFFLINE": "1"}
+        variables |= LEAN_BUILDS
         tools = Tools(
             dotnet=runtime.root,
             azure_cli=signed_azurite.azure_cli,
+            dependencies=None if LONG else dependencies,
             environment=variables | dict(environment),
         )
         parameters = {
@@ -82,6 +84,7 @@ def value(arguments, flag):
 def test_the_main_job_from_helix_to_a_diff(
     start, store, repository, benchmark_projects, signed_azurite, small, runtime, tmp_path
 ):
+    globs, classes = (GOOD, 6) if LONG else (["*.Text.*", "*.Variables.*"], 2)
     name = "benchmarks.run_pgo_optrepeat.linux.x64.release"
     store("upload", "-mch_files", shutil.copy(small, tmp_path / f"{name}.mch"))
     (tmp_path / "feed").mkdir()
@@ -89,7 +92,7 @@ def test_the_main_job_from_helix_to_a_diff(
     project = benchmark_projects.write(repository / "bench" / "Bench.csproj")
     Path(".gitignore").write_text("bin\nobj\n")
     flags = ["-collection_type", "run_pgo_optrepeat", "-collection_name", "benchmarks"]
-    flags += ["-benchmark_project", project, "-benchmark_filter", *GOOD, "-partition_count", 2]
+    flags += ["-benchmark_project", project, "-benchmark_filter", *globs, "-partition_count", 2]
     files = generate(*flags, "-store", signed_azurite.store, env=benchmark_projects.environment)
 
     done = start(files["pipeline"], benchmark_projects.environment, parameters={"keep": 1})
@@ -97,7 +100,7 @@ def test_the_main_job_from_helix_to_a_diff(
     listed = store("list-collections", "--versions")["collections"]
     assert [(each["name"], each["version"]) for each in listed] == [(name, 2)]
     (collection,) = store("download")["files"]
-    assert len(manifest(collection)["payloads"]) == 6
+    assert len(manifest(collection)["payloads"]) == classes
     assert "Tier1" in {method["tier"] for method in methods(collection, "Bench.Text:Words")}
     diffs = store(
         "asmdiffs", "-dotnet", runtime.root, "-diff_jit_option", "JitOptRepeat=", "-top", 0

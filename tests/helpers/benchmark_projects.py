@@ -6,6 +6,7 @@ of that file and of the nuget.config beside it, with their own benchmarks.
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import attrs
@@ -13,6 +14,7 @@ import pytest
 from support import ROOT
 
 from spmi.dotnet.csharp import compile_program, copy_references
+from spmi.dotnet.finder import DEFAULT_SERIES
 
 SOURCES = ROOT / "tests" / "programs" / "benchmarks"
 REAL_PROJECT = os.environ.get("SPMI_TEST_BENCHMARK_PROJECT")
@@ -76,3 +78,17 @@ def benchmark_projects(once, sdk, shared_data):
         "BENCH_REAL_OUTPUTS": str(shared_data / "benchmarkdotnet"),
     }
     return BenchmarkProjects(folder / "lib" / "BenchmarkDotNet.dll", environment)
+
+
+@pytest.fixture(scope="session")
+def built_benchmarks(once, sdk, benchmark_projects):
+    """The assembly of the project, built in place."""
+
+    def build(folder):
+        project = benchmark_projects.write(folder / "Bench.csproj")
+        environment = sdk.runtime.environment(os.environ) | benchmark_projects.environment
+        environment["PERFLAB_TARGET_FRAMEWORKS"] = f"net{DEFAULT_SERIES}"
+        command = [sdk.runtime.host, "build", "-c", "Release", "--disable-build-servers", project]
+        subprocess.run(command, env=environment, check=True)
+
+    return once("built-benchmarks", build) / "bin/Release/net10.0/Bench.dll"

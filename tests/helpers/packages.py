@@ -46,3 +46,11 @@ def wheels(once, source):
         run(sys.executable, "-m", "pip", "wheel", sdist, cwd=folder, env=environment)
 
     return once("wheels", build)
+
+
+@pytest.fixture(scope="session")
+def dependencies(once, wheels):
+    """A folder in which those that spmi's wheel declares are installed."""
+    files = [path for path in wheels.glob("*.whl") if not path.name.startswith("spmi-")]
+    pip = [sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--no-compile"]
+    return once("dependencies", lambda folder: run(*pip, "--target", folder, *files))

@@ -16,6 +16,8 @@ GUID = "7a8cbc56-9e19-4321-80b9-a0d2c578c945"
 LONG = os.environ.get("SPMI_TEST_LONG") == "1"  # scripts/test --long
 ROUNDS = 1000 if LONG else 100  # of a fuzzer
 AWKWARD = "a b'c\"d:e;$f[g]é日"
+# MSBuild takes these as properties. No project of the tests has a use for either.
+LEAN_BUILDS = {"EnableNETAnalyzers": "false", "MSBuildEnableWorkloadResolver": "false"}
 
 
 def require(condition, reason):

@@ -8,6 +8,7 @@ import pytest
 from services.helix import add_sdk
 from services.machine import files_in, run_process
 from services.pipelines import PipelineError, Tools, run_pipeline
+from support import in_long_run
 
 pytestmark = pytest.mark.slow
 
@@ -209,10 +210,12 @@ echo 'é%3B%2541' > named""")
     ("command", "options", "message"),
     [
         ("exit 3", {}, "work items failed: item"),
-        ("sleep 60", {"timeout": "0:00:01"}, "Timed out"),
-        ("cd $HELIX_CORRELATION_PAYLOAD; chmod u+w .; touch new", {}, "changed the read-only"),
-        ("true", {"HelixAccessToken": "made-up"}, "exactly one of"),
-        ("true", {"SYSTEM_TEAMPROJECT": "internal"}, "may not use .open"),
+        in_long_run("sleep 60", {"timeout": "0:00:01"}, "Timed out"),
+        in_long_run(
+            "cd $HELIX_CORRELATION_PAYLOAD; chmod u+w .; touch new", {}, "changed the read-only"
+        ),
+        in_long_run("true", {"HelixAccessToken": "made-up"}, "exactly one of"),
+        in_long_run("true", {"SYSTEM_TEAMPROJECT": "internal"}, "may not use .open"),
     ],
 )
 def test_helix_job_can_fail(send, command, options, message):

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -11,7 +10,6 @@ import pytest
 from benchmark_projects import GOOD, REAL_PROJECT
 from support import manifest, methods, spmi, spmi_json
 
-from spmi.dotnet.finder import DEFAULT_SERIES
 from spmi.mch.collection import Collection
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.processes import Command, run_command
@@ -48,17 +46,8 @@ def witness(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def assembly(once, sdk, benchmark_projects):
-    """The project, built in place."""
-
-    def build(folder):
-        project = benchmark_projects.write(folder / "Bench.csproj")
-        environment = sdk.runtime.environment(os.environ)
-        environment["PERFLAB_TARGET_FRAMEWORKS"] = f"net{DEFAULT_SERIES}"
-        command = [sdk.runtime.host, "build", "-c", "Release", "--disable-build-servers", project]
-        subprocess.run(command, env=environment, check=True)
-
-    return once("built-benchmarks", build) / "bin/Release/net10.0/Bench.dll"
+def assembly(built_benchmarks):
+    return built_benchmarks
 
 
 def collect(project, *filters, kind="run", flags=(), **settings):

@@ -25,6 +25,7 @@ NO_FEEDS = "<configuration><packageSources><clear /></packageSources></configura
 class Tools:
     dotnet: Path | None = None  # the folder that holds `dotnet`
     azure_cli: Path | None = None  # the folder that holds `az`
+    dependencies: Path | None = None  # packages that `pip install` finds in place, to save time
     environment: dict[str, str] = field(default_factory=dict)
 
 
@@ -164,6 +165,9 @@ class Agent:
             raise StepError(f"{command[0]} failed")
 
     def _bash(self, script: str, step: dict, path: list[Path]) -> None:
+        if self.tools.dependencies and "-m pip install" in script:
+            link = _packages_of(self.folder / "python") / "dependencies.pth"
+            link.write_text(str(self.tools.dependencies))
         file = self.temp / f"{uuid.uuid4()}.sh"
         file.write_text(script, encoding="utf-8")
         self._run(["bash", "--noprofile", "--norc", file], step, path)
@@ -249,11 +253,15 @@ def _matches(name: str, patterns: str) -> bool:
     return matched
 
 
+def _packages_of(python: Path) -> Path:
+    return Path(sysconfig.get_path("purelib", "venv", {"base": python}))
+
+
 def _make_python(folder: Path) -> None:
     """It has nothing but pip, which is quicker to link than to install."""
     venv.create(folder, symlinks=True)
-    packages = sysconfig.get_path("purelib", "venv", {"base": folder})
-    Path(packages, "pip").symlink_to(importlib.util.find_spec("pip").submodule_search_locations[0])
+    (own_pip,) = importlib.util.find_spec("pip").submodule_search_locations
+    (_packages_of(folder) / "pip").symlink_to(own_pip)
     pip = folder / "bin" / "pip"
     pip.write_text('#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n')
     pip.chmod(0o755)
