@@ -1,5 +1,6 @@
 """Writes a report's files, under the names that upstream gives them."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from spmi.compare.model import FORMAT_VERSION, PART_FORMAT_VERSION, Report
@@ -24,14 +25,15 @@ def report_files(kind: str, folder: Path) -> dict[str, Path]:
 def write_reports(report: Report, outputs: Outputs) -> dict[str, Path]:
     files = report_files(report.kind, outputs.folder)
     version = PART_FORMAT_VERSION if report.part else FORMAT_VERSION
-    contents = {
-        "markdown": markdown.render(report),
-        "short_markdown": markdown.render(report, short=True),
-        "json": records.to_json(report, version, indent=None),
+    # One at a time, as each can take a hundred megabytes.
+    renderers: dict[str, Callable[[], str]] = {
+        "markdown": lambda: markdown.render(report),
+        "short_markdown": lambda: markdown.render(report, short=True),
+        "json": lambda: records.to_json(report, version, indent=None),
     }
     if "html" in files and not report.part:
-        contents["html"] = html.render(report)
-    for form, content in contents.items():
-        outputs.write(files[form], content)
-    outputs.remove(path for form, path in files.items() if form not in contents)
-    return {form: files[form] for form in contents}
+        renderers["html"] = lambda: html.render(report)
+    for form, render in renderers.items():
+        outputs.write(files[form], render())
+    outputs.remove(path for form, path in files.items() if form not in renderers)
+    return {form: files[form] for form in renderers}

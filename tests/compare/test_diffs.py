@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import ROUNDS, collect, files_in, manifest, methods, spmi, spmi_json
+from support import LONG, collect, files_in, manifest, methods, spmi, spmi_json
 
 from spmi.compare.sides import SideSpec
 from spmi.engines.builtin.worker import Worker
@@ -49,7 +49,9 @@ def without_names(listing):
 
 def test_a_jit_against_its_copy(bundled, runtime):
     shutil.copy(runtime.jit, "copy.so")
-    result = asmdiffs(bundled("run_pgo"), "-diff_jit_path", "copy.so", "--fail_on_diffs")
+    result = asmdiffs(
+        bundled("run_pgo", "samples/linq"), "-diff_jit_path", "copy.so", "--fail_on_diffs"
+    )
     assert (result["diffs"], result["missed"], result["approximate"]) == (0, 0, 0)
     assert result["compared"] == result["contexts"]
     assert result["base_bytes"] == result["diff_bytes"] > 0
@@ -58,7 +60,7 @@ def test_a_jit_against_its_copy(bundled, runtime):
 
 
 def test_two_releases(bundled):
-    payloads = "compilers" if ROUNDS > 100 else "samples"
+    payloads = "compilers" if LONG else "samples"
     result = asmdiffs(
         bundled("run", payloads), "-base_runtime", "10.0.0", "-max_missed_percent", 0.05
     )

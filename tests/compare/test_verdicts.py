@@ -160,7 +160,8 @@ def test_verdicts_agree_with_real_runs(runtime):
 
 def test_an_option_that_changes_profiles_is_never_same(bundled):
     flags = ["-diff_jit_option", "JitClassProfiling=0", "-method", "Harness:Near"]
-    assert "would change the profiles" in asmdiffs(bundled("run_pgo"), *flags)["reasons"][0]
+    tiered = bundled("run_pgo", "samples/structs")
+    assert "would change the profiles" in asmdiffs(tiered, *flags)["reasons"][0]
     assert asmdiffs(bundled("run"), *flags)["outcome"] == "same"
 
 
