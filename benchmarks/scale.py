@@ -22,7 +22,7 @@ from measuring import SPMI, compile_bytecode, print_row, run
 
 from spmi.dotnet.finder import Finder
 from spmi.mch import header
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.formats import builtin_v1
 from spmi.support.locations import Cache
 
@@ -41,7 +41,7 @@ def seeds(folder: Path) -> list[bytes]:
     """Real contexts, mostly unoptimized, so that millions replay in minutes."""
     path = folder / "seed.mch"
     run(SPMI, "collect", "-collection_type", "run_pgo", "-output_mch_path", path)
-    collection = Collection.open(path)
+    collection = CollectionFile.open(path)
     return list(
         collection.read(
             [

@@ -19,7 +19,7 @@ from spmi.dotnet.installation import QUIET
 from spmi.engines.core_root.layout import SHIM, CoreRoot
 from spmi.engines.core_root.mcs import Mcs
 from spmi.engines.recording_types import RecordingSetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.ops.workspace import Workspace
 from spmi.store.packing import Packing
 from spmi.support.locations import Cache
@@ -67,10 +67,10 @@ class Tools(abc.ABC):
         return [*self.compiler(), "-noconfig", "-target:library", "-optimize+", f"-out:{output}"]
 
     @functools.cached_property
-    def collection(self) -> Collection:
+    def collection(self) -> CollectionFile:
         self.compile(recorded=True)
         self.merge(self.recordings / "*.mc", self.folder / "roslyn.mch")
-        return Collection.open(self.cleaned(self.folder / "roslyn.mch"))
+        return CollectionFile.open(self.cleaned(self.folder / "roslyn.mch"))
 
     def cleaned(self, path: Path) -> Path:
         return path

@@ -24,7 +24,7 @@ from spmi.compare.sides import Comparison, Side
 from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import variables
 from spmi.engines.replay_types import ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.ops.workspace import Workspace
 from spmi.support.both import Both
@@ -102,7 +102,9 @@ class Trial:
         """Timing and random hashes change some methods from run to run. Those show no truth."""
         return agreed([self.real_run(options) for _ in range(2 if self.kind == "run" else 3)])
 
-    def record(self, *, wide: bool = False, shadow: Mapping[str, str] | None = None) -> Collection:
+    def record(
+        self, *, wide: bool = False, shadow: Mapping[str, str] | None = None
+    ) -> CollectionFile:
         path = self.folder / f"{'shadowed' if shadow else 'wide' if wide else 'plain'}.mch"
         spmi.record(
             self.kind,
@@ -113,16 +115,16 @@ class Trial:
             shadow_jit_options=shadow,
             overwrite=True,
         )
-        return Collection.open(path)
+        return CollectionFile.open(path)
 
-    def side(self, collection: Collection, options: Mapping[str, str]) -> Side:
+    def side(self, collection: CollectionFile, options: Mapping[str, str]) -> Side:
         jit = self.workspace.engine.jit()
         setup = ReplaySetup(
             jit=jit, options=options, implied=ALIGNMENT, borrow=True, workers=cpu_count()
         )
         return Side(collection, collection.numbers, setup, has_named_jit=False)
 
-    def contexts(self, collection: Collection, plain: Code) -> dict[str, int]:
+    def contexts(self, collection: CollectionFile, plain: Code) -> dict[str, int]:
         """The optimized ones that were recorded with the code that plain runs have."""
         setup = attrs.evolve(self.side(collection, {}).setup, listings=True)
         optimized = [c.number for c in collection.describe() if c.tier not in UNOPTIMIZED_TIERS]
@@ -132,7 +134,7 @@ class Trial:
         return {title: numbers[title] for title in agreed([recorded, plain])}
 
     def judge(
-        self, collection: Collection, options: Mapping[str, str], plain: Code, changed: Code
+        self, collection: CollectionFile, options: Mapping[str, str], plain: Code, changed: Code
     ) -> Counter[str]:
         sides = Both(self.side(collection, {}), self.side(collection, options))
         ledger = MarkLedger()

@@ -8,7 +8,7 @@ import attrs
 from spmi.collect.request import Recording
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON, Compilation, Jit, ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import DroppedContext
 from spmi.mch.names import public_name
 from spmi.support.console import progress
@@ -22,7 +22,7 @@ class Cleaner:
     jits: Sequence[Jit]  # a workload's processes can bring their own
     repros: NumberedFiles  # where each dropped context is saved, beside its reason
 
-    def unfit(self, collection: Collection) -> dict[int, DroppedContext]:
+    def unfit(self, collection: CollectionFile) -> dict[int, DroppedContext]:
         numbers: Sequence[int] = collection.numbers
         reasons: dict[int, str] = {}
         for jit in self.jits:
@@ -41,7 +41,9 @@ class Cleaner:
             numbers = list(reasons)
         return self._save(self.engine.open(collection), reasons)
 
-    def _save(self, collection: Collection, reasons: dict[int, str]) -> dict[int, DroppedContext]:
+    def _save(
+        self, collection: CollectionFile, reasons: dict[int, str]
+    ) -> dict[int, DroppedContext]:
         dropped = {}
         numbers = list(reasons)
         seen: Counter[str] = Counter()

@@ -15,7 +15,7 @@ from spmi.collect.check import check_type
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON
 from spmi.mch.census import Census
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import Snapshot, files_of
 from spmi.mch.framing import EMPTY_SENTINEL, Damage, EngineName
 from spmi.mch.manifest import DroppedContext, Manifest, Provenance
@@ -155,7 +155,7 @@ class _Draft:
     def __init__(self, path: Path) -> None:
         self.writer = CollectionWriter(path)
 
-    def rewrite(self, source: Collection, without: Container[int] = ()) -> Collection:
+    def rewrite(self, source: CollectionFile, without: Container[int] = ()) -> CollectionFile:
         previous, self.writer = self.writer, CollectionWriter(self.writer.path)
         with previous:
             for context in source.read(n for n in source.numbers if n not in without):

@@ -19,7 +19,7 @@ from spmi.engines.options import check_values
 from spmi.engines.recording_types import Lookups, Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
 from spmi.executors.local import LocalExecutor, Runner
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo
 from spmi.mch.manifest import PayloadOutcome
 from spmi.mch.merge import merge
@@ -173,7 +173,7 @@ class PayloadRecorder:
         )
         if not is_alone:
             return None
-        collection = Collection.open(recorded.files[0])
+        collection = CollectionFile.open(recorded.files[0])
         return has_settled(collection.describe(), end.ending.seconds)
 
     def _judge_benchmarks(
@@ -191,7 +191,7 @@ class PayloadRecorder:
     def _contexts(self, recorded: Recorded) -> Iterator[ContextInfo]:
         for file in recorded.files:
             if file.stat().st_size:
-                yield from self.engine.open(Collection.open(file)).describe()
+                yield from self.engine.open(CollectionFile.open(file)).describe()
 
 
 def _as_folder(path: Path) -> str:

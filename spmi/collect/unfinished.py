@@ -12,7 +12,7 @@ import attrs
 from spmi.collect.jits import Jits
 from spmi.engines.interface import Engine
 from spmi.engines.recording_types import Role, Unfinished
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.names import public_name
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import printable
@@ -40,13 +40,13 @@ class Inquiry:
         for suspect in unfinished:
             saved = self.logs.folder / f"{self.label}.unfinished.{len(findings) + 1}.mc"
             self.logs.write(saved, suspect.context, durable=False)
-            if finding := self._examine(suspect, Collection.open(saved), ending):
+            if finding := self._examine(suspect, CollectionFile.open(saved), ending):
                 findings.append(finding)
             else:
                 self.logs.remove([saved])
         return findings
 
-    def _examine(self, suspect: Unfinished, saved: Collection, ending: Ending) -> str | None:
+    def _examine(self, suspect: Unfinished, saved: CollectionFile, ending: Ending) -> str | None:
         setup = attrs.evolve(self.jits.replay_setup(suspect.role), timeout=_HANG_SECONDS)
         (outcome,) = self.engine.replayer.replay(saved, [1], setup)
         method = printable(public_name(next(saved.describe())) or "a method with no name")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.profiles.pprof import SAMPLE_COUNTS, Stack
 from spmi.profiles.pprof_file import read_pprof
 from spmi.support.console import log
@@ -37,7 +37,7 @@ class SampleShare(NamedTuple):
 class Heat:
     samples: Counter[str]  # by the key of the method whose own code was running
 
-    def by_context(self, collection: Collection) -> dict[int, SampleShare]:
+    def by_context(self, collection: CollectionFile) -> dict[int, SampleShare]:
         """A profile names no tier. So a method's samples go to its most optimized code."""
         hot = [
             (key, info)

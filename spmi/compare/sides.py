@@ -7,7 +7,7 @@ from pathlib import Path
 import attrs
 
 from spmi.engines.replay_types import ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.replay.partition import Partition
 from spmi.support.both import Both
 from spmi.support.commands import SpmiCommand
@@ -34,7 +34,7 @@ def add_sides(command: SpmiCommand, sides: Both[SideSpec]) -> SpmiCommand:
 
 @attrs.frozen
 class Side:
-    collection: Collection
+    collection: CollectionFile
     numbers: Sequence[int]
     setup: ReplaySetup
     has_named_jit: bool  # or else the usual one; for one of two recordings, that which recorded it

@@ -15,7 +15,7 @@ from spmi.engines.replayer import LocalReplayer
 from spmi.engines.request import BaselineRequest, EngineRequest
 from spmi.engines.shipper import Shipper
 from spmi.mch.census import Census
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.framing import EngineName
 from spmi.support.errors import SpmiError, UnavailableError
 from spmi.support.files import sha256_of
@@ -114,14 +114,14 @@ class Engine(abc.ABC):
 
     # Reading collections
 
-    def open(self, collection: Collection) -> Collection:
+    def open(self, collection: CollectionFile) -> CollectionFile:
         """The collection, knowing all that this engine can tell of its contexts."""
         return collection
 
-    def census(self, collection: Collection) -> Census:
+    def census(self, collection: CollectionFile) -> Census:
         return Census.take(collection.describe())
 
-    def survey(self, collection: Collection) -> Census:
+    def survey(self, collection: CollectionFile) -> Census:
         """A census that also checks every context, and counts the methods."""
         return Census.take(collection.check_and_describe(collection.numbers))
 
@@ -135,7 +135,7 @@ class Engine(abc.ABC):
     def baseline_jit(self, request: BaselineRequest, *, sides_differ: bool) -> Path | None:
         """The JIT of a diff's base that names none. None means the engine's own."""
 
-    def recording_jit(self, collection: Collection) -> Jit:
+    def recording_jit(self, collection: CollectionFile) -> Jit:
         """Only the JIT that recorded a collection gives the code that was recorded."""
         recorded = collection.manifest.jits if collection.manifest else ()
         for entry in recorded:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from spmi.engines.recording_types import Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import CollectionType
 
 
@@ -39,6 +39,6 @@ class Recorder(abc.ABC):
     @abc.abstractmethod
     def finish(self, directory: Path, stderr: Path) -> Recorded: ...
 
-    def remove_duplicates(self, collection: Collection, folder: Path) -> Collection | None:
+    def remove_duplicates(self, collection: CollectionFile, folder: Path) -> CollectionFile | None:
         """A collection in `folder`, if this engine finds more duplicates than a merge can."""
         return None

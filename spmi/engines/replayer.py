@@ -8,7 +8,7 @@ import attrs
 
 from spmi.engines.replay_types import Compilation, Jit, ReplaySetup
 from spmi.engines.request import CheckedJitRequest
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.both import Both
 
 
@@ -17,13 +17,17 @@ class Replayer(abc.ABC):
 
     @abc.abstractmethod
     def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Compilation, None, None]:
         """One compilation for each number, in the same order."""
 
     @abc.abstractmethod
     def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> Iterator[tuple[Compilation, Compilation]]:
         """The same for two sides, whose code digests can be compared."""
 
@@ -34,7 +38,7 @@ class LocalReplayer(Replayer):
         """The engine's defaults. `exact` counts a miss rather than borrow an answer."""
 
     @abc.abstractmethod
-    def check(self, collection: Collection, jit: Jit) -> None:
+    def check(self, collection: CollectionFile, jit: Jit) -> None:
         """Raise unless `jit` can replay `collection`."""
 
     @abc.abstractmethod
@@ -46,7 +50,11 @@ class LocalReplayer(Replayer):
 
     @abc.abstractmethod
     def cost(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> tuple[int, int]:
         """What both sides spend on these contexts, in instructions or nanoseconds of CPU time."""
 

@@ -9,7 +9,7 @@ from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.engines.replayer import LocalReplayer
 from spmi.listing.names import with_names, without_addresses
 from spmi.listing.x64 import diffable, without_offsets
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.console import log
 from spmi.support.errors import SpmiError
 
@@ -17,7 +17,7 @@ _CURE = "Leave out JitStdOutFile and the JitDisasm options, or use a JIT that ca
 
 
 def listed(
-    replayer: LocalReplayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    replayer: LocalReplayer, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[Compilation]:
     """Each has a diffable listing, with a name for each address where the engine knows them."""
     has_warned = False
@@ -44,7 +44,7 @@ def _named(compilation: Compilation, setup: ReplaySetup) -> str:
 
 
 def printed(
-    replayer: LocalReplayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    replayer: LocalReplayer, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
 ) -> Iterator[Compilation]:
     """Each has its listing as the JIT prints it, and a name beside each address."""
     setup = attrs.evolve(setup, listings=True, meanings=True)

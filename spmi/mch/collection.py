@@ -26,7 +26,7 @@ _REPLACE = "Copy or collect it again."
 
 
 @attrs.frozen
-class Collection:
+class CollectionFile:
     """Contexts are numbered from 1, as in upstream's tools."""
 
     path: Path
@@ -38,7 +38,7 @@ class Collection:
     _hashes: list[str] = attrs.field(factory=list, eq=False, repr=False)  # the file's, once known
 
     @classmethod
-    def open(cls, path: Path, sha256: str | None = None) -> Collection:
+    def open(cls, path: Path, sha256: str | None = None) -> CollectionFile:
         """`sha256` is the file's, if that has been checked."""
         with ContextFile(path) as file:
             manifest = read_manifest(path)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spmi.mch import tags
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.index import index_path, numbers_with_tags
 from spmi.mch.patterns import Patterns
 from spmi.support.errors import InputError, SpmiError, UsageError
@@ -17,7 +17,7 @@ _GROUPED_DIGITS = re.compile(r"\b[1-9][0-9]{0,2},0[0-9]{2}\b")
 _RANGE = re.compile(r"#?([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
 
-def parse_numbers(text: str, collection: Collection) -> list[int]:
+def parse_numbers(text: str, collection: CollectionFile) -> list[int]:
     """`5,10-99`, or the name of an .mcl file that lists numbers."""
     error: type[SpmiError] = UsageError
     where = "-compile"
@@ -52,7 +52,9 @@ def parse_numbers(text: str, collection: Collection) -> list[int]:
     return numbers
 
 
-def find_methods(collection: Collection, numbers: Sequence[int], globs: Sequence[str]) -> list[int]:
+def find_methods(
+    collection: CollectionFile, numbers: Sequence[int], globs: Sequence[str]
+) -> list[int]:
     """Those of `numbers` whose name matches."""
     patterns = Patterns(globs)
 
@@ -70,7 +72,10 @@ def find_methods(collection: Collection, numbers: Sequence[int], globs: Sequence
 
 
 def find_kinds(
-    collection: Collection, numbers: Sequence[int], tiers: Sequence[str], assemblies: Sequence[str]
+    collection: CollectionFile,
+    numbers: Sequence[int],
+    tiers: Sequence[str],
+    assemblies: Sequence[str],
 ) -> list[int]:
     """Those of `numbers` at one of `tiers` and in one of `assemblies`. An empty list takes all."""
     globs = [glob.lower().removesuffix(".dll") for glob in assemblies]

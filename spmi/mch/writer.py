@@ -5,7 +5,7 @@ from array import array
 from pathlib import Path
 from typing import Self
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import INDEX, MANIFEST, beside, replacing
 from spmi.mch.formats import format_of
 from spmi.mch.framing import EMPTY_SENTINEL, Flavor
@@ -44,12 +44,12 @@ class CollectionWriter:
         self.size += len(context)
         self._bounds.append(self.size)
 
-    def finish(self, flavor: Flavor) -> Collection:
+    def finish(self, flavor: Flavor) -> CollectionFile:
         """The collection as written, still under its temporary name."""
         self.sha256 = self._contexts.finish()
         self._data.close()
         self._index.finish()
-        return Collection(self._data.temporary, flavor, self._bounds)
+        return CollectionFile(self._data.temporary, flavor, self._bounds)
 
     def commit(self, manifest: Manifest, *, index: bool = True, overwrite: bool = True) -> None:
         """At every instant, the companions of the .mch are its own or absent."""

@@ -13,7 +13,7 @@ from spmi.collect.merging import inputs_of_files
 from spmi.collect.remote import collect_remotely
 from spmi.collect.request import Recording
 from spmi.dotnet.builds import Builds
-from spmi.mch.collection import Collection, default_name
+from spmi.mch.collection import CollectionFile, default_name
 from spmi.mch.companions import files_of
 from spmi.mch.framing import EMPTY_SENTINEL, ContextFile
 from spmi.mch.writer import write_sentinel
@@ -176,5 +176,5 @@ def _holds_something(path: Path) -> bool:
 def _guid_of(files: Sequence[Path]) -> str | None:
     for path in files:
         with contextlib.suppress(SpmiError):  # the merge accounts for damage
-            return Collection.open(path).flavor.guid
+            return CollectionFile.open(path).flavor.guid
     return None

@@ -14,7 +14,7 @@ from spmi.engines.replay_types import ReplaySetup
 from spmi.executors import helix
 from spmi.executors.helix import Row, WorkItem
 from spmi.mch import companions
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.ops.helix import (
     HelixJob,
     HelixRequest,
@@ -51,7 +51,7 @@ class _Side:
 class _Work:
     command: str
     engine: Engine
-    collections: Sequence[Collection]
+    collections: Sequence[CollectionFile]
     sides: Sequence[_Side]
 
 
@@ -206,7 +206,7 @@ def _narrowing(diffs: ReplayJobRequest) -> list[str]:
 
 
 def _ship_collections(
-    correlation: Path, collections: Sequence[Collection]
+    correlation: Path, collections: Sequence[CollectionFile]
 ) -> Iterator[tuple[str, str]]:
     for number, collection in enumerate(collections):
         name = f"collections/{number}/{collection.path.name}"

@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 from spmi.mch.census import Census
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import Snapshot
 from spmi.mch.header import Feature, Trait
 from spmi.mch.manifest import Manifest, ShadowJit
@@ -42,7 +42,7 @@ def info(workspace: Workspace, request: InfoRequest) -> Info:
     """This checks every context, and the manifest's SHA-256."""
     workspace.cache.claim(request.file)
     with Snapshot.take(request.file).unchanged():
-        collection = Collection.open(request.file)
+        collection = CollectionFile.open(request.file)
         census = workspace.engine_at_hand.survey(collection)
 
     def having(trait: Trait) -> int | None:

@@ -7,7 +7,7 @@ import attrs
 
 from spmi.compare.heat import SampleShare, read_heat
 from spmi.listing.replayed import printed
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.names import public_name
 from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
@@ -77,7 +77,7 @@ def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
 
 
 def _matches(
-    workspace: Workspace, collection: Collection, numbers: Sequence[int], grep: str
+    workspace: Workspace, collection: CollectionFile, numbers: Sequence[int], grep: str
 ) -> dict[int, int]:
     pattern, engine = grep_pattern(grep), workspace.engine
     setup = ReplayLimits().setup(

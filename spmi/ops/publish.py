@@ -5,7 +5,7 @@ from pathlib import Path
 
 import attrs
 
-from spmi.mch.collection import Collection, find_collections
+from spmi.mch.collection import CollectionFile, find_collections
 from spmi.ops.result import UNLISTED, Result
 from spmi.ops.workspace import Workspace
 from spmi.store.address import open_store
@@ -84,7 +84,7 @@ def publish_all(
     return Uploaded(store.location, uploaded, unchanged, failure=failure)
 
 
-def _target_of(workspace: Workspace, collection: Collection) -> Target:
+def _target_of(workspace: Workspace, collection: CollectionFile) -> Target:
     """What a collection says of itself beats every default."""
     own, named = collection.guid, workspace.jit_ee_version
     if own and named and own != named.lower():
@@ -113,7 +113,7 @@ def _target_of(workspace: Workspace, collection: Collection) -> Target:
     return Target(target.guid, system, arch)
 
 
-def _check_named_platform(workspace: Workspace, collection: Collection, platform: str) -> None:
+def _check_named_platform(workspace: Workspace, collection: CollectionFile, platform: str) -> None:
     """A half that no flag names is the collection's own, and not this machine's."""
     request, target = workspace.engine_request, workspace.target(collection.guid)
     system, _, arch = platform.partition("-")

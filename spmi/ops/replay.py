@@ -12,7 +12,7 @@ import attrs
 from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.spread import Spread
@@ -35,7 +35,7 @@ class OneJitRequest:
 class ToReplay(NamedTuple):
     """What to replay of one collection, and how."""
 
-    collection: Collection
+    collection: CollectionFile
     numbers: Sequence[int]
     setup: ReplaySetup
 
@@ -124,7 +124,7 @@ def _check_outputs(outputs: Outputs, request: ReplayRequest, selected: Sequence[
         folder.clear()
 
 
-def _repro_folder(outputs: Outputs, collection: Collection) -> NumberedFiles:
+def _repro_folder(outputs: Outputs, collection: CollectionFile) -> NumberedFiles:
     return outputs.numbered(f"repro.{collection.name}")
 
 

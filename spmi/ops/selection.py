@@ -9,7 +9,7 @@ import attrs
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import DEFAULT_TIMEOUT, Jit, ReplaySetup
 from spmi.engines.request import Workers
-from spmi.mch.collection import Collection, find_collections
+from spmi.mch.collection import CollectionFile, find_collections
 from spmi.mch.names import public_name
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_kinds, find_methods, parse_numbers
@@ -19,7 +19,7 @@ from spmi.support.console import command_line, printable
 from spmi.support.errors import InputError
 from spmi.support.known_hashes import remembered_sha256
 
-Selected = list[tuple[Collection, Sequence[int]]]
+Selected = list[tuple[CollectionFile, Sequence[int]]]
 _NAMES_SEARCHED = 200_000  # for suggestions
 
 
@@ -60,7 +60,7 @@ class Selection:
 
     def _narrow(self, engine: Engine, paths: Sequence[Path], *, check_manifests: bool) -> Selected:
         selected = []
-        collections = [engine.open(Collection.open(path)) for path in paths]
+        collections = [engine.open(CollectionFile.open(path)) for path in paths]
         for collection in collections:
             if numbers := self.numbers(engine, collection, check_manifest=check_manifests):
                 selected.append((collection, numbers))
@@ -68,7 +68,7 @@ class Selection:
             raise self.nothing_matches(collections)
         return selected
 
-    def nothing_matches(self, collections: Sequence[Collection]) -> InputError:
+    def nothing_matches(self, collections: Sequence[CollectionFile]) -> InputError:
         if self.tiers or self.assembly_globs:
             return InputError(
                 f"no method matches {command_line(*self.flags)}",
@@ -82,7 +82,7 @@ class Selection:
         return InputError(f"no method matches {' or '.join(self.methods)}", hint)
 
     def numbers(
-        self, engine: Engine, collection: Collection, *, check_manifest: bool = True
+        self, engine: Engine, collection: CollectionFile, *, check_manifest: bool = True
     ) -> Sequence[int]:
         if check_manifest and not self.flags:  # a few contexts are not worth reading the rest
             if collection.manifest and collection.flavor.has_checksums:

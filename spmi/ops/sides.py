@@ -15,7 +15,7 @@ from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
 from spmi.engines.request import BaselineRequest
-from spmi.mch.collection import Collection, find_collections
+from spmi.mch.collection import CollectionFile, find_collections
 from spmi.ops.download import download, filtered
 from spmi.ops.selection import ReplayLimits, Selected, Selection
 from spmi.ops.workspace import Workspace
@@ -149,7 +149,7 @@ def _one_recording(
     engine = workspace.engine.for_guid(guid)
     jits = specs.map(lambda spec: engine.jit(spec.jit_path))
 
-    def sides(collection: Collection, numbers: Sequence[int]) -> Iterator[Side]:
+    def sides(collection: CollectionFile, numbers: Sequence[int]) -> Iterator[Side]:
         for spec, jit in zip(specs, jits, strict=True):
             setup = request.limits.setup(engine, jit, spec.jit_options)
             yield Side(
@@ -198,7 +198,7 @@ def _two_recordings(
     specs = _with_jits(engine, request)
 
     def side(path: Path, spec: SideSpec) -> Side:
-        collection = engine.open(Collection.open(workspace.cache.claim(path)))
+        collection = engine.open(CollectionFile.open(workspace.cache.claim(path)))
         jit = engine.jit(spec.jit_path) if spec.jit_path else engine.recording_jit(collection)
         setup = request.limits.setup(engine, jit, spec.jit_options)
         numbers = selection.numbers(engine, collection)

@@ -8,7 +8,7 @@ import attrs
 
 from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.engines.replayer import Replayer
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.replay.failures import Failure, check_error_limit, failure
 from spmi.replay.partition import Share
 from spmi.support import records
@@ -69,7 +69,11 @@ class ReplayCounter:
     missed_calls: Counter[str] = attrs.Factory(Counter)
 
     def replay(
-        self, replayer: Replayer, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self,
+        replayer: Replayer,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        setup: ReplaySetup,
     ) -> tuple[Counts, list[Failure]]:
         """Returns this collection's own."""
         counts, failures = Counts(), []

@@ -14,7 +14,7 @@ from spmi.engines.replay_types import (
     ReplaySetup,
 )
 from spmi.engines.replayer import LocalReplayer
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.framing import with_loans
 from spmi.mch.names import public_name
 from spmi.support.commands import SpmiCommand
@@ -46,7 +46,7 @@ class Failure:
         )
 
 
-def failure(collection: Collection, compilation: Compilation, setup: ReplaySetup) -> Failure:
+def failure(collection: CollectionFile, compilation: Compilation, setup: ReplaySetup) -> Failure:
     name = (
         None
         if compilation.is_damaged
@@ -101,7 +101,7 @@ def check_error_limit(failures: Sequence[Failure], setup: ReplaySetup) -> None:
 
 def save_failures(
     replayer: LocalReplayer,
-    collection: Collection,
+    collection: CollectionFile,
     failures: Sequence[Failure],
     sides: Sequence[ReplaySetup],
     folder: NumberedFiles,
@@ -121,7 +121,7 @@ def save_failures(
 
 def repros(
     replayer: LocalReplayer,
-    collection: Collection,
+    collection: CollectionFile,
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
 ) -> Iterator[bytes]:
@@ -137,7 +137,7 @@ def repros(
 
 def write_repros(
     replayer: LocalReplayer,
-    collection: Collection,
+    collection: CollectionFile,
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
     folder: NumberedFiles,

@@ -11,7 +11,7 @@ from pathlib import Path
 import attrs
 
 from spmi.engines.replay_types import ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.names import unnumbered, without_parameters
 from spmi.support.console import some
 from spmi.support.errors import InputError, SpmiError
@@ -25,10 +25,10 @@ class Partition:
     index: int
     count: int
 
-    def run_of(self, collection: Collection, numbers: Sequence[int]) -> Sequence[int]:
+    def run_of(self, collection: CollectionFile, numbers: Sequence[int]) -> Sequence[int]:
         return runs(collection, numbers, self.count)[self.index]
 
-    def families_of(self, collection: Collection, numbers: Sequence[int]) -> list[int]:
+    def families_of(self, collection: CollectionFile, numbers: Sequence[int]) -> list[int]:
         """Contexts of two recordings that may be partners are in the same partition."""
         return [
             info.number
@@ -37,7 +37,7 @@ class Partition:
         ]
 
 
-def runs(collection: Collection, numbers: Sequence[int], count: int) -> list[Sequence[int]]:
+def runs(collection: CollectionFile, numbers: Sequence[int], count: int) -> list[Sequence[int]]:
     """Of neighbours, as those borrow from one another. Their bytes tell how long they take."""
     ends = array("q", itertools.accumulate(map(collection.size_of, numbers)))
     total = ends[-1] if ends else 0
@@ -61,7 +61,9 @@ class Share:
         return cls(work=digest(facts)[:16], partition=partition)
 
 
-def deciding_facts(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> object:
+def deciding_facts(
+    collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
+) -> object:
     """All that decides the compilations of a replay, and no path."""
     chosen = hashlib.sha256(array("q", numbers)).hexdigest()
     return [collection.stated_sha256, chosen, setup.key]

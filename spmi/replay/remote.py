@@ -17,7 +17,7 @@ from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.engines.replayer import Replayer
 from spmi.engines.request import EngineRequest
 from spmi.executors.cluster import SHARED, Cluster, Task, connect
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.index import index_path, write_index
 from spmi.replay.partition import runs
 from spmi.support.console import count, log
@@ -47,7 +47,7 @@ class ReplayTask:
 
     def check(self, engine: Engine) -> None:
         """That this worker has the very files, and can load the JITs."""
-        collection = Collection.open(self.collection)
+        collection = CollectionFile.open(self.collection)
         if collection.sha256 != self.sha256:
             raise VersionError(f"{self.collection.name} was damaged on its way to this worker")
         for setup in self.sides:
@@ -57,7 +57,7 @@ class ReplayTask:
             engine.replayer.check(collection, jit)
 
     def run(self, engine: Engine) -> None:
-        collection = engine.open(Collection.open(self.collection, sha256=self.sha256))
+        collection = engine.open(CollectionFile.open(self.collection, sha256=self.sha256))
         sides = [
             attrs.evolve(side, jit=attrs.evolve(side.jit, path=side.jit.path.absolute()), workers=1)
             for side in self.sides
@@ -86,18 +86,22 @@ class RemoteReplayer(Replayer):
     _serial: Iterator[int] = attrs.Factory(itertools.count)
 
     def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Compilation, None, None]:
         for (compilation,) in self._replay(collection, numbers, [setup]):
             yield compilation
 
     def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> Iterator[tuple[Compilation, Compilation]]:
         return self._replay(collection, numbers, [base, diff])
 
     def _replay(
-        self, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+        self, collection: CollectionFile, numbers: Sequence[int], sides: Sequence[ReplaySetup]
     ) -> Iterator[Any]:
         if not numbers:
             return
@@ -129,7 +133,7 @@ class RemoteReplayer(Replayer):
                 yield from read_compilations(path)
                 path.unlink()
 
-    def _divide(self, collection: Collection, numbers: Sequence[int]) -> list[Sequence[int]]:
+    def _divide(self, collection: CollectionFile, numbers: Sequence[int]) -> list[Sequence[int]]:
         for_balance = _TASKS_FOR_A_WORKER * self.cluster.size
         total = self.partition_count or max(
             for_balance, math.ceil(len(numbers) / _CONTEXTS_IN_A_TASK)
@@ -142,7 +146,7 @@ class RemoteReplayer(Replayer):
         # Earlier ones go first, as their compilations are needed first.
         return Task(["run-replay", f"{SHARED}/{number}.task"], -number, self.folder / str(number))
 
-    def _share_collection(self, collection: Collection) -> Path:
+    def _share_collection(self, collection: CollectionFile) -> Path:
         name = f"{collection.sha256[:16]}.mch"
         copy = self.folder / "shared" / name
         if not copy.exists():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import attrs
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.store.catalog import Published
 from spmi.store.interface import Blob
 from spmi.store.packing import Packing, PackingError, stated_size, unpack
@@ -126,7 +126,7 @@ def _count_checked_contexts(published: Published, folder: Path) -> int:
     """Upstream's files come with no checksum, so the framing is all there is to check."""
     path = folder / f"{published.name}.mch"
     try:
-        collection = Collection.open(path)
+        collection = CollectionFile.open(path)
         collection.verify()
     except (DamagedError, InputError) as error:
         raise _damaged(published, error.message.replace(str(path), path.name)) from None

@@ -9,7 +9,7 @@ from typing import Self
 
 import attrs
 
-from spmi.mch.collection import SALVAGE, Collection
+from spmi.mch.collection import SALVAGE, CollectionFile
 from spmi.mch.companions import Snapshot
 from spmi.mch.index import index_path, read_offsets, write_index
 from spmi.mch.manifest import manifest_path
@@ -40,7 +40,7 @@ class Gates:
 class Candidate:
     """A collection that has been checked from end to end."""
 
-    collection: Collection
+    collection: CollectionFile
     sha256: str
     snapshot: Snapshot
 
@@ -48,7 +48,7 @@ class Candidate:
     def check(cls, path: Path, gates: Gates) -> Self:
         snapshot = Snapshot.take(path)
         with snapshot.unchanged():
-            collection = Collection.open(path)
+            collection = CollectionFile.open(path)
             if path.suffix != ".mch" or not catalog.is_safe_name(collection.name):
                 raise InputError(f"{path} cannot be published under that name", "Call it NAME.mch.")
             if collection.bounds[-1] != path.stat().st_size:
@@ -59,7 +59,7 @@ class Candidate:
         return cls(collection, sha256, snapshot)
 
 
-def _refuse_partial(collection: Collection) -> None:
+def _refuse_partial(collection: CollectionFile) -> None:
     manifest = collection.manifest
     if manifest and (part := manifest.part):
         raise GateError(
@@ -202,7 +202,7 @@ class _Meter:
             yield chunk
 
 
-def _index_of(collection: Collection, scratch: Path) -> Path:
+def _index_of(collection: CollectionFile, scratch: Path) -> Path:
     """Upstream's tools trust an index blindly, so only one that fits is published."""
     if read_offsets(index_path(collection.path)) == collection.bounds[:-1]:
         return index_path(collection.path)
@@ -210,7 +210,7 @@ def _index_of(collection: Collection, scratch: Path) -> Path:
     return scratch / "index.mct"
 
 
-def _record(collection: Collection, files: Mapping[str, PackedFile]) -> Record:
+def _record(collection: CollectionFile, files: Mapping[str, PackedFile]) -> Record:
     manifest = collection.manifest
     kind = manifest.collection_type if manifest else None
     return Record(

@@ -9,7 +9,7 @@ import pytest
 from support import collect, spmi, spmi_json
 
 from spmi.engines.compilation_files import CompilationWriter, read_compilations
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.errors import DamagedError
 from spmi.support.files import StagedFile
 
@@ -90,7 +90,7 @@ def test_a_changed_jit_with_the_same_name_size_and_date(asmdiffs, small, runtime
 
 
 def test_a_changed_collection_with_the_same_name_size_and_date(asmdiffs, small):
-    first, second, *rest = Collection.open(small).read(range(1, 50))
+    first, second, *rest = CollectionFile.open(small).read(range(1, 50))
     for contexts in ([first, second, *rest], [second, first, *rest]):
         Path("c.mch").write_bytes(b"".join(contexts))
         os.utime("c.mch", (1, 1))

@@ -16,7 +16,7 @@ from spmi.compare.model import Change
 from spmi.compare.pairs import Pair
 from spmi.engines.replay_types import Compilation, Meaning, Resolution
 from spmi.listing.x64 import count_listing
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 
 CART = ["--", "dotnet", "bin/Cart.dll"]
 HOT = {"Cart:Discounts", "Cart:Histogram", "Cart:Audit", "Cart:Taxes"}
@@ -161,7 +161,7 @@ def test_what_would_give_a_false_same_is_refused(planted):
 
 
 def test_overloads_share_their_samples_and_say_so(small):
-    collection = Collection.open(small)
+    collection = CollectionFile.open(small)
     names = Counter(map(method_key, {info.name for info in collection.describe()}))
     key, overloads = names.most_common(1)[0]
     assert set(Heat(Counter({key: 9})).by_context(collection).values()) == {(9, overloads - 1)}

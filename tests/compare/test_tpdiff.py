@@ -8,7 +8,7 @@ import pytest
 from support import require, spmi_json
 
 from spmi.engines.replay_types import ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.ops.workspace import Workspace
 from spmi.support.stats import paired_change
 
@@ -38,7 +38,7 @@ def test_tpdiff_by_valgrind_is_exact(small, runtime):
 
 
 def test_a_kernel_counter_runs_only_inside_the_jit(small, runtime):
-    engine, collection = Workspace().engine, Collection.open(small)
+    engine, collection = Workspace().engine, CollectionFile.open(small)
     setup = ReplaySetup(jit=engine.jit(), meter="task-clock")
     paranoid = Path("/proc/sys/kernel/perf_event_paranoid")
     if not paranoid.exists() or (int(paranoid.read_text()) > 2 and os.geteuid() != 0):

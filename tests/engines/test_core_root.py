@@ -15,7 +15,7 @@ from stores import OLD
 from support import AWKWARD, files_in, manifest, spmi
 
 from spmi.engines.options import is_unread
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.ops.workspace import Workspace
 
 
@@ -50,7 +50,7 @@ def test_mcs_decides_what_is_a_duplicate_and_never_sees_damage(tools, collected)
     tools.collect("--skip_cleanup", "-temp_dir", "temp", output="again.mch")
     first, second = sorted(Path("temp").rglob("*.mc"))
     data = first.read_bytes()
-    cut = Collection.open(first).bounds[1]
+    cut = CollectionFile.open(first).bounds[1]
     first.write_bytes(data[: cut - 1] + b"!" + data[cut:])  # mcs would give up on all that follows
     second.rename(second.with_suffix(".bak"))
     arguments = ["-pattern", "temp/*.mc", "-output_mch_path", "all.mch", "--overwrite"]
@@ -79,7 +79,7 @@ def test_info_and_methods(tools, collected):
 def test_replay_from_an_awkward_path_with_a_stale_index(tools, collected):
     Path(AWKWARD).mkdir()
     data = Path("c.mch").read_bytes()
-    Path(AWKWARD, "c.mch").write_bytes(data[Collection.open(Path("c.mch")).bounds[1] :])
+    Path(AWKWARD, "c.mch").write_bytes(data[CollectionFile.open(Path("c.mch")).bounds[1] :])
     shutil.copy("c.mch.mct", AWKWARD)
     result = tools.run(
         "replay", "-mch_files", AWKWARD, env={"DOTNET_EnableAVX": 0, "COMPlus_EnableAVX": 0}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from support import GUID, methods, spmi, spmi_json
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 
 
 @pytest.mark.parametrize("fault", ["crash", "hang", "error"])
@@ -81,7 +81,7 @@ def test_an_option_that_the_jit_never_reads_is_reported(small):
 def test_a_flipped_byte_fails_its_context_alone(small, tmp_path):
     shutil.copytree(small.parent, tmp_path, dirs_exist_ok=True)
     data = bytearray(small.read_bytes())
-    data[Collection.open(small).bounds[5] - 20] ^= 1
+    data[CollectionFile.open(small).bounds[5] - 20] ^= 1
     Path(small.name).write_bytes(data)
     result = spmi_json("replay", "-mch_files", small.name, code=1)
     assert [failure["context"] for failure in result["failures"]] == [5]

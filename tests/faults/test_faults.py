@@ -17,7 +17,7 @@ import pytest
 from stores import OLD, Bench, part_of
 from support import command, files_in, in_long_run, processes_with, spmi, stride, wait_until
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.files import is_temporary
 
 pytestmark = pytest.mark.slow
@@ -33,7 +33,7 @@ class Job:
 
 
 def contexts_in(path):
-    collection = Collection.open(path)
+    collection = CollectionFile.open(path)
     collection.checked_sha256()
     return len(collection)
 

@@ -17,7 +17,7 @@ from spmi.engines.builtin.native.generate import interface_header
 from spmi.engines.builtin.native.parts import SOURCES
 from spmi.engines.builtin.native.table import load_tables
 from spmi.mch.census import Census
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.formats.builtin_v1 import CHECKSUM_AT, VERSION_AT
 from spmi.ops.summarize import SummarizeRequest, summarize
 from spmi.ops.workspace import Workspace
@@ -85,7 +85,7 @@ def test_a_damaged_collection_never_gives_other_contexts(version, suffix):
     original = path.read_bytes()
 
     def read():
-        collection = Collection.open(path)
+        collection = CollectionFile.open(path)
         Census.take(collection.describe())
         assert b"".join(collection.read(collection.numbers)) == original
 
@@ -96,13 +96,13 @@ def test_a_damaged_collection_never_gives_other_contexts(version, suffix):
 def test_contexts_whose_checksums_hold():
     """Only such damage gets past the checksum to the readers of a header's fields."""
     (stored,) = STORED.glob("2/collection/*.mch")
-    context, chance, read = next(Collection.open(stored).read([1])), random.Random(1), 0
+    context, chance, read = next(CollectionFile.open(stored).read([1])), random.Random(1), 0
     for _ in range(10 * ROUNDS):
         changed = mutated(context, chance)[: len(context)].ljust(len(context), b"2")
         changed[CHECKSUM_AT:VERSION_AT] = zlib.crc32(changed[VERSION_AT:]).to_bytes(4, "little")
         Path("c.mc").write_bytes(changed)
         with contextlib.suppress(SpmiError):
-            collection = Collection.open(Path("c.mc"))
+            collection = CollectionFile.open(Path("c.mc"))
             Census.take(collection.describe())
             read += 1
     assert 0 < read < 10 * ROUNDS
@@ -148,7 +148,7 @@ def places_in(container):
 
 def test_the_native_reader_under_sanitizers(bundled):
     collection = bundled("run_pgo_optrepeat")
-    (table,) = (each for each in load_tables() if each.guid == Collection.open(collection).guid)
+    (table,) = (each for each in load_tables() if each.guid == CollectionFile.open(collection).guid)
     Path("interface.h").write_text(interface_header(table, "linux-x64"))
     flags = ["-std=c++17", "-g1", "-Wall", "-Wextra", "-Werror", "-fno-strict-aliasing"]
     flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support import AWKWARD, ROOT, spmi_json
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.store.address import open_store
 from spmi.support.locations import Cache
 
@@ -77,7 +77,7 @@ def stored_copy(path):
 
 def part_of(source, contexts, path):
     """A bare collection with a slice of another's contexts."""
-    collection, path = Collection.open(source), Path(path)
+    collection, path = CollectionFile.open(source), Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(b"".join(collection.read(collection.numbers[contexts])))
     return path

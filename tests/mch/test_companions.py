@@ -8,7 +8,7 @@ import pytest
 from stores import stored_copy
 from support import manifest, spmi, spmi_json
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 
 STORE = ["-store", "store", "-spmi_location", "cache"]
 
@@ -37,7 +37,7 @@ def test_a_link_to_a_partial_collection_is_partial():
 def test_a_link_to_a_whole_collection_has_its_companions():
     whole = stored_copy("runs/whole.mch")
     Path("latest.mch").symlink_to(whole)
-    assert Collection.open(Path("latest.mch")).is_indexed
+    assert CollectionFile.open(Path("latest.mch")).is_indexed
     spmi("upload", "-mch_files", "latest.mch", *STORE)
     (path,) = spmi_json("download", *STORE)["files"]
     assert (Path(path).name, manifest(path)) == ("latest.mch", manifest(whole))
@@ -46,7 +46,7 @@ def test_a_link_to_a_whole_collection_has_its_companions():
 def test_a_link_keeps_its_own_companions_if_the_target_has_none():
     path = stored_copy("a.mch")
     path.symlink_to(path.rename("object"))
-    collection = Collection.open(path)
+    collection = CollectionFile.open(path)
     assert collection.is_indexed
     assert collection.manifest.contexts == len(collection)
 
@@ -57,14 +57,14 @@ def test_overwriting_a_link_leaves_its_target_alone():
     merge(stored_copy("whole.mch"), "--overwrite")
     assert not Path("out.mch").is_symlink()
     assert (manifest(target)["partial"], manifest("out.mch")["partial"]) == (True, False)
-    assert Collection.open(target).is_indexed
+    assert CollectionFile.open(target).is_indexed
 
 
 @pytest.fixture
 def foreign():
     """Its manifest and index are those of a collection of the same size."""
     path = stored_copy("a.mch")
-    collection = Collection.open(path)
+    collection = CollectionFile.open(path)
     path.write_bytes(b"".join(collection.read(reversed(collection.numbers))))
     return path
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import LONG, files_in, manifest, spmi, spmi_json
 
 from spmi.mch import formats
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.formats import builtin_v1
 from spmi.mch.formats.upstream import thin
 from spmi.mch.framing import ContextFile, with_loans
@@ -19,7 +19,7 @@ from spmi.mch.packets import BODY, packets
 
 
 def contexts_of(path):
-    collection = Collection.open(Path(path))
+    collection = CollectionFile.open(Path(path))
     return list(collection.read(collection.numbers))
 
 
@@ -203,7 +203,7 @@ def test_format_versions_share_a_file(contexts, monkeypatch):
 
     monkeypatch.setitem(formats._BUILTIN_VERSIONS, 99, Later())
     Path("a.mc").write_bytes(contexts[0] + resealed(contexts[1], 19, bytes([99])) + contexts[2])
-    collection = Collection.open(Path("a.mc"))
+    collection = CollectionFile.open(Path("a.mc"))
     for infos in (collection.describe(), collection.check_and_describe(collection.numbers)):
         assert [info.name == "later" for info in infos] == [False, True, False]
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import ROUNDS, collect, methods, spmi, spmi_json
 
 from spmi.mch import tags
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_methods
 
@@ -50,10 +50,10 @@ def test_a_tag_never_rules_out_a_match(parts, data):
 
 
 def test_selecting_a_method_reads_only_its_headers(small, monkeypatch):
-    collection, read, describe = Collection.open(small), [], Collection.describe
+    collection, read, describe = CollectionFile.open(small), [], CollectionFile.describe
     expected = [i.number for i in collection.describe() if Patterns(["*:main"]).match(i.name)]
     monkeypatch.setattr(
-        Collection,
+        CollectionFile,
         "describe",
         lambda self, numbers: read.extend(numbers) or describe(self, numbers),
     )

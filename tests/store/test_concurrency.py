@@ -14,7 +14,7 @@ from stores import BOTH_KINDS, Bench, bench_of, part_of, stored_copy
 from support import GUID, LONG, command, files_in, manifest, spmi_json, wait_until
 
 from spmi.mch import writer
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import read_manifest
 from spmi.ops.download import DownloadRequest, download
 from spmi.ops.merge import MergeRequest, merge
@@ -242,7 +242,7 @@ def test_a_prune_leaves_what_is_in_use_until_its_user_is_gone():
     with locked(recordings), subprocess.Popen(arguments, text=True, **pipes) as holder:
         path = Path(holder.stdout.readline().strip())
         assert pruned() == ["reports"]
-        assert len(Collection.open(path)) == 2
+        assert len(CollectionFile.open(path)) == 2
         holder.kill()
     assert pruned() == ["collection", "logs", "work"]
 
@@ -262,4 +262,4 @@ def test_eight_users_never_see_a_damaged_or_missing_file(bench, small, runtime):
         assert max(claimed.values()) == 1, key
     for path in [*Path("out").glob("*.mch"), *Path("new").glob("*.mch")]:
         assert manifest(path)["sha256"] == sha256_of(path)
-        assert Collection.open(path).is_indexed
+        assert CollectionFile.open(path).is_indexed

@@ -10,7 +10,7 @@ import pytest
 from benchmark_projects import GOOD, REAL_PROJECT
 from support import manifest, methods, spmi, spmi_json
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.processes import Command, run_command
 from spmi.workloads.benchmarkdotnet import cases, names, output
@@ -79,7 +79,7 @@ def test_each_class_has_its_outcome_and_duration(main_job):
 
 
 def test_the_benchmarks_own_methods_reach_tier1_with_profile_data(main_job):
-    contexts = Collection.open(Path(main_job["mch"])).describe()
+    contexts = CollectionFile.open(Path(main_job["mch"])).describe()
     profiled = {
         context.name
         for context in contexts

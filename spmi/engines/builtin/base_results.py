@@ -11,7 +11,7 @@ from pathlib import Path
 from spmi import __version__
 from spmi.engines.compilation_files import CompilationWriter, read_compilations
 from spmi.engines.replay_types import Compilation, Jit, Marks, Meaning, ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.console import log
 from spmi.support.errors import DamagedError
 from spmi.support.files import StagedFile, sha256_of
@@ -107,7 +107,11 @@ def _read(path: Path) -> Iterator[Compilation | None]:
 
 @contextlib.contextmanager
 def base_results(
-    cache: Cache, replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    cache: Cache,
+    replayer: Path,
+    collection: CollectionFile,
+    numbers: Sequence[int],
+    setup: ReplaySetup,
 ) -> Iterator[BaseResults]:
     if not _is_worth_keeping(collection, numbers, setup):
         yield BaseResults()
@@ -127,7 +131,9 @@ def base_results(
         yield results
 
 
-def _is_worth_keeping(collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> bool:
+def _is_worth_keeping(
+    collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
+) -> bool:
     if not setup.is_kept or setup.repros or setup.meter:
         return False
     if setup.listings:
@@ -135,7 +141,9 @@ def _is_worth_keeping(collection: Collection, numbers: Sequence[int], setup: Rep
     return len(numbers) >= _SMALLEST_SHARE * len(collection)
 
 
-def _key(replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup) -> str:
+def _key(
+    replayer: Path, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
+) -> str:
     facts = {
         "collection": collection.sha256,
         "contexts": hashlib.sha256(array("q", numbers)).hexdigest(),

@@ -18,7 +18,7 @@ from spmi.engines.options import loop_alignment, wants_raw_listings
 from spmi.engines.replay_types import Compilation, Jit, ReplaySetup, total_costs
 from spmi.engines.replayer import LocalReplayer
 from spmi.engines.request import CheckedJitRequest
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.both import Both
 from spmi.support.errors import VersionError
 from spmi.support.platforms import host_platform
@@ -31,7 +31,7 @@ class BuiltinReplayer(LocalReplayer):
     def setup(self, jit: Jit, *, exact: bool) -> ReplaySetup:
         return ReplaySetup(jit=jit, implied=self.engine.request.implied_options, borrow=not exact)
 
-    def check(self, collection: Collection, jit: Jit) -> None:
+    def check(self, collection: CollectionFile, jit: Jit) -> None:
         if collection.flavor.engine != "builtin":
             raise VersionError(
                 f"{collection.path} is in upstream's format, which needs upstream's tools",
@@ -55,20 +55,24 @@ class BuiltinReplayer(LocalReplayer):
         jits.version_of(jit)
 
     def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Compilation, None, None]:
         with contextlib.closing(self._replay(collection, numbers, [setup])) as results:
             for (compilation,) in results:
                 yield compilation
 
     def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> Iterator[tuple[Compilation, Compilation]]:
         with contextlib.closing(self._replay(collection, numbers, [base, diff])) as results:
             yield from ((first, second) for first, second in results)
 
     def _replay(
-        self, collection: Collection, numbers: Sequence[int], sides: Sequence[ReplaySetup]
+        self, collection: CollectionFile, numbers: Sequence[int], sides: Sequence[ReplaySetup]
     ) -> Generator[tuple[Compilation, ...], None, None]:
         for setup in sides:
             self.check(collection, setup.jit)
@@ -82,7 +86,11 @@ class BuiltinReplayer(LocalReplayer):
         return [meter for meter, is_available in available.items() if is_available]
 
     def cost(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> tuple[int, int]:
         if base.meter == "valgrind":
             count = functools.partial(_count, jits.replayer_for(base.jit, self.engine.finder.cache))
@@ -112,7 +120,7 @@ class BuiltinReplayer(LocalReplayer):
 
 
 def _count(
-    replayer: Path, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+    replayer: Path, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
 ) -> int:
     slow = attrs.evolve(setup, timeout=setup.timeout * valgrind.SLOWDOWN)
     with valgrind.Callgrind(within="spmi::Replayer::compile*") as callgrind:

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from spmi.engines.builtin.results import decode
 from spmi.engines.replay_types import Compilation, ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.errors import SpmiError
 from spmi.support.processes import APART, describe_exit
 
@@ -28,7 +28,7 @@ class Worker:
     def __init__(
         self,
         replayer: Sequence[str | Path],
-        collection: Collection,
+        collection: CollectionFile,
         setup: ReplaySetup,
         pools: str = "",
     ) -> None:

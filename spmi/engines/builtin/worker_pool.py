@@ -13,7 +13,7 @@ from spmi.engines.builtin.base_results import base_results
 from spmi.engines.builtin.worker import Worker
 from spmi.engines.options import is_about_alignment
 from spmi.engines.replay_types import Compilation, ReplaySetup
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.files import sha256_of
 from spmi.support.locations import Cache
 from spmi.support.threads import map_ahead
@@ -25,7 +25,7 @@ _LARGEST_TIMED_BATCH = 16
 
 def replay_sides(
     replayer: Path,
-    collection: Collection,
+    collection: CollectionFile,
     numbers: Sequence[int],
     sides: Sequence[ReplaySetup],
     cache: Cache,
@@ -74,7 +74,7 @@ def replay_sides(
             yield from zip(*compilations, strict=True)
 
 
-def _pools(cache: Cache, replayer: Path, collection: Collection) -> str:
+def _pools(cache: Cache, replayer: Path, collection: CollectionFile) -> str:
     """How the paths start under which the workers keep this collection's answers."""
     folder = cache.root / "pools"
     with contextlib.suppress(OSError):  # then each worker gathers its own

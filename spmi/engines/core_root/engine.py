@@ -22,7 +22,7 @@ from spmi.engines.replayer import LocalReplayer
 from spmi.engines.request import BaselineRequest, EngineRequest
 from spmi.engines.shipper import Shipper
 from spmi.mch.census import Census
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.store.address import PUBLIC_COLLECTIONS
 from spmi.support.console import log
 from spmi.support.errors import InputError
@@ -129,7 +129,7 @@ class CoreRootEngine(Engine):
             return None
         return rolling_build(self._core_root, self.finder.cache, request)
 
-    def open(self, collection: Collection) -> Collection:
+    def open(self, collection: CollectionFile) -> CollectionFile:
         if collection.flavor.engine != self.name:
             return collection
 
@@ -142,13 +142,13 @@ class CoreRootEngine(Engine):
         named = attrs.evolve(collection, describer=Names(collection, self._mcs, ask_the_jit))
         return named
 
-    def census(self, collection: Collection) -> Census:
+    def census(self, collection: CollectionFile) -> Census:
         census = Census.take(attrs.evolve(collection, describer=None).describe())
         if collection.flavor.engine != self.name:
             return census
         return attrs.evolve(census, kinds=self._mcs.kinds(collection) or census.kinds)
 
-    def survey(self, collection: Collection) -> Census:
+    def survey(self, collection: CollectionFile) -> Census:
         collection.verify()
         methods = Census.take(self.open(collection).describe()).methods
         return attrs.evolve(self.census(collection), methods=methods)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spmi.engines.core_root.layout import CoreRoot
 from spmi.engines.core_root.tool_folder import tool_folder
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo, Trait
 from spmi.support.console import command_line, log
 from spmi.support.errors import SpmiError
@@ -49,7 +49,7 @@ class Mcs:
             shown=command_line(mcs, *(shown or arguments)),
         )
 
-    def _read(self, purpose: str, verb: str, collection: Collection) -> ToolOutput:
+    def _read(self, purpose: str, verb: str, collection: CollectionFile) -> ToolOutput:
         with tool_folder(collection) as folder:
             return self._run(purpose, [verb, folder.new_input()], [verb, collection.path])
 
@@ -59,7 +59,7 @@ class Mcs:
         guid = output.stdout.strip().lower()
         return guid if is_guid(guid) and output.ending.succeeded else None
 
-    def remove_duplicates(self, collection: Collection, output: Path) -> Collection:
+    def remove_duplicates(self, collection: CollectionFile, output: Path) -> CollectionFile:
         with tool_folder(collection) as folder:
             words: list[str | Path] = ["-removeDup", "-thin", folder.new_input()]
             shown = [*words, folder.folder / output.name]
@@ -72,12 +72,12 @@ class Mcs:
         loaded, saved = map(int, counts.groups()) if counts else (0, 0)
         if loaded != len(collection) or not saved or not output.is_file():
             raise _incomplete("-removeDup read", loaded, len(collection), done)
-        result = Collection.open(output)
+        result = CollectionFile.open(output)
         if len(result) != saved:
             raise _incomplete("-removeDup wrote", len(result), saved, done)
         return result
 
-    def describe(self, collection: Collection) -> tuple[dict[int, ContextInfo], Ending]:
+    def describe(self, collection: CollectionFile) -> tuple[dict[int, ContextInfo], Ending]:
         """The contexts that it lists before it gives up, and how it ended."""
         done = self._read("list the methods", "-dumpMap", collection)
         if done.stderr:
@@ -85,7 +85,7 @@ class Mcs:
         whole_lines = done.stdout.rpartition("\n")[0]
         return {info.number: info for info in _map_rows(whole_lines)}, done.ending
 
-    def kinds(self, collection: Collection) -> Kinds | None:
+    def kinds(self, collection: CollectionFile) -> Kinds | None:
         """How many contexts there are of each tier and traits. Old tools do not say."""
         done = self._read("read the JIT flags", "-jitflags", collection)
         if not done.ending.succeeded and "-jitflags" in done.stderr:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from spmi.engines.core_root.mcs import Mcs
 from spmi.engines.replay_types import Compilation
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError
@@ -19,7 +19,7 @@ class Names:
     """The describer of one collection."""
 
     def __init__(
-        self, collection: Collection, mcs: Mcs, replay: Callable[[Sequence[int]], None]
+        self, collection: CollectionFile, mcs: Mcs, replay: Callable[[Sequence[int]], None]
     ) -> None:
         self._collection = collection
         self._mcs = mcs

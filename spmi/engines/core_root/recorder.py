@@ -14,7 +14,7 @@ from spmi.engines.interface import Engine
 from spmi.engines.recorder import Recorder
 from spmi.engines.recording_types import Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import CollectionType
 from spmi.support.errors import InputError, UsageError
 
@@ -73,7 +73,7 @@ class CoreRootRecorder(Recorder):
         failure = f"the disk of {directory} is full" if full else None
         return Recorded(files=sorted(directory.glob("*.mc")), failure=failure)
 
-    def remove_duplicates(self, collection: Collection, folder: Path) -> Collection | None:
+    def remove_duplicates(self, collection: CollectionFile, folder: Path) -> CollectionFile | None:
         if collection.flavor.engine != self.engine.name:
             return None
         return self.mcs.remove_duplicates(collection, folder / "distinct.mch")

@@ -20,7 +20,7 @@ from spmi.engines.replay_types import Compilation, Jit, ReplaySetup, total_costs
 from spmi.engines.replayer import LocalReplayer
 from spmi.engines.request import CheckedJitRequest
 from spmi.executors.local import LocalExecutor
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.support.both import Both
 from spmi.support.errors import SpmiError, VersionError
 from spmi.support.threads import map_ahead
@@ -37,7 +37,7 @@ class CoreRootReplayer(LocalReplayer):
         """superpmi borrows nothing."""
         return ReplaySetup(jit=jit, implied=self.engine.request.implied_options)
 
-    def check(self, collection: Collection, jit: Jit) -> None:
+    def check(self, collection: CollectionFile, jit: Jit) -> None:
         if collection.flavor.engine != self.engine.name:
             raise VersionError(
                 f"{collection.path} is in the built-in engine's format, not in upstream's",
@@ -52,13 +52,17 @@ class CoreRootReplayer(LocalReplayer):
             )
 
     def replay(
-        self, collection: Collection, numbers: Sequence[int], setup: ReplaySetup
+        self, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Compilation, None, None]:
         with contextlib.closing(self._replay(collection, numbers, [setup])) as rows:
             yield from (row[0] for row in rows)
 
     def replay_pair(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> Iterator[tuple[Compilation, Compilation]]:
         launcher = self._pin() if base.meter == "pin" else ()
         with contextlib.closing(self._replay(collection, numbers, [base, diff], launcher)) as rows:
@@ -66,7 +70,7 @@ class CoreRootReplayer(LocalReplayer):
 
     def _replay(
         self,
-        collection: Collection,
+        collection: CollectionFile,
         numbers: Sequence[int],
         sides: Sequence[ReplaySetup],
         launcher: Sequence[str] = (),
@@ -98,7 +102,7 @@ class CoreRootReplayer(LocalReplayer):
 
     @contextlib.contextmanager
     def _superpmi(
-        self, collection: Collection, launcher: Sequence[str]
+        self, collection: CollectionFile, launcher: Sequence[str]
     ) -> Iterator[tuple[Superpmi, LocalExecutor]]:
         executor = LocalExecutor(1)
         with tool_folder(collection, keep=self.engine.request.skip_cleanup) as folder:
@@ -130,7 +134,11 @@ class CoreRootReplayer(LocalReplayer):
         return [meter for meter, is_available in available.items() if is_available]
 
     def cost(
-        self, collection: Collection, numbers: Sequence[int], base: ReplaySetup, diff: ReplaySetup
+        self,
+        collection: CollectionFile,
+        numbers: Sequence[int],
+        base: ReplaySetup,
+        diff: ReplaySetup,
     ) -> tuple[int, int]:
         if base.meter == "pin":
             return total_costs(self.replay_pair(collection, numbers, base, diff))

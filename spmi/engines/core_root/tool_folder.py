@@ -9,7 +9,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.index import write_index
 from spmi.support.console import log
 
@@ -20,7 +20,7 @@ class ToolFolder:
     So each run gets a link of its own to the data, and to an index that is known to fit.
     """
 
-    def __init__(self, collection: Collection, folder: Path, *, keep: bool) -> None:
+    def __init__(self, collection: CollectionFile, folder: Path, *, keep: bool) -> None:
         self.is_kept = keep
         self.source = collection.path.absolute()
         self.folder = folder
@@ -65,7 +65,7 @@ class ToolFolder:
 
 
 @contextlib.contextmanager
-def tool_folder(collection: Collection, *, keep: bool = False) -> Iterator[ToolFolder]:
+def tool_folder(collection: CollectionFile, *, keep: bool = False) -> Iterator[ToolFolder]:
     folder = Path(tempfile.mkdtemp(prefix="spmi-"))
     tools = None
     try:

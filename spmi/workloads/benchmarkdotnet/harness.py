@@ -7,7 +7,7 @@ from typing import Self
 
 import attrs
 
-from spmi.mch.collection import Collection
+from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo, Trait
 from spmi.workloads.benchmarkdotnet import names
 from spmi.workloads.payload import Payload
@@ -48,7 +48,7 @@ class Harness:
         types = _TYPES.findall(class_and_method)
         return any(not name.startswith(self.benchmark_namespaces) for name in types)
 
-    def contexts_in(self, collection: Collection, described: Iterable[ContextInfo]) -> set[int]:
+    def contexts_in(self, collection: CollectionFile, described: Iterable[ContextInfo]) -> set[int]:
         """Its own, and the framework's that were optimized for its types.
 
         It calls the framework after each iteration, often enough for that code to tier up.
