@@ -119,7 +119,7 @@ WHAT_TO_RECORD = [
 RECORDING = {
     "Servers": SERVER,
     "Benchmarks": [
-        flag("-benchmark_project FILE", "A BenchmarkDotNet project, or its .dll."),
+        flag("-benchmark_project PATH", "A BenchmarkDotNet project, its folder or its .dll."),
         flag("-performance_directory DIR", "A dotnet/performance checkout."),
         flag("-benchmark_filter GLOB...", "Only these of their benchmarks."),
     ],

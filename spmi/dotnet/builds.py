@@ -14,7 +14,7 @@ import attrs
 from spmi.dotnet import msbuild
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Sdk, version_order
-from spmi.dotnet.msbuild import Built, Description, TargetFramework
+from spmi.dotnet.msbuild import Built, TargetFramework
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.sdk_choice import SdkChoice
 from spmi.dotnet.settings import without_strays
@@ -25,6 +25,11 @@ from spmi.support.files import numbered_directory
 from spmi.support.locations import plain_folder
 
 Result = TypeVar("Result")
+_BUILT_A_COPY = (
+    "spmi built a copy of the sources, without earlier build output, .venv, and files outside the "
+    "repository that MSBuild does not list. If `dotnet build -c Release` builds the project, build "
+    "it yourself and name its assembly instead."
+)
 
 
 class ProjectCopy:
@@ -37,7 +42,9 @@ class ProjectCopy:
         self.path = path
         self.copy = sources.of(path)
         self.sources = sources
-        self.sdks = SdkChoice(finder, self.copy.parent)
+        # From inside a linked folder, `dotnet` would miss the global.json above the link.
+        self._directory = next(each for each in self.copy.parents if each == each.resolve())
+        self.sdks = SdkChoice(finder, self._directory)
         self._properties = properties
         self._built: dict[str, Built] = {}
 
@@ -45,11 +52,14 @@ class ProjectCopy:
     def frameworks(self) -> Sequence[TargetFramework]:
         """The newest first. Of one version, that for any platform comes first."""
         with self._in_the_users_terms():
-            description = self._describe(self.path)
-            self.sources.complete(description, self.sdks.first.runtime.root)
-            checkouts = self.sources.checkouts
-            if checkouts and checkouts.is_inside_the_other:  # whose build files it has inherited
-                description = self._describe(self.copy)
+            sdk = self.sdks.first
+            original = msbuild.describe(
+                sdk, self.path, self._plain_environment(sdk), self._directory
+            )
+            self.sources.complete(original, sdk.runtime.root)
+            # Only the copy shows which paths are absolute, and is free of the other side's files.
+            description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
+            self.sources.clear_outputs(description)
         return sorted(
             description.frameworks,
             key=lambda each: (version_order(each.series or "0"), not each.platform),
@@ -73,23 +83,34 @@ class ProjectCopy:
 
     def environment(self, sdk: Sdk) -> dict[str, str]:
         """For whatever builds the copy. It has no shim and no JIT settings."""
-        return self._plain_environment(sdk) | {
-            **msbuild.hooks(),
-            "SpmiCopy": msbuild.escaped(self.sources.folder),
-            "PathMap": self.sources.path_map(self.path),
+        path_map = self.sources.path_map(self.path)
+        beside = self.sources.folders_beside(self.path)
+        pairs = [f"{{root}}/{each}={each}" for each in beside if not set(",;=") & set(each)]
+        properties = {
+            "SpmiCopy": self.sources.folder,
+            "SpmiRoot": self.sources.of(self.sources.root(self.path)),
+            "PathMap": path_map,
+            "SpmiPathMap": path_map,  # tells whether the project has set its own
+            "SpmiFSharpPathMap": ",".join(["{root}=.", *pairs]),
         }
+        escaped = {name: msbuild.escaped(value) for name, value in properties.items()}
+        return self._plain_environment(sdk) | msbuild.hooks() | escaped
 
     def build(self, framework: TargetFramework, sdk: Sdk) -> Built:
         if framework.name not in self._built:
             log.info("Building %s", self.path)
             with self._in_the_users_terms():
-                built = msbuild.build(sdk, self.copy, self.environment(sdk), framework)
-            self._built[framework.name] = built
+                self._built[framework.name] = self._build(framework, sdk)
         return self._built[framework.name]
 
-    def _describe(self, file: Path) -> Description:
-        sdk = self.sdks.first
-        return msbuild.describe(sdk, file, self._plain_environment(sdk), self.copy.parent)
+    def _build(self, framework: TargetFramework, sdk: Sdk) -> Built:
+        try:
+            return msbuild.build(sdk, self.copy, self.environment(sdk), self._directory, framework)
+        except SpmiError as error:
+            if self.sources.add_node_modules():
+                return self._build(framework, sdk)
+            error.hint = _BUILT_A_COPY
+            raise
 
     def _plain_environment(self, sdk: Sdk) -> dict[str, str]:
         return {**self._properties, **sdk.runtime.environment(without_strays(os.environ)[0])}
@@ -125,7 +146,7 @@ class Builds:
         workplace: Path | None = None,
         properties: Mapping[str, str] | None = None,
     ) -> ProjectCopy:
-        path = path.parent.resolve() / path.name
+        path = _as_dotnet_sees(path, workplace or Path.cwd())
         properties = properties or {}
         key = (path, *properties.items())
         if key not in self._projects:
@@ -158,3 +179,10 @@ class Builds:
     def _parent(self) -> Path:
         """A copy must inherit no build file from the folders above it."""
         return plain_folder() if has_build_files_above(self.work_folder) else self.work_folder
+
+
+def _as_dotnet_sees(path: Path, workplace: Path) -> Path:
+    """Started in `workplace`, it follows no link below that. Build files are those above a link."""
+    if path.is_relative_to(workplace):
+        path = path.relative_to(workplace)
+    return Path(os.path.normpath(workplace.resolve() / path))

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -17,6 +18,9 @@ _TARGETS = Path(__file__).with_name("spmi.targets")
 _HOOKS = ("CustomAfterMicrosoftCommonTargets", "CustomAfterMicrosoftCommonCrossTargetingTargets")
 _PROPERTIES = "TargetPath,UsingMicrosoftNETSdkWeb,IsTestProject,IsTestingPlatformApplication"
 _PROPERTIES += ",GenerateProgramFile"
+# No property or item lists the imports, so they are read from the log.
+_LOG_IMPORTS = {"MSBUILDLOGIMPORTS": "1", "DOTNET_CLI_UI_LANGUAGE": "en"}
+_IMPORT = re.compile(r'Importing project "(.+?)" into project "')
 
 
 class TargetFramework(NamedTuple):
@@ -31,8 +35,11 @@ class Description(NamedTuple):
 
     frameworks: Sequence[TargetFramework]
     projects: Sequence[Path]
+    imports: Sequence[Path]
     inputs: Sequence[Path]
-    intermediate_folders: Sequence[Path]
+    other_files: Sequence[Path]  # None items, among which may be the output of an earlier build
+    output_folders: Sequence[Path]  # the intermediate ones too
+    other_outputs: Sequence[Path]
 
 
 class Built(NamedTuple):
@@ -56,13 +63,15 @@ def describe(
 ) -> Description:
     """This writes nothing beside the project."""
     with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
-        notes = Path(scratch, "notes")
+        notes, log = Path(scratch, "notes"), Path(scratch, "log")
         properties = {**hooks(), "SpmiNotes": escaped(notes), "Configuration": "Release"}
         # What an earlier restore left there may be stale.
         properties |= {f"ImportProjectExtension{kind}": "false" for kind in ("Props", "Targets")}
         arguments = ["msbuild", str(project), "-target:SpmiDescribe", "-noAutoResponse"]
         arguments += ["-maxCpuCount:1", *(f"-p:{name}={text}" for name, text in properties.items())]
-        _run(sdk, arguments, f"read {project.name}", environment, directory)
+        arguments.append(f'-fileLoggerParameters:LogFile="{log}";Verbosity=detailed;Encoding=UTF-8')
+        _run(sdk, arguments, f"read {project.name}", {**environment, **_LOG_IMPORTS}, directory)
+        imports = _IMPORT.findall(log.read_text(encoding="utf-8-sig"))
         lines = notes.read_text(encoding="utf-8-sig").splitlines()
     found = collections.defaultdict(list)
     for line in dict.fromkeys(lines):
@@ -71,8 +80,11 @@ def describe(
     return Description(
         frameworks=[_framework(text, found["listed"]) for text in found["framework"]],
         projects=[Path(text) for text in found["project"]],
+        imports=[Path(os.path.normpath(text)) for text in dict.fromkeys(imports)],
         inputs=[Path(text) for text in found["input"]],
-        intermediate_folders=[Path(text) for text in found["intermediate"]],
+        other_files=[Path(text) for text in found["other-file"]],
+        output_folders=[Path(text) for text in found["output-folder"]],
+        other_outputs=[Path(text) for text in found["other-output"]],
     )
 
 
@@ -83,7 +95,11 @@ def _framework(text: str, listed: Sequence[str]) -> TargetFramework:
 
 
 def build(
-    sdk: Sdk, project: Path, environment: Mapping[str, str], framework: TargetFramework
+    sdk: Sdk,
+    project: Path,
+    environment: Mapping[str, str],
+    directory: Path,
+    framework: TargetFramework,
 ) -> Built:
     """In Release."""
     arguments = ["build", str(project), "--configuration", "Release", "--disable-build-servers"]
@@ -91,7 +107,7 @@ def build(
     if framework.is_listed:
         arguments += ["--framework", framework.name, f"-p:SpmiFramework={escaped(framework.name)}"]
         arguments.append(f"-p:SpmiProject={escaped(project.name)}")
-    printed = _run(sdk, arguments, f"build {project.name}", environment, project.parent)
+    printed = _run(sdk, arguments, f"build {project.name}", environment, directory)
     properties = _properties(printed)
     assembly = Path(properties.get("TargetPath", ""))
     if not assembly.is_file():

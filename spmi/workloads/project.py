@@ -85,6 +85,7 @@ def _with_web_content(payload: Payload, project: ProjectCopy, assembly: Path) ->
         if file.suffix not in (".json", ".config") or file.name.startswith(own_files)
     ]
     listed = ((payload.directory / name).resolve() for name in payload.files)
-    needed += [project.sources.of(path) for path in listed if project.path.parent in path.parents]
+    folder = project.path.parent.resolve()
+    needed += [content / path.relative_to(folder) for path in listed if folder in path.parents]
     needed += [*content.glob(_WEB_SETTINGS), *content.glob("wwwroot")]
     return attrs.evolve(payload, env=root | dict(payload.env), built=needed)

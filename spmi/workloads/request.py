@@ -14,6 +14,7 @@ from spmi.workloads.benchmarkdotnet.project import Project
 from spmi.workloads.benchmarkdotnet.source import Benchmarks
 from spmi.workloads.named import Named, named_sources
 from spmi.workloads.pmi import Pmi
+from spmi.workloads.project import find_project
 from spmi.workloads.source import Source
 from spmi.workloads.upstream_drivers import Crossgen2, NativeAot, UpstreamPmi, find_pmi
 
@@ -83,6 +84,7 @@ class WorkloadRequest(Named):
         name, *more = self.payloads or [usual]
         if not (kind.driver or self.command or self.assemblies.given):
             if project and not (checkout or self.payloads):
+                project = find_project(project) if project.is_dir() else project
                 projects = [Project(project.absolute(), self.benchmark_filter or ["*"])]
                 return Benchmarks(name=project.stem, projects=projects)
             if checkout and name in COLLECTIONS and not (project or more):
