@@ -11,10 +11,10 @@ from typing import Self, TypeVar
 
 import attrs
 
-from spmi.dotnet import msbuild
+from spmi.dotnet import fsharp, msbuild
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.installation import Sdk, version_order
-from spmi.dotnet.msbuild import Built, TargetFramework
+from spmi.dotnet.msbuild import Built, Description, TargetFramework
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.sdk_choice import SdkChoice
 from spmi.dotnet.settings import without_strays
@@ -45,12 +45,13 @@ class ProjectCopy:
         # From inside a linked folder, `dotnet` would miss the global.json above the link.
         self._directory = next(each for each in self.copy.parents if each == each.resolve())
         self.sdks = SdkChoice(finder, self._directory)
+        self._root = sources.of(sources.root(path))
         self._properties = properties
         self._built: dict[str, Built] = {}
 
     @functools.cached_property
-    def frameworks(self) -> Sequence[TargetFramework]:
-        """The newest first. Of one version, that for any platform comes first."""
+    def _description(self) -> Description:
+        """Asking for it makes the copy ready to build."""
         with self._in_the_users_terms():
             sdk = self.sdks.first
             original = msbuild.describe(
@@ -60,8 +61,13 @@ class ProjectCopy:
             # Only the copy shows which paths are absolute, and is free of the other side's files.
             description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
             self.sources.clear_outputs(description)
+        return description
+
+    @property
+    def frameworks(self) -> Sequence[TargetFramework]:
+        """The newest first. Of one version, that for any platform comes first."""
         return sorted(
-            description.frameworks,
+            self._description.frameworks,
             key=lambda each: (version_order(each.series or "0"), not each.platform),
             reverse=True,
         )
@@ -88,7 +94,7 @@ class ProjectCopy:
         pairs = [f"{{root}}/{each}={each}" for each in beside if not set(",;=") & set(each)]
         properties = {
             "SpmiCopy": self.sources.folder,
-            "SpmiRoot": self.sources.of(self.sources.root(self.path)),
+            "SpmiRoot": self._root,
             "PathMap": path_map,
             "SpmiPathMap": path_map,  # tells whether the project has set its own
             "SpmiFSharpPathMap": ",".join(["{root}=.", *pairs]),
@@ -100,7 +106,11 @@ class ProjectCopy:
         if framework.name not in self._built:
             log.info("Building %s", self.path)
             with self._in_the_users_terms():
-                self._built[framework.name] = self._build(framework, sdk)
+                built = self._build(framework, sdk)
+            if any(project.suffix == ".fsproj" for project in self._description.projects):
+                for assembly in built.assembly.parent.glob("*.dll"):
+                    fsharp.make_paths_relative(assembly, self.sources.folder, self._root)
+            self._built[framework.name] = built
         return self._built[framework.name]
 
     def _build(self, framework: TargetFramework, sdk: Sdk) -> Built:

@@ -20,6 +20,7 @@ open System.Runtime.InteropServices
 type Caller =
     static member Path([<CallerFilePath; Optional; DefaultParameterValue("")>] path: string) = path
 let path () = Caller.Path()
+let incomplete (items: int list) = match items with [ only ] -> only
 """
 
 
@@ -124,6 +125,7 @@ def test_fsharp_source_paths_are_relative_in_any_folder(finder):
         code = build(builds.project(path)).read_bytes()
     for source in ("./F/Main.fs", "../shared/Shared.fs"):
         assert source.encode("utf-16-le") in code
+    assert "x=1".encode("utf-16-le") not in code
 
 
 @pytest.mark.usefixtures("finder")
