@@ -16,7 +16,8 @@ def make_paths_relative(assembly: Path, copy: Path, root: Path) -> None:
         if not source.endswith((".fs", ".fsx")):
             continue
         relative = Path(os.path.relpath(source, root)).as_posix()
-        literal = _literal(relative if relative.startswith("../") else f"./{relative}")
+        # Not as PathMap spells it: a replay cannot tell two literals with one text apart.
+        literal = _literal(f"./{relative}" if relative.startswith("../") else relative)
         room = end + 1 - match.start()
         if len(literal) <= room:
             with assembly.open("r+b") as file:
