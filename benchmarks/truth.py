@@ -138,7 +138,7 @@ class Trial:
     ) -> Counter[str]:
         sides = Both(self.side(collection, {}), self.side(collection, options))
         ledger = MarkLedger()
-        replayed = replayed_pairs(self.workspace.engine, Comparison("", sides), ledger)
+        replayed = replayed_pairs(self.workspace.engine.replayer, Comparison("", sides), ledger)
         pairs = {pair.context: pair for pair in ledger.decide(replayed)}
         diffs = {
             number: pair.diff.code_bytes - pair.base.code_bytes

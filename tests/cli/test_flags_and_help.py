@@ -1,9 +1,7 @@
 """Reading the command line, and the help."""
 
 import shlex
-import typing
 
-import attrs
 import click
 import pytest
 from support import spmi, spmi_json
@@ -40,25 +38,6 @@ def test_the_example_in_the_help_is_accepted(name):
     example = command.get_help(context).partition("Example:")[2].strip()
     assert example.startswith(f"spmi {name}")
     command.make_context(name, shlex.split(example.removeprefix(f"spmi {name}")))
-
-
-def field_names(types):
-    for name, kind in types.items():
-        yield name
-        if attrs.has(kind):
-            yield from field_names(
-                {f.name: f.type for f in attrs.fields(attrs.resolve_types(kind))}
-            )
-
-
-@pytest.mark.parametrize("name", ALL)
-def test_every_flag_reaches_a_field(name):
-    """A flag is bound by its name, so a misspelt one would be lost without a word."""
-    parameters = typing.get_type_hints(ALL[name].function)
-    del parameters["return"]
-    used_by_every_command = {param.name for param in ALL[name].sections["Every command"]}
-    used = {*field_names(parameters), *used_by_every_command, "summary_as_json"}
-    assert {param.name for param in ALL[name].params} <= used
 
 
 def test_both_spellings(small):

@@ -93,6 +93,7 @@ def filling_flags(holder, flags, prefix=""):
 
 
 def test_a_flag_fills_one_field():
+    """It is bound by its name, so a misspelt one would be lost without a word."""
     for command in commands(spmi):
         flags = {param.name for param in command.params}
         # upstream's -summary_as_json asks for what is always written
