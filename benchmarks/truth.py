@@ -141,7 +141,7 @@ class Trial:
         replayed = replayed_pairs(self.workspace.engine.replayer, Comparison("", sides), ledger)
         pairs = {pair.context: pair for pair in ledger.decide(replayed)}
         diffs = {
-            number: pair.diff.code_bytes - pair.base.code_bytes
+            number: pair.sides[1].code_bytes - pair.sides[0].code_bytes
             for number, pair in pairs.items()
             if pair.kind == "changed"
         }
