@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from spmi.support.both import Both
@@ -38,6 +38,22 @@ def align(listings: Both[str]) -> list[Stretch]:
         before = lines.base[first.src_start : last.src_end]
         runs.append(Stretch(is_changed, before, lines.diff[first.dest_start : last.dest_end]))
     return runs
+
+
+def in_one_numbering(listings: Both[str]) -> Callable[[str], str]:
+    """Renames the labels in a line of the base, for showing it among lines of the diff."""
+    names = {}
+    for run in align(listings):
+        if not run.is_changed:
+            for before, after in zip(run.base, run.diff, strict=True):
+                if (old := _LABEL.match(before)) and (new := _LABEL.match(after)):
+                    names[old[0]] = new[0]
+    taken = set(_LABEL.findall(listings.diff))
+
+    def renamed(label: re.Match[str]) -> str:
+        return names.get(label[0]) or (f"{label[0]}_base" if label[0] in taken else label[0])
+
+    return lambda line: _LABEL.sub(renamed, line)
 
 
 def hunks(listings: Both[str]) -> Iterator[list[Stretch]]:

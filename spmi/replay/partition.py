@@ -89,6 +89,6 @@ def in_order(shares: Sequence[tuple[Share, Path]]) -> list[Path]:
     if missing := list(itertools.islice(absent, _MISSING_SHOWN)):
         raise SpmiError(
             f"of the {total:,} partitions, the report of {some(missing)} is missing",
-            f"Run it with -partition_index {missing[0]}, and name its report too.",
+            f"Run each, as with -partition_index {missing[0]}, and name its report too.",
         )
     return [by_index[index] for index in range(total)]

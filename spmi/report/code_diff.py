@@ -4,15 +4,16 @@ import itertools
 from collections.abc import Iterator
 
 from spmi.compare.model import Change
-from spmi.listing.align import hunks
+from spmi.listing.align import hunks, in_one_numbering
 
 
 def unified(change: Change) -> Iterator[str]:
+    renamed = in_one_numbering(change.listings)
     for hunk in hunks(change.listings):
         yield "@@"
         for run in hunk:
             if run.is_changed:
-                yield from (f"-{line}" for line in run.base)
+                yield from (f"-{renamed(line)}" for line in run.base)
                 yield from (f"+{line}" for line in run.diff)
             else:
                 yield from (f" {line}" for line in run.diff)

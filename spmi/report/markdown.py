@@ -8,6 +8,7 @@ from spmi.compare.throughput import throughput
 from spmi.report import text
 from spmi.report.code_diff import unified
 from spmi.support import markup
+from spmi.support.console import count
 from spmi.support.markup import code, details, escape, fenced, table
 
 _SECTIONS = ("Overall", *GROUPS)
@@ -130,7 +131,7 @@ def _choose_examples(report: Report, collection: CollectionReport) -> list[Chang
 def _example(collection: CollectionReport, method: Change) -> str:
     lines = list(unified(method))
     if len(lines) > _EXAMPLE_LINES:
-        lines[_EXAMPLE_LINES:] = ["..."]
+        lines[_EXAMPLE_LINES:] = [f"... and {count(len(lines) - _EXAMPLE_LINES, 'more line')}"]
     facts = [collection.name, f"context {method.context}", method.tier]
     if method.approximate:
         facts.append("approximate")

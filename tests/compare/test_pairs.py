@@ -184,6 +184,26 @@ def test_every_form_shows_one_inserted_block_as_the_same_lines():
     assert [run[1:] for run in runs if run[0]] == [[[], added]]
 
 
+def test_removed_lines_name_the_labels_that_are_shown():
+    base = [
+        "cmp",
+        "jae G_M1_IG03",
+        "js G_M1_IG02",
+        "load",
+        "G_M1_IG02:",
+        "ret",
+        "G_M1_IG03:",
+        "int3",
+    ]
+    diff = ["G_M1_IG02:", "cmp", "load", "G_M1_IG03:", "ret"]
+    change = counted([sized(1, 10, 11)]).methods[0]
+    change = attrs.evolve(change, base_listing="\n".join(base), diff_listing="\n".join(diff))
+    lines = list(code_diff.unified(change))
+    assert lines[lines.index(" ret") - 1] == " G_M1_IG03:"
+    removed = [line[1:] for line in lines if line.startswith("-")]
+    assert removed == ["jae G_M1_IG03_base", "js G_M1_IG03", "G_M1_IG03_base:", "int3"]
+
+
 @given(st.lists(st.sampled_from("abc"), max_size=30), st.lists(st.sampled_from("abc"), max_size=30))
 def test_hunks_have_every_changed_line_and_runs_every_line(base, diff):
     listings = Both(base, diff).map("\n".join)
