@@ -164,6 +164,9 @@ def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
     """Stubs share a name, and so do overloads that differ only in what a name leaves out."""
     if all(context.details is not None for context in contexts):
         contexts = [context.with_details() for context in contexts]
+    if [context.is_base for context in contexts] == [True, False]:  # as nearly all are
+        yield Partners(*contexts)
+        return
     rest = []
     for alike in _by(contexts, lambda context: context.compilation.code_digest).values():
         base, diff = _sides(alike)

@@ -21,10 +21,11 @@ def render(report: Report) -> str:
     environment = jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    # A change is aligned when its turn comes, as the lines of all would take 100 MB.
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": _runs}
     ranks = {id(method): rank for rank, method in enumerate(report.changes)}
     methods = [
-        [order, ranks[id(method)], text.causes(method), _runs(method), *_METHOD_FIELDS(method)]
+        [order, ranks[id(method)], text.causes(method), method, *_METHOD_FIELDS(method)]
         for order, collection in enumerate(report.collections)
         for method in collection.methods
     ]
