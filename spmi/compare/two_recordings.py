@@ -133,7 +133,7 @@ def _replay(
     ):
         for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
             _check_the_jit(side, info, compilation)
-            yield _candidate(side is comparison.sides.base, info, compilation)
+            yield _unmatched(side is comparison.sides.base, info, compilation)
             advance(1)
 
 
@@ -147,7 +147,7 @@ def _check_the_jit(side: Side, info: ContextInfo, compilation: Compilation) -> N
         )
 
 
-def _candidate(is_base: bool, info: ContextInfo, compilation: Compilation) -> Unmatched:
+def _unmatched(is_base: bool, info: ContextInfo, compilation: Compilation) -> Unmatched:
     meaning, marks = compilation.meaning or _NO_MEANING, compilation.marks
     names = tuple(map(unnumbered, meaning.address_names))
     if compilation.listing:  # only that has the helpers' names

@@ -40,15 +40,15 @@ def align(listings: Both[str]) -> list[Stretch]:
     return runs
 
 
-def in_one_numbering(listings: Both[str]) -> Callable[[str], str]:
+def in_one_numbering(runs: Sequence[Stretch]) -> Callable[[str], str]:
     """Renames the labels in a line of the base, for showing it among lines of the diff."""
     names = {}
-    for run in align(listings):
+    for run in runs:
         if not run.is_changed:
             for before, after in zip(run.base, run.diff, strict=True):
                 if (old := _LABEL.match(before)) and (new := _LABEL.match(after)):
                     names[old[0]] = new[0]
-    taken = set(_LABEL.findall(listings.diff))
+    taken = {label for run in runs for line in run.diff for label in _LABEL.findall(line)}
 
     def renamed(label: re.Match[str]) -> str:
         return names.get(label[0]) or (f"{label[0]}_base" if label[0] in taken else label[0])
@@ -56,9 +56,8 @@ def in_one_numbering(listings: Both[str]) -> Callable[[str], str]:
     return lambda line: _LABEL.sub(renamed, line)
 
 
-def hunks(listings: Both[str]) -> Iterator[list[Stretch]]:
+def hunks(runs: Sequence[Stretch]) -> Iterator[list[Stretch]]:
     """The changed lines, with a few others around them."""
-    runs = align(listings)
     hunk: list[Stretch] = []
     for index, run in enumerate(runs):
         is_last = index == len(runs) - 1

@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from spmi.compare.model import Change
-from spmi.listing.align import hunks, in_one_numbering
+from spmi.listing.align import align, hunks, in_one_numbering
 
 
 def unified(change: Change) -> Iterator[str]:
-    renamed = in_one_numbering(change.listings)
-    for hunk in hunks(change.listings):
+    runs = align(change.listings)
+    renamed = in_one_numbering(runs)
+    for hunk in hunks(runs):
         yield "@@"
         for run in hunk:
             if run.is_changed:
@@ -22,7 +23,7 @@ def unified(change: Change) -> Iterator[str]:
 def side_by_side(change: Change, width: int) -> Iterator[str]:
     """A line that is too long for its half goes on in the next."""
     half = max(20, (width - 3) // 2)
-    for hunk in hunks(change.listings):
+    for hunk in hunks(align(change.listings)):
         yield "@@"
         for run in hunk:
             for left, right in itertools.zip_longest(run.base, run.diff):

@@ -211,7 +211,7 @@ def test_hunks_have_every_changed_line_and_runs_every_line(base, diff):
     assert [line for run in runs for line in run.base] == base
     assert [line for run in runs for line in run.diff] == diff
     assert all(run.is_changed == (run.base != run.diff) for run in runs)
-    shown = [run for hunk in hunks(listings) for run in hunk if run.is_changed]
+    shown = [run for hunk in hunks(runs) for run in hunk if run.is_changed]
     assert shown == [run for run in runs if run.is_changed]
 
 
