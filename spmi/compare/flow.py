@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import attrs
 
 from spmi.compare import rank
-from spmi.compare.causes import explained
+from spmi.compare.explanation import explained
 from spmi.compare.heat import Heat
 from spmi.compare.marks import MarkLedger
 from spmi.compare.model import Change, CollectionReport, ComparedRecording, Miss, Ranking, Unsure

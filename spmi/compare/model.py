@@ -182,7 +182,7 @@ class ComparedRecording:
 
 
 @attrs.frozen(kw_only=True)
-class Inlined:
+class Callees:
     added: Sequence[str]
     removed: Sequence[str]
 
@@ -203,7 +203,8 @@ class Change:
     il_changed: bool | None = None
     samples: int | None = None
     namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
-    inlined: Inlined | None = None
+    inlined: Callees | None = None
+    called: Callees | None = None  # helpers too
     counts: Mapping[str, Sequence[int]] | None = None  # the base's and the diff's
     why: Sequence[str] = ()
     base_listing: str | None = None

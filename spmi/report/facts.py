@@ -11,7 +11,7 @@ from spmi.report import text
 
 _OF_A_CHANGE = (
     "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
-    "inlined", "counts", "why",
+    "inlined", "called", "counts", "why",
 )  # fmt: skip
 
 

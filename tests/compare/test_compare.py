@@ -10,7 +10,7 @@ import pytest
 from support import follow, payload_file, spmi, spmi_json
 
 import spmi as api
-from spmi.compare.causes import explained
+from spmi.compare.explanation import explained
 from spmi.compare.heat import Heat, method_key
 from spmi.compare.model import Change
 from spmi.compare.pairs import Pair

@@ -1,4 +1,4 @@
-"""Why a method's code changed, from the JIT's own decisions and from its two listings."""
+"""What happened to a method's code, from the JIT's own decisions and from its two listings."""
 
 import re
 from collections import Counter, defaultdict
@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.compare.model import Change, Inlined
+from spmi.compare.model import Callees, Change
 from spmi.engines.replay_types import Compilation, Meaning
 from spmi.listing import x64
 from spmi.mch.names import unnumbered, without_parameters
@@ -32,7 +32,7 @@ def explained(change: Change, base: Compilation, diff: Compilation) -> Change:
     # A listing that was not made diffable can have them in front of each instruction.
     base_listing = x64.without_code_bytes(base.listing)
     diff_listing = x64.without_code_bytes(diff.listing)
-    inlined = Inlined(
+    inlined = Callees(
         added=_beyond(diff.meaning.inlined, base.meaning.inlined),
         removed=_beyond(base.meaning.inlined, diff.meaning.inlined),
     )
