@@ -90,6 +90,11 @@ class Diffs:
     unsure: int | None
     advice: list[str]
     changes: list[dict[str, Any]] = attrs.field(repr=False)
+    causes: list[dict[str, Any]] = attrs.field(repr=False)
+    noise: int | None
+    noise_methods: list[dict[str, Any]] = attrs.field(repr=False)
+    renamed: list[str]
+    edited_not_run: list[str]
 
 
 def record(

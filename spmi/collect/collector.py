@@ -21,6 +21,7 @@ from spmi.collect.types import find_type
 from spmi.dotnet.builds import Builds
 from spmi.engines.interface import Engine, Installation
 from spmi.engines.replay_types import Jit
+from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import CollectionPart, CollectionType, Provenance, RecordingJit, Rerun
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError
@@ -166,6 +167,10 @@ class Collector:
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
         conditions = resume.digest(resume.stable(environment), self.settings, installation, shadows)
         setup = jits.install(stage.folder)
+        if self.request.steady_with:
+            earlier = CollectionFile.open(self.request.steady_with)
+            profiles = self.engine.recorder.save_profiles(earlier, stage.folder / "profiles")
+            setup = attrs.evolve(setup, profiles=profiles)
         return PayloadRecorder(
             self.engine, launcher, journal, conditions, jits, setup, self.is_strict
         )

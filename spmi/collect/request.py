@@ -32,6 +32,7 @@ class Recording:
     shadow_jit_path: Path | None = None
     shadow_jit_options: Mapping[str, str] = attrs.Factory(dict)
     wide: bool = False
+    steady_with: Path | None = None  # a collection whose profiles hold, unless they have shifted
     max_failed_percent: float | None = None
     max_dropped_percent: float = DEFAULT_MAX_DROPPED_PERCENT
     allow_partial: bool = False

@@ -9,7 +9,7 @@ import attrs
 
 from spmi.compare.model import Report
 from spmi.compare.sides import Comparison, Side, SideSpec, add_sides
-from spmi.compare.strategy import SHADOWED, Run, recorded_sides, runs_for
+from spmi.compare.strategy import NO_PRECOMPILED_CODE, SHADOWED, Run, recorded_sides, runs_for
 from spmi.compare.verdict import curable_doubts, doubts
 from spmi.mch.manifest import CollectionType
 from spmi.support.commands import SpmiCommand
@@ -77,6 +77,10 @@ class Adviser:
             return self._for_options()
         if first.is_one_recording:
             return self._record(_SETTLES, may_shadow=True)
+        if "precompiled" in kinds:
+            return self._record(
+                "This compiles the precompiled code too:", added=NO_PRECOMPILED_CODE
+            )
         if "names" in kinds:
             return self._record(_SETTLES)
         return self._for_noise(is_tiered="tiering" in kinds)
@@ -100,14 +104,21 @@ class Adviser:
             SHADOWED in _runs(each, may_shadow=True) for each in self.comparisons
         ):
             return self._record(_SETTLES, may_shadow=True)
-        is_explained = self.report.noise is not None or (has_two_builds and not is_tiered)
-        return Remedy() if is_explained else self._with_a_control()
+        has_control = all(pairing.has_control for pairing in self.report.pairings)
+        return Remedy() if has_control else self._with_a_control()
 
-    def _record(self, sentence: str, *, may_shadow: bool = False, untiered: bool = False) -> Remedy:
+    def _record(
+        self,
+        sentence: str,
+        *,
+        may_shadow: bool = False,
+        untiered: bool = False,
+        added: Mapping[str, str] = {},
+    ) -> Remedy:
         recordings, shadowed = [], []
         compare = SpmiCommand("asmdiffs")
         for comparison, collection in zip(self.comparisons, self.report.collections, strict=True):
-            runs = _runs(comparison, may_shadow=may_shadow, untiered=untiered)
+            runs = _runs(comparison, may_shadow=may_shadow, added=added)
             files = {name: self._unused(f"{comparison.name}.{name}") for name in runs}
             sides = recorded_sides(runs, files)
             is_open = doubts(attrs.evolve(self.report, collections=[collection], part=None))
@@ -161,8 +172,12 @@ class Adviser:
         )
 
 
-def _runs(comparison: Comparison, *, may_shadow: bool, untiered: bool = False) -> dict[str, Run]:
+def _runs(
+    comparison: Comparison, *, may_shadow: bool, added: Mapping[str, str] = {}
+) -> dict[str, Run]:
+    """`added` are options for both sides."""
     sides = comparison.sides.map(_as_recorded)
+    sides = sides.map(lambda side: attrs.evolve(side, jit_options={**side.jit_options, **added}))
     manifests = (side.collection.manifest for side in comparison.sides)
     base, diff = (each and (each.collection_type, each.runtime) for each in manifests)
     is_one_program = comparison.is_one_recording or (base is not None and base == diff)
@@ -172,7 +187,6 @@ def _runs(comparison: Comparison, *, may_shadow: bool, untiered: bool = False) -
         comparison.setups.map(lambda setup: setup.jit),
         kind.settings if kind else next(collection.describe([1])).options or {},
         is_one_program=may_shadow and is_one_program,
-        with_control=bool(kind and kind.expect.tiering and not untiered),
     )
 
 

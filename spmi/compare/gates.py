@@ -31,7 +31,8 @@ def failure(report: Report) -> SpmiError | None:
 def unless_same(report: Report) -> SpmiError | None:
     outcome = verdict.outcome(report)
     if outcome == "different":
-        problem = f"the code differs in {count(report.totals().diffs, 'context')}"
+        totals = report.totals()
+        problem = f"the code differs in {count(totals.diffs or totals.unpaired, 'context')}"
         return SpmiError(problem, "See the reports.")
     if outcome == "inconclusive":
         reasons = " ".join(doubt.reason for doubt in verdict.doubts(report))

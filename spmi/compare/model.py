@@ -12,7 +12,7 @@ import attrs
 
 from spmi import __version__
 from spmi.compare.heat import SampleShare, method_key
-from spmi.compare.pairs import Identity, Pair
+from spmi.compare.pairs import BY_THE_CHANGE, CauseKind, Identity, Pair
 from spmi.listing.x64 import COUNTS
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.replay.failures import Failure, commonest_first
@@ -20,8 +20,8 @@ from spmi.replay.partition import Share
 from spmi.support.both import Both
 from spmi.support.console import percent
 
-FORMAT_VERSION = 2
-PART_FORMAT_VERSION = 4  # a release that knows no partitions would take one for the whole
+FORMAT_VERSION = 5
+PART_FORMAT_VERSION = 6  # a release that knows no partitions would take one for the whole
 _STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 ReportKind = Literal["asmdiffs", "tpdiff", "metricdiff"]
 GROUPS = ("MinOpts", "FullOpts")
@@ -62,8 +62,8 @@ class Totals:
     unsure: int = 0
     only_in_base: int = 0
     only_in_diff: int = 0
-    ambiguous: int = 0
-    noisy: int = 0  # set aside, as they differ between the base and its control too
+    ambiguous: int = 0  # variants with no like on the other side
+    noisy: int = 0  # set aside, as they differ through the run alone
     diffs: int = 0
     improvements: int = 0
     regressions: int = 0
@@ -75,7 +75,7 @@ class Totals:
     def add(self, pair: Pair) -> None:
         base, diff = pair.sides
         self.contexts += 1
-        if pair.kind in ("same", "changed"):
+        if pair.kind in ("same", "renamed", "changed"):
             delta = diff.code_bytes - base.code_bytes if pair.kind == "changed" else 0
             self.compared += 1
             self.approximate += base.approximate or diff.approximate
@@ -91,10 +91,10 @@ class Totals:
             self.missed += 1
             self.missed_by_base += base.status == "missed"
             self.missed_by_diff += diff.status == "missed"
-        elif pair.kind == "unpaired" and pair.lacks != "certainty":
+        elif pair.kind == "unpaired" and pair.lacks != "variant":
             self.only_in_base += pair.diff is None
             self.only_in_diff += pair.base is None
-        elif pair.kind != "same":
+        elif pair.kind not in ("same", "renamed"):
             self.failed += pair.kind == "failed"
             self.unsure += pair.kind == "unsure"
             self.noisy += pair.kind == "noise"
@@ -179,6 +179,42 @@ class ComparedRecording:
     may_have_profiles: bool = True
     replayed_by: str | None = None  # for one of two recordings: the SHA-256 of its JIT
     overridden: Sequence[str] = ()  # a sentence for each setting of the program that did not hold
+    unrecorded: Sequence[str] = ()  # and one for each process that ran without the shim
+
+
+@attrs.frozen
+class ListedCause:
+    kind: CauseKind
+    subject: str
+
+
+@attrs.frozen(kw_only=True)
+class CauseTotal:
+    """A change with several causes counts for each."""
+
+    kind: CauseKind
+    subject: str
+    changes: int
+    bytes: int
+    samples: int | None = None
+
+    @property
+    def rank(self) -> tuple[object, ...]:
+        """The lowest is the weightiest."""
+        weight = (-(self.samples or 0), -self.changes, -abs(self.bytes))
+        return self.kind not in BY_THE_CHANGE, *weight, self.kind, self.subject
+
+
+def summed_causes(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
+    """Each cause once, the weightiest first."""
+    sums: dict[tuple[str, str], CauseTotal] = {}
+    for total in totals:
+        if known := sums.get((total.kind, total.subject)):
+            samples = None if total.samples is None else total.samples + (known.samples or 0)
+            changes, size = known.changes + total.changes, known.bytes + total.bytes
+            total = attrs.evolve(total, changes=changes, bytes=size, samples=samples)
+        sums[total.kind, total.subject] = total
+    return sorted(sums.values(), key=lambda total: total.rank)
 
 
 @attrs.frozen(kw_only=True)
@@ -201,6 +237,7 @@ class Change:
     score: int = 0  # the change in the metric that ranks, in millionths
     assembly: str | None = None
     il_changed: bool | None = None
+    causes: Sequence[ListedCause] = ()  # empty only in a report of format 4 or earlier
     samples: int | None = None
     namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
     inlined: Callees | None = None
@@ -225,6 +262,7 @@ class Change:
             approximate=base.approximate or diff.approximate,
             score=round(1e6 * moved),
             il_changed=pair.il_changed,
+            causes=[ListedCause(*cause) for cause in pair.causes],
             samples=share.samples if share else None,
             namesakes=share.namesakes if share else 0,
         )
@@ -270,17 +308,27 @@ class Unsure:
 
 
 @attrs.frozen(kw_only=True)
+class NoisyMethod:
+    name: str
+    tier: str | None
+    causes: Sequence[ListedCause]
+
+
+@attrs.frozen(kw_only=True)
 class Pairing:
     """What only a comparison of two recordings has."""
 
-    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next
+    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next three
     removed: Sequence[str] = ()
-    edits: int = 0  # diffs in which the method's own IL changed for certain
+    renamed: Sequence[str] = ()
+    noise_methods: Sequence[NoisyMethod] = ()
+    edited_not_run: Sequence[str] = ()
+    precompiled: Sequence[str] = ()  # assemblies that differ, and whose code was not compared
+    proven: int  # the diffs, and the added and removed methods, that are the change's doing
     is_tiered: bool
     has_two_jits: bool  # or one JIT under two sets of settings
     has_two_builds: bool
-    noise: int | None  # methods that differ between the base and its control, if there is one
-    only_in_control: int  # those of them that do not differ in the diff
+    has_control: bool
 
 
 @attrs.frozen(kw_only=True)
@@ -314,6 +362,7 @@ class CollectionReport:
     failures: Sequence[Failure] = ()
     histogram: Sequence[int] = ()
     methods: Sequence[Change] = ()  # the hottest and then the largest first; a cap applies
+    causes: Sequence[CauseTotal] = ()  # likewise
     costs: Mapping[str, Cost] = attrs.Factory(dict)  # by group
     metrics: Mapping[str, Metric] = attrs.Factory(dict)
     listing_commands: Sequence[str] = ()  # the base's and the diff's, which lack only a context
@@ -395,9 +444,26 @@ class Report:
         return [name for pairing in self.pairings for name in pairing.removed]
 
     @property
+    def renamed(self) -> list[str]:
+        return [name for pairing in self.pairings for name in pairing.renamed]
+
+    @property
+    def edited_not_run(self) -> list[str]:
+        """In any of the collections."""
+        lists = [pairing.edited_not_run for pairing in self.pairings]
+        return sorted(set.intersection(*map(set, lists))) if lists else []
+
+    @property
+    def noise_methods(self) -> list[NoisyMethod]:
+        return [method for pairing in self.pairings for method in pairing.noise_methods]
+
+    @property
     def noise(self) -> int | None:
-        known = [pairing.noise for pairing in self.pairings if pairing.noise is not None]
-        return sum(known) if known else None
+        return self.totals().noisy if self.pairings else None
+
+    @property
+    def causes(self) -> list[CauseTotal]:
+        return summed_causes(each for collection in self.collections for each in collection.causes)
 
     @property
     def changes(self) -> list[Change]:

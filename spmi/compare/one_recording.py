@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import attrs
 
+from spmi.compare.causes import jit_cause
 from spmi.compare.marks import MarkLedger, depends_on_marks, may_set_marks
 from spmi.compare.pairs import Pair
 from spmi.compare.sides import Comparison, Side
@@ -18,9 +19,12 @@ def replayed_pairs(
     """A `ledger` learns of all marks that bear on them. Without one, they have no marks."""
     side, partition = comparison.sides.base, comparison.partition
     numbers = partition.run_of(side.collection, side.numbers) if partition else side.numbers
+    causes = [jit_cause(comparison)]
     needs_all_marks = partition is not None  # another may have the context that depends on them
     for base, diff in _replay(replayer, comparison, numbers, marks=ledger is not None):
         pair = Pair.of(base, diff)
+        if pair.kind == "changed":
+            pair = pair._replace(is_proven=True, causes=causes)
         if ledger:
             ledger.note(base.marks, diff.marks)
             needs_all_marks = needs_all_marks or depends_on_marks(pair)

@@ -4,12 +4,13 @@ import collections
 import contextlib
 import difflib
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+from spmi.compare.likeness import most_alike
 from spmi.compare.pairs import Lack
 from spmi.engines.replay_types import Compilation
-from spmi.mch.header import ContextInfo, Trait
+from spmi.mch.header import TIERS, UNOPTIMIZED_TIERS, ContextInfo, Trait
 from spmi.mch.names import ordinals, unnumbered, without_parameters
 from spmi.support.spool import Spool, grouped
 
@@ -21,12 +22,16 @@ class Unmatched(NamedTuple):
 
     is_base: bool
     info: ContextInfo
+    name: str  # as the diff spells it. What is made at run time has no number, as races give those.
     compilation: Compilation  # its digest covers the names of all that the code refers to
-    is_certain: bool  # an equal digest then means equal code
-    details: int | None  # a hash of what those names leave out. Format 1 has none.
-    il_shape: int
-    il_tokens: Sequence[int]  # hashes of their names, or 0
-    decisions: int = 0  # a hash of what it inlined, and of the classes that it resolved calls for
+    is_certain: bool = True  # an equal digest then means equal code
+    details: int | None = None  # a hash of what those names leave out. Format 1 has none.
+    il_shape: int = 0
+    il_tokens: Sequence[int] = ()  # hashes of their names, or 0
+    il: bytes = b""  # with no tokens, and only if the compiler has numbered the method
+    bodies: Container[int] = ()  # hashes of the names of the method and of all that it inlined
+    has_old_names: bool = False  # it or something in its code was renamed
+    is_rebuilt: bool | None = None  # whether its assembly differs between the sides
 
     def with_details(self) -> "Unmatched":
         digest = hash((self.compilation.code_digest, self.details))
@@ -37,10 +42,10 @@ class Unmatched(NamedTuple):
         return bool((self.info.traits or 0) & Trait.GENERATED)
 
     @property
-    def name(self) -> str:
-        """Methods that are made at run time are numbered in the order of a race."""
-        name = self.info.name or ""
-        return unnumbered(name) if self.is_generated else name
+    def skips_tiering(self) -> bool:
+        """In a process that has tiering."""
+        has_tiering = not (self.info.traits or 0) & Trait.TIERING_OFF
+        return has_tiering and self.info.tier in ("FullOpts", "MinOpts")
 
 
 class Partners(NamedTuple):
@@ -50,10 +55,17 @@ class Partners(NamedTuple):
 
 class Single(NamedTuple):
     context: Unmatched
-    lacking: Lack  # of a partner in the other recording
+    lacking: Lack | None  # None if its code is that of a context which has another partner
 
 
-Match = Partners | Single
+class Rivals(NamedTuple):
+    """Variants of one method, none with equal code. Their answers must tell which go together."""
+
+    base: Sequence[Unmatched]
+    diff: Sequence[Unmatched]
+
+
+Match = Partners | Single | Rivals
 Variants = list[Unmatched]  # the contexts of one side that have one name
 Key = Callable[[Item], Hashable]
 
@@ -81,8 +93,11 @@ def match(contexts: Iterable[Unmatched]) -> Iterator[Match]:
                 may_pair = key is not _name_with_any_parameters or len(base) == len(diff) == 1
                 if base and diff and may_pair:
                     yield from _match_family(base, diff)
-                else:
-                    for context in group:
+                    continue
+                for context in group:
+                    if context.is_rebuilt is False:  # so it has not moved, nor its parameters
+                        yield Single(context, "method")
+                    else:
                         waiting.add(context)
             contexts = waiting
         yield from (Single(context, "method") for context in contexts)
@@ -101,6 +116,8 @@ def _match_family(base: Sequence[Variants], diff: Sequence[Variants]) -> Iterato
     names = [[method[0].name for method in side] for side in (base, diff)]
     if names[0] == names[1]:
         return _match_in_order(base, diff, [])
+    if base[0][0].is_rebuilt is False:
+        return _match_unedited(base, diff)
     return _match_in_order(base, diff, [_whole_il, _il_shape])
 
 
@@ -110,6 +127,21 @@ def _whole_il(method: Variants) -> Hashable:
 
 def _il_shape(method: Variants) -> Hashable:
     return method[0].il_shape
+
+
+def _match_unedited(base: Sequence[Variants], diff: Sequence[Variants]) -> Iterator[Match]:
+    """Each run may reach other members. Only the numbers of their type arguments can have moved."""
+    rest = [*base, *diff]
+    keys: list[Key[Variants]] = [lambda method: method[0].name, _whole_il]
+    for key in keys:
+        groups, rest = _by(rest, key).values(), []
+        for group in groups:
+            before = [method for method in group if method[0].is_base]
+            after = [method for method in group if not method[0].is_base]
+            for pair in zip(before, after, strict=False):
+                yield from _match_tiers(*pair)
+            rest += [*before[len(after) :], *after[len(before) :]]
+    yield from (Single(context, "method") for context in itertools.chain(*rest))
 
 
 def _match_in_order(
@@ -126,64 +158,80 @@ def _match_in_order(
         for before, after in zip(base, diff, strict=True):
             yield from _match_tiers(before, after)
     else:
-        yield from _match_by_number(base, diff)
+        yield from _match_by_likeness(base, diff)
 
 
-def _match_by_number(base: Sequence[Variants], diff: Sequence[Variants]) -> Iterator[Match]:
-    """Some were edited while others came or went, as when a lambda gains one inside it."""
-    namesakes = {method[0].name: method for method in diff}
-    paired = set()
-    for before in base:
-        after = namesakes.get(before[0].name)
-        if after and _has_no_closer(before, after, diff) and _has_no_closer(after, before, base):
-            paired.add(before[0].name)
-            yield from _match_tiers(before, after)
-    rest = [context for context in itertools.chain(*base, *diff) if context.name not in paired]
-    has_both_sides = all(_sides(rest))
-    for context in rest:
-        yield Single(context, "certainty" if has_both_sides else "method")
-
-
-def _has_no_closer(method: Variants, partner: Variants, rivals: Sequence[Variants]) -> bool:
-    """By how many of the same things their IL names. A new lambda can take an old one's number."""
-    named = set(method[0].il_tokens) - {0}
-
-    def shared(other: Variants) -> int:
-        return len(named.intersection(other[0].il_tokens))
-
-    return shared(partner) == max(map(shared, rivals))
+def _match_by_likeness(base: Sequence[Variants], diff: Sequence[Variants]) -> Iterator[Match]:
+    """Some were edited while others came or went. A new lambda can take an old one's number."""
+    bodies = [[(*method[0].il, *method[0].il_tokens) for method in side] for side in (base, diff)]
+    partners = dict(most_alike(*bodies))
+    for before, after in partners.items():
+        yield from _match_tiers(base[before], diff[after])
+    rest = [method for place, method in enumerate(base) if place not in partners]
+    rest += [method for place, method in enumerate(diff) if place not in partners.values()]
+    yield from (Single(context, "method") for context in itertools.chain(*rest))
 
 
 def _match_tiers(base: Variants, diff: Variants) -> Iterator[Match]:
     tiers = _by([*base, *diff], lambda context: (context.info.tier, context.info.osr_offset))
+    alone = []
     for contexts in tiers.values():
-        yield from _match_namesakes(contexts)
+        if all(_sides(contexts)):
+            yield from _match_namesakes(contexts)
+        else:
+            alone += contexts
+    if alone:
+        yield from _match_across_tiers(alone, base[0].il_shape != diff[0].il_shape)
+
+
+def _match_across_tiers(contexts: list[Unmatched], is_edited: bool) -> Iterator[Match]:
+    """A new loop or an attribute can give a method other tiers. Timing only takes some away."""
+    contexts.sort(key=lambda context: (_optimization(context), context.info.osr_offset))
+    base, diff = _sides(contexts)
+    has_one_process_kind = len({(c.info.traits or 0) & Trait.TIERING_OFF for c in contexts}) == 1
+    is_debuggable = {context.info.tier for context in contexts} == {"FullOpts", "MinOpts"}
+    has_a_reason = is_edited or is_debuggable or any(each.skips_tiering for each in contexts)
+    while base and diff and has_a_reason and has_one_process_kind:
+        yield Partners(base.pop(), diff.pop())
+    yield from (Single(context, "tier") for context in (*base, *diff))
+
+
+def _optimization(context: Unmatched) -> tuple[bool, bool, int]:
+    tier = context.info.tier
+    is_final = tier in ("Tier1", "FullOpts")
+    return tier not in UNOPTIMIZED_TIERS, is_final, TIERS.index(tier) if tier else 0
 
 
 def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
-    """Stubs share a name, and so do overloads that differ only in what a name leaves out."""
+    """A method can have variants. Stubs share a name, and so do some overloads."""
     if all(context.details is not None for context in contexts):
         contexts = [context.with_details() for context in contexts]
     if [context.is_base for context in contexts] == [True, False]:  # as nearly all are
         yield Partners(*contexts)
         return
-    rest = []
+    rest: list[Unmatched] = []
+    spare: list[Unmatched] = []
     for alike in _by(contexts, lambda context: context.compilation.code_digest).values():
         base, diff = _sides(alike)
-        pairs = [Partners(*pair) for pair in zip(base, diff, strict=False)]
-        yield from pairs
-        rest += [*base[len(pairs) :], *diff[len(pairs) :]]
-    keys: list[Key[Unmatched]] = [lambda c: c.info.method, lambda c: c.il_shape, lambda _: None]
-    for key in keys:
-        groups, rest = _by(rest, key).values(), []
-        for group in groups:
-            base, diff = _sides(group)
-            if len(base) == len(diff) == 1:
-                yield Partners(base[0], diff[0])
-            else:
-                rest += group
-    has_both_sides = all(_sides(rest))
-    yield from (Single(context, "certainty" if has_both_sides else "tier") for context in rest)
+        yield from map(Partners, base, diff)
+        (spare if base and diff else rest).extend([*base[len(diff) :], *diff[len(base) :]])
+    # Two variants with equal code may have come apart on the other side.
+    base, diff = _sides(rest)
+    for own, lacking in zip(
+        _sides(spare), (len(diff) - len(base), len(base) - len(diff)), strict=True
+    ):
+        rest += own[: max(0, lacking)]
+        yield from (Single(context, None) for context in own[max(0, lacking) :])
+    base, diff = _sides(rest)
+    if base and diff:
+        yield Rivals(base, diff)
+    else:
+        yield from map(without_a_like, rest)
+
+
+def without_a_like(context: Unmatched) -> Single:
+    """Generated methods of one name are not variants of each other."""
+    return Single(context, "method" if context.is_generated else "variant")
 
 
 def _sides(contexts: Sequence[Unmatched]) -> tuple[list[Unmatched], list[Unmatched]]:

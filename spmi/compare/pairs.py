@@ -1,13 +1,22 @@
 """A pair is one context on both sides. Every comparison is a stream of them."""
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import ContextInfo
 from spmi.mch.names import public_name
 
-Kind = Literal["same", "changed", "noise", "missed", "failed", "unsure", "unpaired"]
-Lack = Literal["method", "tier", "certainty"]  # why a context has no partner
+Kind = Literal["same", "renamed", "changed", "noise", "missed", "failed", "unsure", "unpaired"]
+Lack = Literal["method", "tier", "variant"]  # what the other recording has no context for
+CauseKind = Literal["edit", "declaration", "layout", "jit", "value", "profile", "order"]
+
+BY_THE_CHANGE = frozenset({"edit", "declaration", "layout", "jit"})  # no run does these by itself
+
+
+class Cause(NamedTuple):
+    kind: CauseKind
+    subject: str
 
 
 class Identity(NamedTuple):
@@ -22,30 +31,25 @@ class Identity(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """A side is absent only if the kind is "unpaired" or "noise"."""
+    """A side is absent only if the kind is "unpaired", "noise" or "same"."""
 
     kind: Kind
     base: Compilation | None
     diff: Compilation | None
     il_changed: bool | None = False
-    is_edit: bool = False  # its IL changed, and the two are beyond doubt one method
+    is_proven: bool = False  # to be the change's doing
     lacks: Lack | None = None
     method: Identity = Identity()  # mostly left empty, as few pairs are ever named
+    causes: Sequence[Cause] = ()  # of a change, or of noise
 
     @classmethod
-    def of(
-        cls,
-        base: Compilation,
-        diff: Compilation,
-        il_changed: bool | None = False,
-        is_edit: bool = False,
-    ) -> Self:
+    def of(cls, base: Compilation, diff: Compilation) -> Self:
         kind: Kind = "missed"
         if base.status == diff.status == "succeeded":
             kind = "same" if base.code_digest == diff.code_digest else "changed"
         elif "failed" in (base.status, diff.status):
             kind = "failed"
-        return cls(kind, base, diff, il_changed, is_edit)
+        return cls(kind, base, diff)
 
     @property
     def sides(self) -> tuple[Compilation, Compilation]:

@@ -15,7 +15,7 @@ from spmi.compare import rank, verdict
 from spmi.compare.heat import SampleShare
 from spmi.compare.marks import MarkLedger, depends_on_marks
 from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
-from spmi.compare.pairs import Identity, Pair
+from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.tally import Tally
 from spmi.engines.replay_types import Compilation, Marks
 from spmi.support.console import command_line, split_command
@@ -46,13 +46,21 @@ class PairWriter:
         while block := list(itertools.islice(pairs, _PAIRS_IN_A_BLOCK)):
             methods = self.identify([pair.context for pair in block if _may_be_named(pair)])
             rows = [_row(pair, methods) for pair in block]
-            text = json.dumps(rows, separators=(",", ":"))
-            self._blocks.append(base64.b64encode(zlib.compress(text.encode())).decode())
+            self._blocks.append(packed(rows))
             yield from block
 
     def finish(self, ledger: MarkLedger) -> StoredPairs:
         agreed, disputed = sorted(ledger.agreed), sorted(ledger.disputed)
         return StoredPairs(blocks=self._blocks, agreed_marks=agreed, disputed_marks=disputed)
+
+
+def packed(rows: Sequence[Sequence[object]]) -> str:
+    text = json.dumps(rows, separators=(",", ":"))
+    return base64.b64encode(zlib.compress(text.encode())).decode()
+
+
+def unpacked(block: str) -> Any:
+    return json.loads(zlib.decompress(base64.b64decode(block)))
 
 
 def _may_be_named(pair: Pair) -> bool:
@@ -66,7 +74,7 @@ def _row(pair: Pair, methods: Mapping[int, Identity]) -> list[object]:
 
     method = methods[pair.context] if _may_be_named(pair) else pair.method
     sides = [each and side(each) for each in (pair.base, pair.diff)]
-    return [pair.kind, *sides, pair.il_changed, pair.is_edit, pair.lacks, method]
+    return [pair.kind, *sides, pair.il_changed, pair.is_proven, pair.lacks, method, pair.causes]
 
 
 def _read(stored: StoredPairs) -> Iterator[Pair]:
@@ -75,10 +83,11 @@ def _read(stored: StoredPairs) -> Iterator[Pair]:
         return Compilation(**dict(zip(_STORED, fields, strict=True)), marks=Marks(*marks))
 
     for block in stored.blocks:
-        for row in json.loads(zlib.decompress(base64.b64decode(block))):
-            kind, base, diff, il_changed, is_edit, lacks, method = row
+        for row in unpacked(block):
+            kind, base, diff, il_changed, is_proven, lacks, method, causes = row
             sides = base and side(base), diff and side(diff)
-            yield Pair(kind, *sides, il_changed, is_edit, lacks, Identity(*method))
+            causes = [Cause(*cause) for cause in causes]
+            yield Pair(kind, *sides, il_changed, is_proven, lacks, Identity(*method), causes)
 
 
 def whole_report(parts: Sequence[Report], folder: Path) -> tuple[Report, list[Sequence[Change]]]:
@@ -126,13 +135,12 @@ def _whole_collection(
 def _whole_pairing(parts: Sequence[Pairing]) -> Pairing | None:
     if not parts:
         return None
-    noise = [part.noise for part in parts if part.noise is not None]
+    not_run = set.intersection(*(set(part.edited_not_run) for part in parts))
     return attrs.evolve(
         parts[0],
         is_tiered=any(part.is_tiered for part in parts),
-        has_two_builds=any(part.has_two_builds for part in parts),
-        noise=sum(noise) if noise else None,
-        only_in_control=sum(part.only_in_control for part in parts),
+        edited_not_run=sorted(not_run),
+        proven=sum(part.proven for part in parts),
     )
 
 

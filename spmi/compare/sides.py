@@ -46,6 +46,12 @@ class Side:
         return SideSpec(jit_path=path, jit_options=self.setup.options)
 
     @property
+    def jit_options(self) -> dict[str, str]:
+        """With those that it was recorded under."""
+        recorded = [info.options or {} for info in self.collection.describe(self.numbers[:1])]
+        return {**next(iter(recorded), {}), **self.setup.options}
+
+    @property
     def is_as_recorded(self) -> bool:
         return self.spec == SideSpec()
 
@@ -81,15 +87,31 @@ class Comparison:
         return (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options)
 
     @functools.cached_property
-    def is_one_workload_with_other_options(self) -> bool:
-        base, diff = (side.collection.manifest for side in self.sides)
-        if not (base and diff and base.rerun and diff.rerun):
-            return False
-        return base.rerun.flags == diff.rerun.flags and base.jit_options != diff.jit_options
+    def changed_jit_options(self) -> dict[str, str]:
+        """The diff's value of each, as it was recorded or given. An empty one is the default."""
+        before, after = (side.jit_options for side in self.sides)
+        names = {**before, **after}
+        return {name: after.get(name, "") for name in names if before.get(name) != after.get(name)}
+
+    @property
+    def has_two_jits(self) -> bool:
+        """Or one under two sets of options."""
+        return not self.has_one_jit or bool(self.changed_jit_options)
+
+    @functools.cached_property
+    def has_two_versions(self) -> bool:
+        """Of the JIT-EE interface."""
+        return self.sides.base.collection.guid != self.sides.diff.collection.guid
+
+    @functools.cached_property
+    def has_two_settings(self) -> bool:
+        """Two recordings were made under other types or options."""
+        manifests = filter(None, (side.collection.manifest for side in self.sides))
+        settings = [(each.collection_type, each.jit_options) for each in manifests]
+        return any(each != settings[0] for each in settings)
 
     @property
     def has_two_jits_or_settings(self) -> bool:
-        """The settings that two recordings were made with count too."""
         manifests = filter(None, (side.collection.manifest for side in self.sides))
-        settings = [(each.collection_type, each.jit_options, each.runtime) for each in manifests]
-        return not self.has_one_jit or any(each != settings[0] for each in settings)
+        has_two_runtimes = len({each.runtime for each in manifests}) > 1
+        return self.has_two_jits or self.has_two_settings or has_two_runtimes

@@ -10,6 +10,7 @@ from spmi.engines.replay_types import Jit
 from spmi.support.both import Both
 
 SHADOWED = "shadowed"
+NO_PRECOMPILED_CODE = {"ReadyToRun": "0"}
 
 
 class Run(NamedTuple):
@@ -25,7 +26,6 @@ def runs_for(
     usual: Mapping[str, str],
     *,
     is_one_program: bool,
-    with_control: bool = True,
 ) -> dict[str, Run]:
     """By their names. `usual` has the settings that hold where a side names no other."""
     changed = changed_options(sides, usual)
@@ -34,8 +34,7 @@ def runs_for(
         has_one_jit = changed and jits.base.sha256 == jits.diff.sha256
         path = sides.diff.jit_path if has_one_jit else jits.diff.path
         return {SHADOWED: Run(sides.base, SideSpec(jit_path=path, jit_options=changed))}
-    runs = {name: Run(side) for name, side in sides.named().items()}
-    return {**runs, "control": runs["base"]} if with_control else runs
+    return {name: Run(side) for name, side in sides.named().items()}
 
 
 def changed_options(sides: Both[SideSpec], usual: Mapping[str, str]) -> dict[str, str]:

@@ -13,22 +13,33 @@ from spmi.compare.heat import SampleShare
 from spmi.compare.model import (
     BUCKETS,
     GROUPS,
+    CauseTotal,
     Change,
     CollectionReport,
+    ListedCause,
     Metric,
     Miss,
+    NoisyMethod,
     Ranking,
     Totals,
     Unsure,
     bucket,
     group_of,
+    summed_causes,
 )
-from spmi.compare.pairs import Pair
+from spmi.compare.pairs import Cause, Pair
 from spmi.replay.failures import commonest_first
 
 EXAMPLES_KEPT = 200
 NAMES_KEPT = 20_000
 _KEPT_BETWEEN_CUTS = 20_000
+
+
+@attrs.define
+class _Sums:
+    changes: int = 0
+    bytes: int = 0
+    samples: int = 0
 
 
 @attrs.define
@@ -45,7 +56,9 @@ class Tally:
     _unsure: list[Unsure] = attrs.Factory(list)
     _added: set[str] = attrs.Factory(set)
     _removed: set[str] = attrs.Factory(set)
-    _edits: int = 0
+    _renamed: set[str] = attrs.Factory(set)
+    _noise: list[Pair] = attrs.Factory(list)
+    _causes: dict[Cause, _Sums] = attrs.Factory(lambda: collections.defaultdict(_Sums))
     _changes: list[Change] = attrs.Factory(list)
     _uncut: int = 0  # how many were kept since the last cut
 
@@ -61,7 +74,8 @@ class Tally:
             about.pairing,
             added=sorted(self._added),
             removed=sorted(self._removed),
-            edits=self._edits,
+            renamed=sorted(self._renamed),
+            noise_methods=list(map(_noisy_method, self._noise)),
         )
         metrics = sorted(self._metrics.items())
         return attrs.evolve(
@@ -74,13 +88,23 @@ class Tally:
             unsure=self._unsure,
             pairing=pairing,
             methods=self._changes,
+            causes=summed_causes(map(self._total, self._causes))[:NAMES_KEPT],
+        )
+
+    def _total(self, cause: Cause) -> CauseTotal:
+        sums = self._causes[cause]
+        return CauseTotal(
+            kind=cause.kind,
+            subject=cause.subject,
+            changes=sums.changes,
+            bytes=sums.bytes,
+            samples=None if self.samples is None else sums.samples,
         )
 
     def _add(self, pair: Pair) -> None:
         base, diff = pair.sides
         self._groups[group_of(base.tier or diff.tier)].add(pair)
-        self._edits += pair.is_edit
-        if pair.kind in ("same", "changed"):
+        if pair.kind in ("same", "renamed", "changed"):
             after = diff.all_metrics
             for name, value in base.all_metrics.items():
                 self._metrics[name].add(value, after.get(name, 0), pair.kind == "changed")
@@ -93,6 +117,15 @@ class Tally:
             self._histogram[bucket(base.code_bytes, diff.code_bytes)] += 1
             share = None if self.samples is None else self.samples.get(base.number, SampleShare())
             self._changes.append(Change.of(pair, self.ranking.metric, share))
+            for cause in pair.causes:
+                sums = self._causes[cause]
+                sums.changes += 1
+                sums.bytes += diff.code_bytes - base.code_bytes
+                sums.samples += share.samples if share else 0
+        elif pair.kind == "renamed":
+            self._renamed.add(pair.method.name)
+        elif pair.kind == "noise":
+            self._noise.append(pair)
         elif pair.kind == "missed":
             call = diff.detail if diff.status == "missed" else base.detail
             self._missed_calls[call] += 1
@@ -112,3 +145,17 @@ class Tally:
         self._unsure = heapq.nsmallest(EXAMPLES_KEPT, self._unsure, lambda each: each.context)
         self._added = set(heapq.nsmallest(NAMES_KEPT, self._added))
         self._removed = set(heapq.nsmallest(NAMES_KEPT, self._removed))
+        self._renamed = set(heapq.nsmallest(NAMES_KEPT, self._renamed))
+        self._noise = heapq.nsmallest(max(EXAMPLES_KEPT, self.ranking.top), self._noise, _loudness)
+
+
+def _loudness(pair: Pair) -> tuple[object, ...]:
+    """The lowest goes first: code that differs, by how much, and then what one run lacks."""
+    base, diff = pair.sides
+    is_alone = pair.base is None or pair.diff is None
+    return is_alone, -abs(diff.code_bytes - base.code_bytes), pair.method.name, pair.context
+
+
+def _noisy_method(pair: Pair) -> NoisyMethod:
+    causes = [ListedCause(*cause) for cause in pair.causes]
+    return NoisyMethod(name=pair.method.name, tier=pair.method.tier, causes=causes)

@@ -2,195 +2,178 @@
 
 import contextlib
 import itertools
-import re
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import attrs
 
+from spmi.compare.builds import BuildChanges, build_changes
+from spmi.compare.causes import Judge, as_in_any_run
 from spmi.compare.model import Pairing
-from spmi.compare.pairing import Match, Partners, Single, Unmatched, match
-from spmi.compare.pairs import Identity, Pair
+from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
+from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.sides import Comparison, Side
-from spmi.engines.replay_types import NO_MARKS, Compilation, Meaning
+from spmi.compare.tracing import Traced, traced
+from spmi.compare.unmatched import replayed
 from spmi.engines.replayer import Replayer
-from spmi.mch.header import ContextInfo, Trait
-from spmi.mch.names import unnumbered
-from spmi.support.console import progress
-from spmi.support.errors import InputError, SpmiError
+from spmi.mch.header import Trait
+from spmi.support.both import Both
+from spmi.support.errors import InputError
 from spmi.support.spool import Spool
 
-_HELPER = re.compile(r"CORINFO_HELP_\w+")
-_HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
-_NO_MEANING = Meaning(is_complete=False)
+_REACHED = {
+    "method": Cause("order", "only one run reached it"),
+    "tier": Cause("order", "only one run reached this tier"),
+    "variant": Cause("order", "only one run made this variant"),
+}
 
 
 @attrs.define
 class Matching:
     comparison: Comparison
-    _noise: set[int] | None = None  # what differs between the base and its control
-    _noise_met: set[int] = attrs.Factory(set)  # that of it which differs in the diff too
-    _erratic: set[int] = attrs.Factory(set)  # that of it where the JIT also decided otherwise
+    _builds: BuildChanges = attrs.field(init=False)
+    _reached: set[str] = attrs.Factory(set)
+    _unsteady: set[Cause] | None = None  # what differs between the base and its control
+    _fleeting: set[int] = attrs.Factory(set)  # the contexts that only one of those two has
+    _proven: int = 0
     _is_tiered: bool = False
-    _has_two_builds: bool = False
+    _is_one_program: bool = False
 
-    def pairs(self, replayer: Replayer) -> Iterator[Pair]:
-        comparison = self.comparison
-        for side in comparison.recordings:
+    def __attrs_post_init__(self) -> None:
+        for side in self.comparison.recordings:
             if not side.collection.flavor.has_names:
                 raise InputError(
                     f"{side.collection.path} has no method keys, so it cannot be matched with "
                     "another",
                     "Record both collections with the built-in engine.",
                 )
+        self._builds = build_changes(self.comparison.sides.map(lambda side: side.collection))
+
+    def pairs(self, replayer: Replayer) -> Iterator[Pair]:
+        comparison = self.comparison
         with contextlib.ExitStack() as stack:
 
-            def replay(side: Side) -> Iterator[Unmatched]:
-                return stack.enter_context(contextlib.closing(_replay(replayer, comparison, side)))
+            def replay(side: Side) -> Spool[Unmatched]:
+                contexts = replayed(replayer, comparison, side, self._builds, self._reached)
+                with contextlib.closing(contexts):
+                    return stack.enter_context(contextlib.closing(Spool(contexts)))
 
-            base: Iterable[Unmatched] = replay(comparison.sides.base)
+            base, diff = comparison.sides.map(replay)
             if comparison.control:
-                base = stack.enter_context(contextlib.closing(Spool(base)))
-                self._learn_noise(match(itertools.chain(base, replay(comparison.control))))
-            yield from map(self._pair, match(itertools.chain(base, replay(comparison.sides.diff))))
+                self._learn_from(replayer, comparison.control)
+            self._is_one_program = self._ran_one_program()
+            judge = Judge(
+                self._builds, comparison.has_two_settings, self._is_one_program, self._unsteady
+            )
+            for found in _judged(replayer, comparison, itertools.chain(base, diff), judge):
+                pair = self._pair(found)
+                self._proven += pair.is_proven
+                yield pair
 
     @property
     def pairing(self) -> Pairing:
         """What is known beside the pairs, once those have all come."""
+        builds, sides = self._builds, self.comparison.sides
+        has_all = all(len(side.numbers) == len(side.collection) for side in sides)
         return Pairing(
+            proven=self._proven,
+            edited_not_run=builds.not_run(self._reached) if has_all else (),
+            precompiled=builds.precompiled,
             is_tiered=self._is_tiered,
             has_two_jits=self.comparison.has_two_jits_or_settings,
-            has_two_builds=self._has_two_builds,
-            noise=None if self._noise is None else len(self._noise),
-            only_in_control=len((self._noise or set()) - self._noise_met),
+            has_two_builds=builds.has_two_builds,
+            has_control=self._unsteady is not None,
         )
 
-    def _learn_noise(self, matches: Iterable[Match]) -> None:
-        """From the base and its control."""
-        self._noise = set()
-        for found in matches:
-            if _pair_of(found).kind not in ("same", "unsure"):
-                self._noise.add(_noise_key(found))
-                if isinstance(found, Single) or found.base.decisions != found.diff.decisions:
-                    self._erratic.add(_noise_key(found))
-
-    def _pair(self, found: Match) -> Pair:
-        self._is_tiered |= bool((found[0].info.traits or 0) & Trait.TIERED)
-        if isinstance(found, Partners):
-            self._has_two_builds |= _are_of_two_builds(*found, self.comparison)
-        pair = _pair_of(found)
-        if pair.kind in ("same", "unsure") or pair.is_edit or not self._is_noise(found):
-            return pair
-        self._noise_met.add(_noise_key(found))
-        return pair._replace(kind="noise")
-
-    def _is_noise(self, found: Match) -> bool:
-        contexts = found if isinstance(found, Partners) else [found.context]
-        has_failed = any(context.compilation.status == "failed" for context in contexts)
-        key = _noise_key(found)
-        # Profile counts vary in most hot methods. That must not hide a decision that never varied.
-        has_decided_anew = len({context.decisions for context in contexts}) > 1
-        if has_failed or (has_decided_anew and key not in self._erratic):
+    def _ran_one_program(self) -> bool:
+        """Then the diff's run is a second one of the base, and shows what varies by itself."""
+        builds, comparison = self._builds, self.comparison
+        if comparison.has_two_jits_or_settings or not builds.has_equal_inputs:
             return False
-        return key in (self._noise or ())
+        not_run = () if comparison.partition else self.pairing.edited_not_run
+        return len(not_run) == len(builds.edited)
 
+    def _learn_from(self, replayer: Replayer, control: Side) -> None:
+        again = attrs.evolve(self.comparison, sides=Both(self.comparison.sides.base, control))
+        builds = build_changes(again.sides.map(lambda side: side.collection))
+        self._unsteady = set()
+        with contextlib.ExitStack() as stack:
+            sides = (replayed(replayer, again, side, builds, set()) for side in again.sides)
+            contexts = itertools.chain(*map(stack.enter_context, map(contextlib.closing, sides)))
+            for found in _judged(replayer, again, contexts, Judge(builds)):
+                if isinstance(found, Traced):
+                    self._unsteady.update(map(as_in_any_run, found.finding.unknown))
+                elif isinstance(found, Single) and found.lacking:
+                    self._fleeting.add(_key(found.context))
 
-def _pair_of(found: Match) -> Pair:
-    """As far as that is known with no control."""
-    if isinstance(found, Single):
-        context, compilation = found.context, found.context.compilation
-        method = Identity.of(context.info)
-        pair = Pair("unpaired", compilation, compilation, lacks=found.lacking, method=method)
-        return pair._replace(diff=None) if context.is_base else pair._replace(base=None)
-    base, diff = found
-    pair = Pair.of(base.compilation, diff.compilation)
-    if pair.kind == "same":
-        return pair if base.is_certain and diff.is_certain else pair._replace(kind="unsure")
-    il_changed = _il_changed(base, diff)
-    is_edit = base.name == diff.name and not base.is_generated and bool(il_changed)
-    return pair._replace(il_changed=il_changed, is_edit=is_edit)
-
-
-def _replay(
-    replayer: Replayer, comparison: Comparison, side: Side
-) -> Generator[Unmatched, None, None]:
-    # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
-    has_two_versions = len({each.collection.guid for each in comparison.sides}) > 1
-    setup = attrs.evolve(
-        side.setup,
-        meanings=True,
-        portable=True,
-        marks=not side.is_as_recorded,
-        only_code=has_two_versions,
-        listings=has_two_versions,
-        is_kept=side is not comparison.sides.diff,
-    )
-    collection, numbers = side.collection, side.numbers
-    if comparison.partition:
-        numbers = comparison.partition.families_of(collection, numbers)
-    with (
-        contextlib.closing(replayer.replay(collection, numbers, setup)) as compilations,
-        progress(collection.name, len(numbers), " contexts") as advance,
-    ):
-        for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
-            _check_the_jit(side, info, compilation)
-            yield _unmatched(side is comparison.sides.base, info, compilation)
-            advance(1)
-
-
-def _check_the_jit(side: Side, info: ContextInfo, compilation: Compilation) -> None:
-    """Without a manifest, nothing else says which JIT made a recording."""
-    can_tell = info.features is not None and compilation.status != "failed"
-    if side.is_as_recorded and can_tell and not compilation.marks.are_own:
-        raise SpmiError(
-            f"{side.collection.path} was recorded with another JIT than {side.setup.jit.path}",
-            "Name that JIT with -base_jit_path or -diff_jit_path.",
+    def _pair(self, found: Partners | Traced | Single) -> Pair:
+        if isinstance(found, Single):
+            return self._alone(found)
+        base, diff = found if isinstance(found, Partners) else found.partners
+        self._is_tiered |= bool((base.info.traits or 0) & Trait.TIERED)
+        pair = Pair.of(base.compilation, diff.compilation)
+        if pair.kind == "same" and not (base.is_certain and diff.is_certain):
+            return pair._replace(kind="unsure")
+        if pair.kind == "same" and base.has_old_names:
+            return pair._replace(kind="renamed", method=Identity.of(diff.info))
+        if isinstance(found, Partners) or pair.kind != "changed":
+            return pair
+        proven, unknown, noise = found.finding
+        if not (proven or unknown):
+            return pair._replace(kind="noise", method=Identity.of(base.info), causes=noise)
+        is_edited = Cause("edit", Identity.of(base.info).name) in (*proven, *unknown)
+        il_changed = is_edited or _has_other_il(base, diff)
+        return pair._replace(
+            il_changed=il_changed, is_proven=bool(proven), causes=[*proven, *unknown]
         )
 
-
-def _unmatched(is_base: bool, info: ContextInfo, compilation: Compilation) -> Unmatched:
-    meaning, marks = compilation.meaning or _NO_MEANING, compilation.marks
-    names = tuple(map(unnumbered, meaning.address_names))
-    if compilation.listing:  # only that has the helpers' names
-        names = (
-            *(_HELPER_NUMBER.sub("", name) for name in names),
-            *_HELPER.findall(compilation.listing),
-        )
-    lacks_details = info.features is None and len(meaning.addresses) > 0
-    digest = hash((compilation.code_digest, names))
-    decided = [*meaning.inlined, *(call.receiver for call in meaning.resolutions)]
-    has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
-    return Unmatched(
-        is_base=is_base,
-        info=info._replace(options=None),
-        compilation=compilation._replace(
-            code_digest=digest, meaning=None, marks=NO_MARKS, listing=""
-        ),
-        is_certain=meaning.is_complete and not (has_foreign_marks or lacks_details),
-        details=None if lacks_details else hash(meaning.address_details),
-        il_shape=meaning.il_shape,
-        il_tokens=[hash(unnumbered(name)) if name else 0 for name in meaning.il_tokens],
-        decisions=hash(frozenset(map(unnumbered, decided))),
-    )
+    def _alone(self, found: Single) -> Pair:
+        context, lacking = found
+        info, compilation = context.info, context.compilation
+        base, diff = (compilation, None) if context.is_base else (None, compilation)
+        if lacking is None:
+            return Pair("same", base, diff)
+        pair = Pair("unpaired", base, diff, lacks=lacking, method=Identity.of(info))
+        is_its_own = self._builds.is_removed if context.is_base else self._builds.is_added
+        if lacking == "method" and is_its_own(info.assembly or "", info.name or ""):
+            return pair._replace(is_proven=True)
+        # Precompiled code gets a context only when it is hot.
+        is_promoted = lacking == "tier" or info.tier in ("Tier1", "InstrumentedTier1")
+        is_timing = is_promoted and (info.traits or 0) & Trait.TIERED
+        if (
+            self._is_one_program
+            or (is_timing and not self.comparison.has_two_settings)
+            or _key(context) in self._fleeting
+        ):
+            return pair._replace(kind="noise", causes=[_REACHED["tier" if is_timing else lacking]])
+        return pair
 
 
-def _noise_key(found: Match) -> int:
-    context = found[0]
+def _judged(
+    replayer: Replayer, comparison: Comparison, contexts: Iterable[Unmatched], judge: Judge
+) -> Iterator[Partners | Traced | Single]:
+    """Partners whose code differs come last, with their causes."""
+    with contextlib.closing(Spool[Rivals]()) as differing:
+        for found in match(contexts):
+            if isinstance(found, Rivals):
+                differing.add(found)
+            elif isinstance(found, Partners) and _differ(found):
+                differing.add(Rivals([found.base], [found.diff]))
+            else:
+                yield found
+        yield from traced(replayer, comparison, differing, judge)
+
+
+def _differ(partners: Partners) -> bool:
+    return Pair.of(partners.base.compilation, partners.diff.compilation).kind == "changed"
+
+
+def _key(context: Unmatched) -> int:
     return hash((context.info.assembly, context.name, context.info.tier))
 
 
-def _il_changed(base: Unmatched, diff: Unmatched) -> bool | None:
+def _has_other_il(base: Unmatched, diff: Unmatched) -> bool | None:
+    """None if the recordings do not name all that it refers to."""
     if base.il_shape != diff.il_shape:
         return True
-    tokens = list(zip(base.il_tokens, diff.il_tokens, strict=False))
-    if any(before and after and before != after for before, after in tokens):
-        return True
-    has_equal_bytes = base.info.method == diff.info.method
-    return False if has_equal_bytes or all(map(all, tokens)) else None
-
-
-def _are_of_two_builds(base: Unmatched, diff: Unmatched, comparison: Comparison) -> bool:
-    if base.is_generated:  # its key can cover addresses
-        return bool(_il_changed(base, diff))
-    if comparison.is_one_workload_with_other_options:  # every key covers the options
-        return base.info.method != diff.info.method
-    return base.info.key != diff.info.key
+    tokens = zip(base.il_tokens, diff.il_tokens, strict=False)
+    return False if base.info.method == diff.info.method or all(map(all, tokens)) else None

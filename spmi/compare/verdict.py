@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import attrs
 
 from spmi.compare.model import CollectionReport, Report, Totals
+from spmi.compare.pairs import BY_THE_CHANGE
 from spmi.engines.options import shapes_profiles
 from spmi.support.console import count, percent, some
 
@@ -13,9 +14,7 @@ Outcome = Literal["same", "different", "inconclusive"]
 DEFAULT_MAX_MISSED_PERCENT = 1.0
 MISS_RATES = {"Overall": "contexts", "FullOpts": "optimized contexts"}  # a limit holds for each
 
-# With no change, the diff and the control each stray from the base about as often as the other.
-_TIMES_THE_CONTROL = 3
-_FEW_METHODS = 10
+_INCURABLE = {"failure", "collections", "shares", "unrecorded"}
 
 
 class Doubt(NamedTuple):
@@ -28,6 +27,8 @@ class Doubt(NamedTuple):
         "tiering",
         "names",
         "runs",
+        "precompiled",
+        "unrecorded",
         "collections",
         "partition",
         "shares",
@@ -44,14 +45,8 @@ def outcome(report: Report) -> Outcome:
 
 
 def _has_real_diffs(collection: CollectionReport) -> bool:
-    diffs, pairing = collection.totals().diffs, collection.pairing
-    if pairing is None or pairing.edits:
-        return diffs > 0
-    if not pairing.is_tiered:
-        return diffs > 0 and (pairing.has_two_jits or pairing.has_two_builds)
-    if pairing.noise is None or not pairing.has_two_jits:
-        return False
-    return diffs > _TIMES_THE_CONTROL * pairing.only_in_control + _FEW_METHODS
+    pairing = collection.pairing
+    return (pairing.proven if pairing else collection.totals().diffs) > 0
 
 
 def doubts(report: Report) -> list[Doubt]:
@@ -66,8 +61,9 @@ def doubts(report: Report) -> list[Doubt]:
         found.append(Doubt("failure", f"{count(totals.failed, 'context')} failed to compile."))
     found += (Doubt("answers", reason) for reason in _misses(report))
     found += _unsure(report)
-    found += (Doubt("tiering", reason) for reason in _tiering(report))
-    found += (Doubt("runs", reason) for reason in _runs(report))
+    found += _unseen(report)
+    if not any(map(_has_real_diffs, report.collections)):
+        found += _of_the_runs(report)
     if report.unpaired_collections:
         found.append(
             Doubt("collections", f"Only one side has {some(report.unpaired_collections)}.")
@@ -79,14 +75,19 @@ def doubts(report: Report) -> list[Doubt]:
         found.append(
             Doubt("shares", "An earlier spmi wrote these partitions, without their pairs.")
         )
-    if not (totals.compared or found):
+    if not (totals.compared or found or any(map(_has_real_diffs, report.collections))):
         found.append(Doubt("answers", "No context could be compared."))
     return found
 
 
 def curable_doubts(report: Report) -> set[str]:
     """The kinds of those that new recordings can settle."""
-    return {str(doubt.kind) for doubt in doubts(report)} - {"failure", "collections", "shares"}
+    return {str(doubt.kind) for doubt in doubts(report)} - _INCURABLE
+
+
+def may_be_settled_by_a_control(report: Report) -> bool:
+    kinds = {doubt.kind for doubt in doubts(report)}
+    return outcome(report) == "inconclusive" and kinds <= {"runs", "tiering"}
 
 
 def _profiling_options(report: Report) -> list[str]:
@@ -133,30 +134,30 @@ def _unsure(report: Report) -> Iterator[Doubt]:
         )
 
 
-def _tiering(report: Report) -> Iterator[str]:
-    for collection in report.collections:
-        pairing, totals = collection.pairing, collection.totals()
-        if pairing is None or not pairing.is_tiered:
-            continue
-        if not (totals.diffs or totals.unpaired):
-            continue
-        yield "Under tiering, timing alone can make two recordings differ."
-        return
+def _unseen(report: Report) -> Iterator[Doubt]:
+    if names := dict.fromkeys(name for each in report.pairings for name in each.precompiled):
+        reason = f"The precompiled code of {some(names)} differs, and was not compared."
+        yield Doubt("precompiled", reason)
+    sources = (source for collection in report.collections for source in collection.sources)
+    for sentence in dict.fromkeys(each for source in sources for each in source.unrecorded):
+        yield Doubt("unrecorded", f"A change could hide in code that was not recorded: {sentence}.")
 
 
-def _runs(report: Report) -> Iterator[str]:
-    totals = report.totals()
-    if alone := totals.only_in_base + totals.only_in_diff:
-        yield f"{count(alone, 'context')} had no partner in the other recording."
-    for collection in report.collections:
-        is_untiered = collection.pairing and not collection.pairing.is_tiered
-        if is_untiered and collection.totals().diffs and not _has_real_diffs(collection):
-            yield (
-                f"Both recordings of {collection.name} have the same build, JIT and settings, so "
-                "the runs themselves differed, as in the value of a static field."
-            )
-    if totals.ambiguous:
-        yield f"{count(totals.ambiguous, 'context')} had several possible partners, none equal."
-    has_change = any(each.has_two_jits or each.has_two_builds for each in report.pairings)
-    if totals.noisy and has_change:
-        yield f"A change could hide in the {count(totals.noisy, 'context')} set aside as noise."
+def _of_the_runs(report: Report) -> Iterator[Doubt]:
+    """With no diff that is the change's doing for certain, each of these may be."""
+    totals, causes = report.totals(), report.causes
+
+    def subjects(*kinds: str) -> str:
+        return some(cause.subject for cause in causes if cause.kind in kinds)
+
+    if values := subjects("value"):
+        yield Doubt("runs", f"The JIT was told other values, by the change or the run: {values}.")
+    if profiles := subjects("profile"):
+        yield Doubt("tiering", f"A profile shifted, by the change or by timing: {profiles}.")
+    if bodies := subjects(*BY_THE_CHANGE):
+        yield Doubt("runs", f"The IL differs, which another run alone may do here: {bodies}.")
+    if totals.diffs and not causes:
+        yield Doubt("runs", "An earlier spmi wrote this report, without the causes of its diffs.")
+    if totals.unpaired:
+        alone = count(totals.unpaired, "context")
+        yield Doubt("runs", f"{alone} had no partner in the other recording.")

@@ -39,6 +39,10 @@ class Recorder(abc.ABC):
     @abc.abstractmethod
     def finish(self, directory: Path, stderr: Path) -> Recorded: ...
 
+    def save_profiles(self, collection: CollectionFile, file: Path) -> Path | None:
+        """`file`, if this engine can give another run the profiles of that collection."""
+        return None
+
     def remove_duplicates(self, collection: CollectionFile, folder: Path) -> CollectionFile | None:
         """A collection in `folder`, if this engine finds more duplicates than a merge can."""
         return None

@@ -20,6 +20,7 @@ class RecordingSetup:
     shadow: Path | None = None
     wide: Path | None = None
     shadow_options: Mapping[str, str] = attrs.Factory(dict)
+    profiles: Path | None = None  # an earlier run's, from `Recorder.save_profiles`
     discarded: Sequence[str] = ()  # outermost namespaces whose contexts will be stripped
 
 

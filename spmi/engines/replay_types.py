@@ -42,6 +42,7 @@ class ReplaySetup:
     marks: bool = False
     meanings: bool = False  # its digests then leave every address to the Meaning
     portable: bool = False  # with meanings: stand-ins for constants that differ between processes
+    answers: bool = False  # with meanings: what the JIT was told, by name
     only_code: bool = False  # its digests leave out GC, unwind and EH information
     workers: int = attrs.field(default=1, metadata=_DECIDES_NOTHING)
     timeout: float = attrs.field(default=DEFAULT_TIMEOUT, metadata=_DECIDES_NOTHING)  # of a context
@@ -93,7 +94,9 @@ class Meaning(NamedTuple):
     address_names: Sequence[str] = ()
     address_details: bytes = b""  # hashes of what names leave out, as the type behind a "byref"
     il_shape: int = 0  # a hash of the IL without its tokens
-    il_tokens: Sequence[str] = ()  # of a portable replay; empty where the JIT never looked
+    il: bytes = b""  # of a portable replay, like the next: that IL
+    il_tokens: Sequence[str] = ()  # empty where the JIT never looked
+    answers: str = ""  # as native/replay/named_answers.h spells them
     inlined: Sequence[str] = ()
     inlined_shapes: Sequence[str] = ()  # for each of those, as `il_shape`
     refusals: Mapping[str, str] = {}  # why it did not inline a callee

@@ -18,12 +18,12 @@ _ORDINAL = re.compile(
     | (?<=\$__) [0-9][0-9-]*                  # Visual Basic closures and lambdas
     | (?<=\$StateMachine_) [0-9]+
     | (?<=@) [0-9][0-9-]*                     # F# closures, by their line
-    | (?<=lambda_method) [0-9]+               # compiled expression trees
-    | (?<=Regex) [0-9]+ (?=_)                 # compiled regular expressions
+    | (?<=\):lambda_method) [0-9]+            # compiled expression trees
+    | (?<=RegexRunner:Regex) [0-9]+ (?=_)     # compiled regular expressions
     """,
     re.VERBOSE,
 )
-_SIGNS_OF_ONE = ("<", ">", "|", "$", "@", "lambda_method", "Regex")  # far quicker to look for
+_SIGNS_OF_ONE = ("<", ">", "|", "$", "@", "lambda_method", "Runner:")  # far quicker to look for
 
 # The names that .NET gives to the methods that it generates. A program can put any text in others.
 _STOCK_NAME = re.compile(
@@ -69,10 +69,19 @@ def looks_generated(name: str) -> bool:
 def public_name(info: ContextInfo) -> str | None:
     """For a report or a manifest. A generated method's name is a value of the running program."""
     name = info.name
-    if name and (looks_generated(name) if info.traits is None else info.traits & Trait.GENERATED):
-        own = own_name(name)
-        return name.replace(f":{own}", f":{public_own_name(own)}", 1)
-    return name
+    if name and info.traits is not None:
+        return _with_public_own_name(name) if info.traits & Trait.GENERATED else name
+    return name and public_subject(name)
+
+
+def public_subject(name: str) -> str:
+    """As `public_name`, for where only the name is known."""
+    return _with_public_own_name(name) if looks_generated(name) else name
+
+
+def _with_public_own_name(name: str) -> str:
+    own = own_name(name)
+    return name.replace(f":{own}", f":{public_own_name(own)}", 1)
 
 
 def frame_name(owner: str, own: str, shows_values: bool) -> str:

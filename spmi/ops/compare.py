@@ -1,28 +1,27 @@
 """`compare`: record a workload on both sides of a change, and diff the code."""
 
-import functools
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 
-from spmi.collect.collector import Collector
 from spmi.collect.request import Recording
+from spmi.compare.builds import build_changes, keep_assemblies
 from spmi.compare.sides import SideSpec
 from spmi.compare.strategy import SHADOWED, Run, changed_options, recorded_sides, runs_for
+from spmi.compare.verdict import may_be_settled_by_a_control
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
 from spmi.dotnet.source_copy import Checkouts
-from spmi.engines.replay_types import Jit
+from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import files_of
 from spmi.mch.manifest import PayloadOutcome
-from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.diffs import AsmdiffsRequest, CodeReportRequest, Compared, asmdiffs
 from spmi.ops.result import Result, plain
 from spmi.ops.selection import ReplayLimits, Selection
+from spmi.ops.side_recorder import SideRecorder
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
 from spmi.profiles import pprof, sampling
@@ -30,16 +29,15 @@ from spmi.profiles.running import Job, session
 from spmi.report.files import report_files
 from spmi.report.listing_files import ListingFiles
 from spmi.support.both import Both
-from spmi.support.console import log
-from spmi.support.errors import InputError, SpmiError, UsageError, suggest
+from spmi.support.console import log, some
+from spmi.support.errors import InputError, UsageError, suggest
 from spmi.support.outputs import Outputs, output_folder
 from spmi.workloads.bundled import DEFAULT_SET
 from spmi.workloads.named import Named
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import find_program
-from spmi.workloads.request import WorkloadRequest
 
-DEFAULT_TYPE = "run"
+_CONTROL = "control"
 _PROFILE = "cpu.pprof"
 _UNTIERED = "To rule timing out, compare again with -collection_type run."
 
@@ -71,25 +69,59 @@ class ComparedRuns(Result):
         return self.code.facts() | dict(plain(own))
 
 
-@attrs.frozen(slots=False)
-class _Setup:
-    """How one side records the workload."""
+@attrs.define
+class _Recordings:
+    recorders: Both[SideRecorder]
+    runs: Mapping[str, Run]
+    outputs: Outputs
+    payloads: dict[str, Sequence[PayloadOutcome]] = attrs.Factory(dict)
 
-    workspace: Workspace
-    recording: Recording
-    builds: Builds
+    @property
+    def files(self) -> dict[str, Path]:
+        return {name: self._file(name) for name in self.payloads}
 
-    @functools.cached_property
-    def collector(self) -> Collector:
-        return Collector.of(self.workspace.engine, self.recording, self.builds)
+    @property
+    def possible_files(self) -> list[Path]:
+        names = [SHADOWED] if SHADOWED in self.runs else [*self.runs, _CONTROL]
+        return list(map(self._file, names))
 
-    @functools.cached_property
-    def jit(self) -> Jit:
-        return self.collector.engine.jit(self.recording.jit_path)
+    def named(self, name: str) -> list[Path]:
+        return [self._file(name)] if name in self.payloads else []
 
-    def reads(self, setting: str) -> bool:
-        runtime = self.collector.runtime()
-        return setting in (self.jit.options or ()) or runtime.knows_setting(setting)
+    def record_the_sides(self) -> None:
+        if SHADOWED in self.runs:
+            self.record(SHADOWED)
+            return
+        self.outputs.remove(files_of(self._file(_CONTROL)))
+        if len({each.collector.runtime().version for each in self.recorders}) > 1:
+            self._compile_everything("the two frameworks")
+        collections = self._record_both()
+        precompiled = build_changes(collections).precompiled
+        if precompiled and "ReadyToRun" not in self.recorders.diff.collector.settings:
+            self._compile_everything(some(precompiled))
+            collections = self._record_both()
+        keep_assemblies(collections, self.outputs)
+
+    def record(self, name: str) -> None:
+        side = "diff" if name == "diff" else "base"
+        recorder, run = self.recorders.named()[side], self.runs.get(name) or self.runs[side]
+        # Another setting may be meant to change the profiles.
+        has_base_settings = recorder.collector.settings == self.recorders.base.collector.settings
+        is_steady = name in ("diff", _CONTROL) and has_base_settings
+        steady_with = self._file("base") if is_steady else None
+        self.payloads[name] = recorder.record(run, self._file(name), self.outputs, steady_with)
+
+    def _record_both(self) -> Both[CollectionFile]:
+        for name in self.runs:
+            self.record(name)
+        return Both("base", "diff").map(lambda name: CollectionFile.open(self._file(name)))
+
+    def _compile_everything(self, differing: str) -> None:
+        log.info("To compare the precompiled code of %s, the JIT compiles all code", differing)
+        self.recorders = self.recorders.map(SideRecorder.without_precompiled_code)
+
+    def _file(self, name: str) -> Path:
+        return self.outputs.folder / f"{name}.mch"
 
 
 def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
@@ -100,59 +132,64 @@ def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
         Builds(workspace.finder, checkouts=Checkouts(base, diff)) as base_builds,
         Builds(workspace.finder, checkouts=Checkouts(diff, base)) as diff_builds,
     ):
-        setups = Both(
-            _setup(workspace, request, request.sides.base, base_builds),
-            _setup(
-                workspace, request, request.sides.diff, base_builds if base == diff else diff_builds
-            ),
+        builds = Both(base_builds, base_builds if base == diff else diff_builds)
+        recorders = (
+            SideRecorder.of(workspace, request.recording, side, its_builds)
+            for side, its_builds in zip(request.sides, builds, strict=True)
         )
-        return _compare(request, setups)
+        return _compare(request, Both(*recorders))
 
 
-def _compare(request: CompareRequest, setups: Both[_Setup]) -> ComparedRuns:
-    runs, wanted = _runs(request, setups), request.report
-    workspace, recording = setups.base.workspace, setups.base.recording
+def _compare(request: CompareRequest, recorders: Both[SideRecorder]) -> ComparedRuns:
+    runs, wanted = _runs(request, recorders), request.report
+    workspace, recording = recorders.base.workspace, recorders.base.recording
     folder = wanted.output_dir or workspace.cache.new_folder("reports", "compare")
     with output_folder(folder, "compare", overwrite=wanted.overwrite) as outputs:
-        files = {name: outputs.folder / f"{name}.mch" for name in runs}
-        _check_outputs(outputs, request, list(files.values()))
-        payloads = {
-            name: _record(name, setups.diff if name == "diff" else setups.base, run, outputs)
-            for name, run in runs.items()
-        }
+        recordings = _Recordings(recorders, runs, outputs)
+        _check_outputs(outputs, request, recordings.possible_files)
+        recordings.record_the_sides()
         if request.heat:
-            profile = _profile(setups[:1] if SHADOWED in runs else setups, request, outputs)
+            profile = _profile(recorders[:1] if SHADOWED in runs else recorders, request, outputs)
             wanted = attrs.evolve(wanted, profile=profile)
-        compared = ComparisonRequest(
-            sides=recorded_sides(runs, files),
-            selection=attrs.evolve(request.selection, mch_files=_named(files, SHADOWED)),
-            control_mch_files=_named(files, "control"),
-            limits=ReplayLimits(workers=recording.workers),
-        )
-        is_tiered = setups.base.collector.kind.expect.tiering
+        is_tiered = recorders.base.collector.kind.expect.tiering
         remedy = None if SHADOWED in runs else _UNTIERED if is_tiered else ""
-        diffs = AsmdiffsRequest(compared=compared, report=wanted)
-        code = asmdiffs(workspace, diffs, outputs, remedy)
+
+        def diff_them() -> Compared:
+            compared = ComparisonRequest(
+                sides=recorded_sides(runs, recordings.files),
+                selection=attrs.evolve(request.selection, mch_files=recordings.named(SHADOWED)),
+                control_mch_files=recordings.named(_CONTROL),
+                limits=ReplayLimits(workers=recording.workers),
+            )
+            diffs = AsmdiffsRequest(compared=compared, report=wanted)
+            return asmdiffs(workspace, diffs, outputs, remedy)
+
+        code = diff_them()
+        if SHADOWED not in runs and may_be_settled_by_a_control(code.report):
+            recordings.record(_CONTROL)
+            code = diff_them()
     has_two_builds = any(pairing.has_two_builds for pairing in code.report.pairings)
     if request.folders.base != request.folders.diff and not has_two_builds:
-        log.warning("the compared methods come from the same builds on both sides")
+        log.warning("both sides loaded the same assemblies")
     return ComparedRuns(
-        code=code, recordings=files, profile=wanted.profile, payloads=payloads, failure=code.failure
+        code=code,
+        recordings=recordings.files,
+        profile=wanted.profile,
+        payloads=recordings.payloads,
+        failure=code.failure,
     )
 
 
-def _named(files: Mapping[str, Path], name: str) -> list[Path]:
-    return [files[name]] if name in files else []
-
-
-def _runs(request: CompareRequest, setups: Both[_Setup]) -> dict[str, Run]:
-    jits = setups.map(lambda setup: setup.jit)
-    usual = {**setups.base.collector.kind.settings, **request.recording.jit_options}
+def _runs(request: CompareRequest, recorders: Both[SideRecorder]) -> dict[str, Run]:
+    jits = recorders.map(lambda recorder: recorder.jit)
+    usual = {**recorders.base.collector.kind.settings, **request.recording.jit_options}
     for name in changed_options(request.sides, usual):
-        if not any(setup.reads(name) for setup in setups):  # two runs would come out the same
+        if not any(
+            recorder.reads(name) for recorder in recorders
+        ):  # two runs would come out the same
             raise UsageError(
                 "neither the JIT nor the runtime of .NET "
-                f"{setups.diff.collector.runtime().version} reads the setting {name}",
+                f"{recorders.diff.collector.runtime().version} reads the setting {name}",
                 f"{suggest(name, jits.diff.options or ())}`spmi doctor` lists the JIT's.",
             )
     if request.jit_only and jits.base.guid != jits.diff.guid:
@@ -229,66 +266,21 @@ def _building_for_both(workspace: Workspace, sides: Both[SideSpec]) -> Workspace
     return workspace.with_engine(attrs.evolve(request, sdk_series=min(both, key=version_order)))
 
 
-def _setup(workspace: Workspace, request: CompareRequest, side: SideSpec, builds: Builds) -> _Setup:
-    if side.runtime:
-        engine = attrs.evolve(workspace.engine_request, runtime=side.runtime, dotnet=None)
-        workspace = workspace.with_engine(engine)
-    recording = attrs.evolve(
-        request.recording,
-        collection_type=request.recording.collection_type or DEFAULT_TYPE,
-        workload=_inside(request.recording.workload, side.directory),
-        jit_path=side.jit_path,
-        jit_options={**request.recording.jit_options, **side.jit_options},
-    )
-    return _Setup(workspace, recording, builds)
-
-
-def _inside(workload: WorkloadRequest, directory: Path | None) -> WorkloadRequest:
-    """Both sides should get the same load, so its files come from here if they are here."""
-    if directory is None:
-        return workload
-    load = [_from_here(word) for word in workload.service.load]
-    service = attrs.evolve(workload.service, load=load)
-    return attrs.evolve(workload, directory=directory.absolute(), service=service)
-
-
-def _from_here(word: str) -> str:
-    return os.path.abspath(word) if os.path.isfile(word) else word
-
-
-def _record(name: str, setup: _Setup, run: Run, outputs: Outputs) -> Sequence[PayloadOutcome]:
-    log.info("== The %s recording", name)
-    shadow = run.shadow or SideSpec()
-    recording = attrs.evolve(
-        setup.recording, shadow_jit_path=shadow.jit_path, shadow_jit_options=shadow.jit_options
-    )
-    request = CollectRequest(
-        recording=recording,
-        output=outputs.folder / f"{name}.mch",
-        overwrite=True,  # `outputs` decides
-        outputs=outputs,
-        builds=setup.builds,
-    )
-    try:
-        return collect(setup.workspace, request).written.payloads
-    except SpmiError as error:
-        error.message = f"in the {name} recording, {error.message}"
-        raise
-
-
-def _profile(setups: Sequence[_Setup], request: CompareRequest, outputs: Outputs) -> Path | None:
+def _profile(
+    recorders: Sequence[SideRecorder], request: CompareRequest, outputs: Outputs
+) -> Path | None:
     """Of both builds, as a change can make a method hot that was not."""
     log.info("== The profile")
     file = outputs.folder / _PROFILE
     profiles = []
-    for setup in setups:
-        recording, settings = setup.recording, setup.collector.settings
+    for recorder in recorders:
+        recording, settings = recorder.recording, recorder.collector.settings
         workload = recording.workload
         if not workload.names_something:
             workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
         named = {field.name: getattr(workload, field.name) for field in attrs.fields(Named)}
         job = Job(**named, jit_options=settings, timeout=recording.timeout)
-        with session(setup.workspace.engine, job, "profile", setup.builds) as running:
+        with session(recorder.workspace.engine, job, "profile", recorder.builds) as running:
             payloads = list(running.payloads)
             try:
                 taken = sampling.record(running, payloads, request.sampler, must_be_sound=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 import attrs
 
 from spmi.compare import gates
+from spmi.compare.migration import migrate
 from spmi.compare.model import PART_FORMAT_VERSION, Report
 from spmi.compare.parts import whole_report
 from spmi.compare.verdict import Outcome, outcome
@@ -96,7 +97,15 @@ def _agreeing(what: object) -> Iterator[None]:
     """Each field of a report has its type, but they must also fit one another."""
     try:
         yield
-    except (ArithmeticError, LookupError, TypeError, ValueError, AssertionError, zlib.error):
+    except (
+        ArithmeticError,
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        AssertionError,
+        zlib.error,
+    ):
         raise DamagedError(f"{what} is damaged: its parts do not agree", _HINT) from None
 
 
@@ -183,8 +192,9 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
 
 
 def _read(path: Path) -> Report:
-    report = records.from_json(Report, records.read(path), PART_FORMAT_VERSION, str(path), _HINT)
     with _agreeing(path):
+        stored = records.read(path)
+        report = records.from_json(Report, stored, PART_FORMAT_VERSION, str(path), _HINT, migrate)
         for short in (False, True):
             markdown.render(report, short=short)
         text.verdict(report)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from spmi.profiles.pgo_text import MethodProfile, SchemaEntry
+from spmi.profiles.shifts import Measured, shift
 from spmi.support.console import log
 
 # Each 32-bit counter and its 64-bit form: edges, blocks, and the counters in front of tables.
@@ -14,9 +15,6 @@ _FLOW = (385, 65)
 _TABLES = (195, 196, 578)
 _NUMBER_OF_RUNS = 320  # the runtime misreads the counts of a method that has this
 _EMPTY_SLOTS = ("TypeHandle: NULL", "MethodHandle: NULL", 0)
-
-SHIFT = 0.10  # a smaller move in a share is noise
-_ENOUGH = 100  # and so is any move in fewer counts than this
 
 _Key = tuple[int, int, int]
 
@@ -94,12 +92,18 @@ def _add_records(first: SchemaEntry, second: SchemaEntry) -> SchemaEntry:
     return first._replace(kind=second.kind if second.kind in _NARROW else first.kind, values=sums)
 
 
-def _samples(method: MethodProfile) -> dict[_Key, Counter[int | str]]:
+def _samples(method: MethodProfile) -> dict[_Key, Counter[str]]:
     return {
-        _key(record): Counter(value for value in record.values if value not in _EMPTY_SLOTS)
+        _key(record): Counter(
+            _target(value) for value in record.values if value not in _EMPTY_SLOTS
+        )
         for record in method.records
         if record.kind in _TABLES
     }
+
+
+def _target(value: int | str) -> str:
+    return str(value).removeprefix("TypeHandle: ").partition(", ")[0]
 
 
 def trim(methods: Iterable[MethodProfile], least: int) -> list[MethodProfile]:
@@ -123,29 +127,6 @@ def changes(
         elif key not in after:
             yield before[key].name, "removed"
         else:
-            was, now = before[key], after[key]
-            if what := _target_change(was, now) or _branch_change(was, now):
-                yield now.name, what
-
-
-def _branch_change(old: MethodProfile, new: MethodProfile) -> str | None:
-    before, after = _flow(old), _flow(new)
-    if before.keys() != after.keys():
-        return "instrumented in another way"
-    old_total, new_total = sum(before.values()), sum(after.values())
-    if min(old_total, new_total) < _ENOUGH:
-        return None
-    moved = max(abs(before[key] / old_total - after[key] / new_total) for key in before)
-    return f"a branch's share moved by {100 * moved:.0f} points" if moved >= SHIFT else None
-
-
-def _target_change(old: MethodProfile, new: MethodProfile) -> str | None:
-    before = _samples(old)
-    for key, after in _samples(new).items():
-        if after and before.get(key):
-            was, _ = before[key].most_common(1)[0]
-            now, number = after.most_common(1)[0]
-            if number - after[was] > 2 * SHIFT * after.total():  # a near tie flips by chance
-                target = str(now).removeprefix("TypeHandle: ").partition(", ")[0]
-                return f"the dominant target is now {target}"
-    return None
+            was, now = (Measured(_flow(each), _samples(each)) for each in (before[key], after[key]))
+            if what := shift(was, now):
+                yield after[key].name, what

@@ -11,8 +11,9 @@ from spmi.report import text
 
 _OF_A_CHANGE = (
     "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
-    "inlined", "called", "counts", "why",
+    "causes", "inlined", "called", "counts", "why",
 )  # fmt: skip
+_NO_SOURCE = {"file": None, "line": None}
 
 
 def render(report: Report, top: int) -> dict[str, Any]:
@@ -52,7 +53,11 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
         "changes": [{key: getattr(change, key) for key in _OF_A_CHANGE} for change in changes],
         "added": report.added[:top],
         "removed": report.removed[:top],
+        "renamed": report.renamed[:top],
+        "edited_not_run": report.edited_not_run[:top],
+        "causes": [attrs.asdict(each) | _NO_SOURCE for each in report.causes[:top]],
         "noise": report.noise,
+        "noise_methods": report.noise_methods[:top],
         "unpaired_collections": report.unpaired_collections,
         "samples": report.samples,
         "changed_samples": report.changed_samples,

@@ -1,7 +1,7 @@
 """Reports for a pull request, with the sections that readers of upstream's know."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spmi.compare.model import GROUPS, Change, CollectionReport, Report, Totals
 from spmi.compare.throughput import throughput
@@ -25,6 +25,8 @@ def render(report: Report, *, short: bool = False) -> str:
     if report.kind == "tpdiff":
         blocks += _throughput_sections(report)
     elif report.kind == "asmdiffs" and report.totals().diffs:
+        if report.pairings and report.causes:
+            blocks += ["Causes:", _bullets(list(map(escape, text.cause_lines(report))))]
         blocks += _leaders(report)
         blocks += _size_sections(report)
     names = report.shown_metrics
@@ -56,12 +58,16 @@ def _lead(report: Report) -> Iterator[str]:
     if report.advice:
         yield fenced(text.advice(report), "sh")
     for title, names in text.name_lists(report).items():
-        lines = [f"- {code(name)}" for name in names[:_NAMES_SHOWN]]
-        if len(names) > _NAMES_SHOWN:
-            lines.append("- and more")
-        yield details(title, "\n".join(lines))
+        yield details(title, _bullets(list(map(code, names[: _NAMES_SHOWN + 1]))))
+    if report.noise_methods:
+        yield details(text.NOISE_TITLE, _bullets(list(map(code, text.noise_lines(report)))))
     if report.failures:
         yield details("Failed compilations", fenced(text.failures(report, 10)))
+
+
+def _bullets(items: Sequence[str]) -> str:
+    shown = [*items[:_NAMES_SHOWN], "and more"] if len(items) > _NAMES_SHOWN else items
+    return "\n".join(f"- {item}" for item in shown)
 
 
 def _leaders(report: Report) -> Iterator[str]:

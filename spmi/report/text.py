@@ -1,8 +1,18 @@
 """Reports for a terminal, and the sentences that the other forms share."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 
-from spmi.compare.model import GROUPS, Change, ComparedJit, ComparedRecording, Report, Totals
+from spmi.compare.model import (
+    GROUPS,
+    CauseTotal,
+    Change,
+    ComparedJit,
+    ComparedRecording,
+    ListedCause,
+    Report,
+    Totals,
+)
 from spmi.compare.throughput import METERS, Throughput, throughput
 from spmi.compare.verdict import doubts, outcome
 from spmi.dotnet.settings import selects_instruction_set
@@ -12,8 +22,19 @@ from spmi.support.stats import CONFIDENCE
 METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
 SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
 SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
+NOISE_TITLE = "Set aside as noise"
 _METHODS_SHOWN = 5
 _LEADERS_SHOWN = 10
+_CAUSES_SHOWN = 3
+_CAUSES = {
+    "edit": "{} was edited",
+    "declaration": "the declaration of {} changed",
+    "layout": "the layout of {} changed",
+    "jit": "another JIT or setting ({})",
+    "value": "another value in {}",
+    "profile": "the profile of {} shifted",
+    "order": "the order of events ({})",
+}
 _UNCHECKED_MARKS = (
     "Upstream's recordings do not show inlining marks, so a change to what can be inlined may hide."
 )
@@ -67,6 +88,29 @@ def advice(report: Report) -> str:
     return " && ".join(report.advice)
 
 
+def cause_lines(report: Report) -> list[str]:
+    """The weightiest first."""
+    return [
+        f"{_in_words(each)}: {count(each.changes, 'method')}, {each.bytes:+,} bytes"
+        for each in report.causes
+    ]
+
+
+def noise_lines(report: Report) -> list[str]:
+    return [
+        f"{method.name} [{method.tier}]: {some(map(_as_noise, method.causes), _CAUSES_SHOWN)}"
+        for method in report.noise_methods
+    ]
+
+
+def _in_words(cause: ListedCause | CauseTotal) -> str:
+    return _CAUSES[cause.kind].format(cause.subject)
+
+
+def _as_noise(cause: ListedCause) -> str:
+    return f"{cause.kind} ({cause.subject})"
+
+
 def name_lists(report: Report) -> dict[str, list[str]]:
     """Methods that are not among the diffs, under their titles."""
     unsure = [each.name for collection in report.collections for each in collection.unsure]
@@ -74,6 +118,8 @@ def name_lists(report: Report) -> dict[str, list[str]]:
     lists = {
         "Added methods": report.added,
         "Removed methods": report.removed,
+        "Renamed, with the same code": report.renamed,
+        "Edited, but not run": report.edited_not_run,
         "Missed": [name for name in missed if name],
         "Unsure": unsure,
     }
@@ -173,21 +219,28 @@ def render(report: Report) -> str:
     if report.kind == "tpdiff":
         sections += _throughput_table(report)
     elif report.kind == "asmdiffs" and report.totals().diffs:
+        if report.pairings and report.causes:
+            sections.append(_listed("Causes", map(printable, cause_lines(report)), _LEADERS_SHOWN))
         sections += _size_tables(report)
     if report.shown_metrics:
         sections.append(table([METRIC_TITLES, *metric_rows(report, report.shown_metrics)]))
     if report.missed_calls:
         sections.append(missed_calls(report))
     for title, names in name_lists(report).items():
-        lines = [f"  {_short(name)}" for name in names[:_METHODS_SHOWN]]
-        if len(names) > _METHODS_SHOWN:
-            lines.append("  and more")
-        sections.append("\n".join([f"{title}:", *lines]))
+        sections.append(_listed(title, map(_short, names), _METHODS_SHOWN))
+    if report.noise_methods:
+        sections.append(_listed(NOISE_TITLE, map(printable, noise_lines(report)), _CAUSES_SHOWN))
     if report.kind == "asmdiffs":
         sections.append("\n  ".join([outcome_line(report), *caveats(report)]))
     if report.remedy:
         sections.append(f"{report.remedy}\n  {advice(report)}".rstrip())
     return "\n\n".join([*sections, f"Repeat: {report.command}"])
+
+
+def _listed(title: str, lines: Iterable[str], limit: int) -> str:
+    first = list(itertools.islice(lines, limit + 1))
+    shown = [*first[:limit], "and more"] if len(first) > limit else first
+    return "\n  ".join([f"{title}:", *shown])
 
 
 def metric_rows(report: Report, names: Iterable[str]) -> Iterator[tuple[str, ...]]:
@@ -258,6 +311,12 @@ def causes(method: Change) -> list[str]:
     lines = list(method.why)
     if method.il_changed:
         lines.append("its own IL changed")
+    # The JIT is the cause of all changes or of none, and the summary names it.
+    others = [each for each in method.causes if each.kind != "jit"]
+    others = [each for each in others if each != ListedCause("edit", method.name)]
+    lines += map(_in_words, others[:_CAUSES_SHOWN])
+    if len(others) > _CAUSES_SHOWN:
+        lines.append(f"and {count(len(others) - _CAUSES_SHOWN, 'more cause')}")
     if method.namesakes:
         lines.append(f"the samples are shared with {count(method.namesakes, 'namesake')}")
     return lines

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -30,8 +31,18 @@ def read(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def from_json(kind: type[Record], text: str | bytes, version: int, where: str, hint: str) -> Record:
-    """Unknown keys are ignored, so a later release may add some without a new format version."""
+def from_json(
+    kind: type[Record],
+    text: str | bytes,
+    version: int,
+    where: str,
+    hint: str,
+    migrate: Callable[[Any], None] = lambda data: None,
+) -> Record:
+    """Unknown keys are ignored, so a later release may add some without a new format version.
+
+    `migrate` changes the data of an earlier version in place.
+    """
     try:
         data = json.loads(text)
         found = data.get("format_version") if isinstance(data, dict) else None
@@ -42,6 +53,7 @@ def from_json(kind: type[Record], text: str | bytes, version: int, where: str, h
                 f"{where} has format version {found}, and this spmi reads up to version {version}",
                 "Upgrade spmi.",
             )
+        migrate(data)
         return from_plain(kind, data)
     except (ValueError, RecursionError) as error:
         raise DamagedError(f"{where} is damaged: {error}", hint) from None

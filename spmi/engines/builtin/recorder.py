@@ -11,8 +11,10 @@ from spmi.engines.builtin import binaries, jits, recording
 from spmi.engines.recorder import Recorder
 from spmi.engines.recording_types import Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
+from spmi.mch.collection import CollectionFile
 from spmi.support.console import some
 from spmi.support.errors import VersionError
+from spmi.support.processes import run_tool
 
 
 @attrs.frozen
@@ -40,6 +42,12 @@ class BuiltinRecorder(Recorder):
         return recording.prepare(
             directory, environment, attrs.evolve(setup, guid=version.guid), shim
         )
+
+    def save_profiles(self, collection: CollectionFile, file: Path) -> Path:
+        version = binaries.version_with(collection.guid) or binaries.usual_version()
+        replayer = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.replayer
+        run_tool([replayer, "profiles", collection.path, file], "read the base's profiles")
+        return file
 
     def finish(self, directory: Path, stderr: Path) -> Recorded:
         return recording.finish(

@@ -42,6 +42,7 @@ def prepare(
         "SPMI_JIT_PATH": setup.jit,
         "SPMI_SHADOW_PATH": setup.shadow,
         "SPMI_WIDE_PATH": setup.wide,
+        "SPMI_PROFILES_PATH": setup.profiles,
     }
     options = {"SHADOW": setup.shadow_options, "WIDE": _WIDE_OPTIONS if setup.wide else {}}
     for role, chosen in options.items():

@@ -17,11 +17,11 @@ from spmi.engines.replay_types import (
 from spmi.mch.collection import SALVAGE
 from spmi.mch.header import TIERS
 
-_RECORD = struct.Struct("<BB??IIIQQ??Q15I")
+_RECORD = struct.Struct("<BB??IIIQQ??Q17I")
 _MEASURES = slice(2, 9)  # the Compilation's fields from `identical` to `cost`
 _HAS_OWN_MARKS, _HAS_ALL_NAMES, _IL_SHAPE = 9, 10, 11
 _PART_SIZES = slice(12, None)
-_NO_PARTS = (b"",) * 15
+_NO_PARTS = (b"",) * 17
 _OWN_MARKS = Marks(are_own=True)
 
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
@@ -63,7 +63,7 @@ def _split(records: bytes, start: int, sizes: Sequence[int]) -> Sequence[bytes]:
 
 
 def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meaning:
-    addresses, details, *texts = parts
+    addresses, details, il, answers, *texts = parts
     names, inlined, il_tokens, refusals, resolutions, generated, fields, held = map(_texts, texts)
     return Meaning(
         is_complete=is_complete,
@@ -71,7 +71,9 @@ def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meanin
         address_names=names,
         address_details=details,
         il_shape=il_shape,
+        il=il,
         il_tokens=il_tokens,
+        answers=answers.decode(errors="replace"),
         inlined=inlined[::2],
         inlined_shapes=inlined[1::2],
         refusals=dict(zip(refusals[::2], refusals[1::2], strict=False)),

@@ -14,6 +14,7 @@ from .table import Call, Field, Parameter, Struct, Table
 _SCALARS = {"b": "u8", "w": "u16", "u": "u32", "p": "u64", "-": "u64"}
 _SCALARS |= {"z": "const char*", "y": "const char16_t*"}
 _WIDTHS = {"b": 1, "w": 2, "u": 4, "p": 8}
+_SORTS = {"ftn": "method", "method": "method", "field": "field"}
 _BANNER = "// Generated from the interface table by generate.py. Do not edit.\n#pragma once"
 
 
@@ -145,6 +146,7 @@ def _call(call: Call) -> list[str]:
         f"    static constexpr bool kYieldsAddress = {_flag(call, 'address')};",
         f"    static constexpr bool kNamesClass = {_flag(call, 'names_class')};",
         f"    static constexpr bool kEmbeds = {_flag(call, 'embeds')};",
+        f"    static constexpr Cause kCause = Cause::{call.marks.get('cause', 'none')};",
     ]
     lines += _members(call)
     lines += [f"    {_SCALARS[p.type]} {p.name}In{{}};" for p in call.parameters if _io_scalar(p)]
@@ -167,7 +169,20 @@ def _call(call: Call) -> list[str]:
     if "embeds" in call.marks:
         lines += _function("u64 subject() const", [f"return {call.marks.get('about', 0)};"])
         lines += _function("template <class Visit> void embedded(Visit visit) const", _visits(call))
+    if "cause" in call.marks:
+        inputs = [each for each in call.parameters if each.mode == "value"]
+        outputs = [call.result, *(each for each in call.parameters if each.mode == "out")]
+        for name, parts in (("question", inputs), ("reply", outputs)):
+            signature = f"template <class Visit> void {name}(Visit visit) const"
+            lines += _function(signature, [_typed(each) for each in parts if each.type != "v"])
     return [*lines, "};"]
+
+
+def _typed(parameter: Parameter) -> str:
+    name = parameter.name
+    sort = _SORTS.get(name, "type") if parameter.type == "p" else "number"
+    value = name if parameter.mode == "value" else f"{name} ? *{name} : 0"
+    return f"visit(Sort::{sort}, {value});"
 
 
 def _members(call: Call) -> list[str]:
@@ -193,6 +208,7 @@ def _address(call: Call) -> list[str]:
     parts = place.name if place.type == "CONST_LOOKUP" else f"ret, {place.name}"
     return [
         *_function("u64 address() const", [f"return call_address({parts});"]),
+        *_function("bool is_indirect() const", [f"return is_cell({parts});"]),
         *_function(
             "void set_address(u64 to, bool indirect)", [f"set_call_address({parts}, to, indirect);"]
         ),

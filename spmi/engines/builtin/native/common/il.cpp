@@ -66,4 +66,16 @@ std::vector<Operand> find_operands(Bytes il) {
     return operands;
 }
 
+std::string portable_il(Bytes il, bool is_generated) {
+    std::string shape(il);
+    for (Operand operand : find_operands(il)) {
+        if (operand.kind != Operand::long_constant) {
+            store(&shape[operand.offset], u32{0});
+        } else if (is_generated && looks_like_an_address(load<u64>(&il[operand.offset]))) {
+            store(&shape[operand.offset], u64{0});
+        }
+    }
+    return shape;
+}
+
 } // namespace spmi

@@ -3,6 +3,7 @@
 
 #include "types.h"
 
+#include <string>
 #include <vector>
 
 namespace spmi {
@@ -16,5 +17,8 @@ struct Operand {
 
 // In their order. It stops at an instruction that is cut short.
 std::vector<Operand> find_operands(Bytes il);
+
+// With its tokens blanked, and in generated IL its addresses too.
+std::string portable_il(Bytes il, bool is_generated);
 
 } // namespace spmi

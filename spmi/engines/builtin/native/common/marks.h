@@ -12,6 +12,12 @@ namespace spmi {
 // The JITs of a recording. Each has its own marks.
 enum Side : u8 { kRealSide = 1, kShadowSide = 2 };
 
+// What a mark hides from later compilations, which never read the method.
+struct [[gnu::packed]] MarkedMethod {
+    u64 il_shape;
+    u32 attributes;
+};
+
 template <class Call>
 constexpr bool kShowsMark =
     std::is_same_v<Call, jit_info::getMethodAttribs> ||

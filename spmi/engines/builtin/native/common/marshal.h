@@ -14,6 +14,21 @@ using Guid = std::array<u8, 16>;
 
 enum class Kind { query, process_query, notify, output, special };
 
+// What it means when two recordings have other answers to one question.
+enum class Cause : char {
+    none,
+    edit = 'e',
+    declaration = 'd',
+    layout = 'l',
+    jit = 'j',
+    value = 'v',
+    profile = 'p',
+    order = 'o',
+};
+
+// What a parameter or a result stands for.
+enum class Sort { number, type, method, field };
+
 // Keys are built field by field, because padding and the JIT's own addresses differ on replay.
 class KeyWriter {
 public:

@@ -46,6 +46,29 @@ public:
 
     // Class[Arguments]:Method[Arguments](parameters). `name` keeps its start if this throws.
     void method(u64 handle, std::string& name) {
+        SIG_INFO signature = start_method(handle, name);
+        name += '(';
+        append_parameters(handle, signature, name);
+        name += ')';
+        if (has_class(signature.retType) && signature.retTypeClass != 0) {
+            type(signature.retTypeClass); // listings print it
+        }
+    }
+
+    // Up to its parameters, which can be named only once their assemblies are loaded.
+    std::string bare_method(u64 handle) {
+        std::string name;
+        start_method(handle, name);
+        return name;
+    }
+
+    static bool has_class(u32 kind) {
+        kind &= cor_info_type::MASK;
+        return kind == cor_info_type::CLASS || kind == cor_info_type::VALUECLASS;
+    }
+
+private:
+    SIG_INFO start_method(u64 handle, std::string& name) {
         name = type(source_.learn(jit_info::getMethodClass{handle}).ret);
         name += ':';
         name += source_.template text<jit_info::printMethodName>(handle);
@@ -56,15 +79,10 @@ public:
             name += index == 0 ? '[' : ',';
             name += type_or_alias(load<u64>(signature.methInst + index * sizeof(u64)));
         }
-        name += signature.methInstCount > 0 ? "](" : "(";
-        append_parameters(handle, signature, name);
-        name += ')';
-        if (has_class(signature.retType) && signature.retTypeClass != 0) {
-            type(signature.retTypeClass); // listings print it
-        }
+        name += signature.methInstCount > 0 ? "]" : "";
+        return signature;
     }
 
-private:
     static constexpr size_t kLongestType = 2048;
     static constexpr u32 kHighestRank = 32;
 
@@ -79,11 +97,6 @@ private:
         std::vector<Part> parts;
         size_t next = 0;
     };
-
-    static bool has_class(u32 kind) {
-        kind &= cor_info_type::MASK;
-        return kind == cor_info_type::CLASS || kind == cor_info_type::VALUECLASS;
-    }
 
     static Bytes alias(u32 kind) {
         kind &= cor_info_type::MASK;

@@ -6,6 +6,9 @@
 namespace spmi {
 
 enum class Remark : u8 {
+    signature = 247,      // of a method whose IL was read: as `detail`
+    address = 248,        // of a number in a static field or an object: memory lay there
+    marked = 249,         // of a marked method: a MarkedMethod
     emitted = 250,        // of a method: its assembly was made while the program ran
     shadows_begin = 251,  // the real JIT has asked its last question
     detail = 252,         // of a handle or an address: a hash of what its name leaves out
@@ -15,7 +18,7 @@ enum class Remark : u8 {
 };
 
 inline bool is_remark(Bytes key) {
-    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::emitted);
+    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::signature);
 }
 
 template <class... Subjects>

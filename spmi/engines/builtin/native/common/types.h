@@ -33,6 +33,15 @@ template <class T> u64 address_of(T* pointer) {
     return reinterpret_cast<u64>(pointer);
 }
 
+inline bool can_be_an_address(u64 value) {
+    return value >= u64{1} << 32 && value < u64{1} << 47;
+}
+
+// For a number that the runtime did not hand out as an address: where the heap and mappings are.
+inline bool looks_like_an_address(u64 value) {
+    return value >= u64{5} << 44 && value < u64{1} << 47;
+}
+
 template <class T> T* pointer_to(u64 address) {
     return reinterpret_cast<T*>(address);
 }

@@ -29,12 +29,18 @@ public:
 
     // A query of a JIT's.
     template <class Call> Novelty record(Call& call) {
+        return record(call, [] {});
+    }
+
+    // `amend` may change the runtime's answer, and may not touch the log.
+    template <class Call, class Amend> Novelty record(Call& call, Amend amend) {
         settle();
         index_.announce(hash_ = build_key(call, key_));
         call.clear();
         is_awaiting_answer_ = true;
         call.forward(runtime_);
         is_awaiting_answer_ = false;
+        amend();
         return add(serialize(call), false);
     }
 
@@ -58,17 +64,15 @@ public:
         if (!slot.empty()) {
             return slot.entry(bytes()).answer;
         }
-        u64 required = 256;
-        Call call{handle, nullptr, 0, &required};
-        while (call.bufferSize < required) {
-            answer_.truncate();
-            call.bufferSize = required;
-            call.buffer = reinterpret_cast<u8*>(answer_.extend(required));
-            print(runtime_, call);
-        }
-        answer_.truncate(call.ret);
+        size_t size = print_whole<Call>(runtime_, handle, answer_).size();
         append(slot, {key, answer_.view()});
-        return bytes().substr(bytes().size() - call.ret);
+        return bytes().substr(bytes().size() - size);
+    }
+
+    // The same if it is in the log, and otherwise empty.
+    template <class Call> Bytes printed(u64 handle) {
+        auto& slot = index_.find(bytes(), build_print_key(Call::kSlot, handle, key_));
+        return slot.empty() ? Bytes() : slot.entry(bytes()).answer;
     }
 
     bool may_ask_about(u64 method, const SIG_INFO& signature, u64 parameter) const;

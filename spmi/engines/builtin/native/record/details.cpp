@@ -10,10 +10,10 @@ namespace {
 
 using namespace jit_info;
 
-void remark_hash(AnswerLog& log, u64 subject, Bytes spelling) {
+void remark_hash(AnswerLog& log, u64 subject, Bytes spelling, Remark kind = Remark::detail) {
     if (!spelling.empty()) {
         u32 hash = static_cast<u32>(stable_hash(spelling).low);
-        log.remark(Remark::detail, bytes_at(&hash, sizeof hash), subject);
+        log.remark(kind, bytes_at(&hash, sizeof hash), subject);
     }
 }
 
@@ -37,6 +37,19 @@ void spell_integers(void* runtime, std::vector<u64> pending, std::string& out) {
                 pending.push_back(argument);
             }
         }
+    }
+}
+
+// An anonymous type has only a number for a name, and is known by its fields.
+void spell_anonymous(void* runtime, u64 cls, std::string& out) {
+    u8 name[256];
+    if (class_name(runtime, cls, name).find("AnonymousType") == Bytes::npos) {
+        return;
+    }
+    u32 count = ask(runtime, getClassNumInstanceFields{cls});
+    for (u32 index = 0; index < count; index++) {
+        u64 field = ask(runtime, getFieldInClass{cls, index});
+        out += bytes_at(name, ask(runtime, printFieldName{field, name, sizeof name}));
     }
 }
 
@@ -132,7 +145,7 @@ void Details::learn_objects(AnswerLog& log, LiveNames& names) const {
     }
 }
 
-void Details::learn_method(AnswerLog& log, u64 method) {
+void Details::learn_method(AnswerLog& log, u64 method, Remark kind) {
     void* runtime = log.runtime();
     SIG_INFO signature{};
     getMethodSig{method, &signature, 0}.forward(runtime);
@@ -141,13 +154,14 @@ void Details::learn_method(AnswerLog& log, u64 method) {
     std::vector<u64> types = type_arguments(signature);
     types.insert(types.begin(), ask(runtime, getMethodClass{method}));
     spell_integers(runtime, std::move(types), spelling);
-    remark_hash(log, method, spelling);
+    remark_hash(log, method, spelling, kind);
 }
 
 void Details::learn_type(AnswerLog& log, u64 cls) {
     if (ask(log.runtime(), getTypeInstantiationArgument{cls, 0}) != 0) {
         std::string spelling;
         spell_integers(log.runtime(), {cls}, spelling);
+        spell_anonymous(log.runtime(), cls, spelling);
         remark_hash(log, cls, spelling);
     }
 }

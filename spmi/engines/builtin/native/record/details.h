@@ -19,7 +19,7 @@ public:
     // Each of these adds remarks to the log, and can throw.
     void learn_tokens(AnswerLog& log) const;
     void learn_objects(AnswerLog& log, LiveNames& names) const;
-    static void learn_method(AnswerLog& log, u64 method);
+    static void learn_method(AnswerLog& log, u64 method, Remark kind);
     static void learn_type(AnswerLog& log, u64 cls);
 
     const std::vector<u64>& callees() const { return callees_; }

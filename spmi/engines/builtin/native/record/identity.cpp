@@ -38,7 +38,7 @@ void Identity::notice(const getStringLiteral& call) {
     notice(constructStringLiteral{call.module, call.token});
 }
 
-void Identity::describe(Context& context, const JIT_FLAGS& flags, AnswerLog& log,
+void Identity::describe(Context& context, const JIT_FLAGS& flags, u64 variant, AnswerLog& log,
                         LiveNames& names) {
     runtime_ = log.runtime();
     process_ = context.header.process;
@@ -79,6 +79,7 @@ void Identity::describe(Context& context, const JIT_FLAGS& flags, AnswerLog& log
     exact_.put(Tier{header.tier});
     exact_.put(std::int32_t{header.osr_offset});
     exact_.put(flags);
+    exact_.put(variant);
     exact_.put_counted(context.options);
     // A plain context cannot stand in for one that holds more answers.
     if (u8 features = context.supplement.features & (kShadowed | kWide)) {

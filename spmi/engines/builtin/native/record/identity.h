@@ -20,7 +20,8 @@ public:
     void notice(const jit_info::getStringLiteral& call);
 
     // Sets the name, the assembly and both keys. The context then refers to text in this object.
-    void describe(Context& context, const JIT_FLAGS& flags, AnswerLog& log, LiveNames& names);
+    void describe(Context& context, const JIT_FLAGS& flags, u64 variant, AnswerLog& log,
+                  LiveNames& names);
 
 private:
     void add_type(u64 root, bool is_argument = false);

@@ -2,6 +2,7 @@
 
 #include "error_trap.h"
 #include "modules.h"
+#include "profile.h"
 
 namespace spmi {
 namespace {
@@ -49,6 +50,22 @@ void learn_origin(AnswerLog& log, u64 method) {
 
 } // namespace
 
+void Mentions::add(Sort sort, u64 handle) {
+    if (sort != Sort::number) {
+        (sort == Sort::type     ? classes_
+         : sort == Sort::method ? methods_
+                                : fields_)
+            .push_back(handle);
+    }
+}
+
+void Mentions::notice(const getPgoInstrumentationResults& call) {
+    Profile(call).replace_handles([&](Sort sort, u64 handle) {
+        (sort == Sort::type ? classes_ : sampled_methods_).push_back(handle);
+        return handle;
+    });
+}
+
 void Mentions::add_callee(u64 method) {
     methods_.push_back(method);
     details_.add_callee(method);
@@ -62,9 +79,8 @@ void Mentions::notice(const getCallInfo& call) {
 
 void Mentions::notice(const resolveToken& call) {
     classes_.push_back(call.token->hClass);
-    if (call.token->hField != 0) {
-        fields_.push_back(call.token->hField);
-    }
+    methods_.push_back(call.token->hMethod);
+    fields_.push_back(call.token->hField);
     if (std::count(catch_tokens_.begin(), catch_tokens_.end(), call.token->token) > 0) {
         named_types_.push_back(call.token->hClass);
     }
@@ -150,7 +166,10 @@ void Mentions::learn_details(AnswerLog& log, LiveNames& names) {
     trapped(runtime, [&] { details_.learn_tokens(log); });
     trapped(runtime, [&] { details_.learn_objects(log, names); });
     std::vector<u64> callees = details_.callees();
-    for_each(runtime, callees, [&](u64 method) { Details::learn_method(log, method); });
+    for_each(runtime, callees,
+             [&](u64 method) { Details::learn_method(log, method, Remark::detail); });
+    for_each(runtime, bodies_,
+             [&](u64 method) { Details::learn_method(log, method, Remark::signature); });
     for_each(runtime, named_types_, [&](u64 cls) { Details::learn_type(log, cls); });
 }
 
@@ -160,7 +179,9 @@ void Mentions::learn(AnswerLog& log, LiveNames& names) {
     for_each(runtime, methods_, [&](u64 method) { names.method(method, name); });
     for_each(runtime, named_types_, [&](u64 cls) { names.type(cls); });
     for_each(runtime, named_fields_, [&](u64 field) { names.field(field); });
-    for_each(runtime, fields_, [&](u64 field) { log.learn(getFieldClass{field}); });
+    for_each(runtime, fields_, [&](u64 field) { names.field(field); });
+    for_each(runtime, classes_, [&](u64 cls) { names.type(cls); });
+    for_each(runtime, sampled_methods_, [&](u64 method) { names.bare_method(method); });
     learn_field_types(log);
     for_each(runtime, with_statics_, [&](u64 cls) { learn_statics(log, cls); });
     for_each(runtime, objects_, [&](u64 object) { log.learn(getObjectType{object}); });

@@ -19,6 +19,10 @@ public:
         if constexpr (Call::kNamesClass) {
             named_types_.push_back(call.named_class());
         }
+        if constexpr (Call::kCause != Cause::none) {
+            call.question([&](Sort sort, u64 handle) { add(sort, handle); });
+            call.reply([&](Sort sort, u64 handle) { add(sort, handle); });
+        }
     }
     void notice(const jit_info::resolveToken& call);
     void notice(const jit_info::getCallInfo& call);
@@ -40,12 +44,20 @@ public:
         named_fields_.push_back(call.field);
     }
     void notice(const jit_info::constructStringLiteral& call) { literals_.notice(call); }
+    void notice(const jit_info::getStringLiteral& call) {
+        literals_.notice(jit_info::constructStringLiteral{call.module, call.token});
+    }
+    void notice(const jit_info::getStaticFieldCurrentClass& call) { classes_.push_back(call.ret); }
+    void notice(const jit_info::getPgoInstrumentationResults& call);
     void notice(const jit_info::getLazyStringLiteralHelper& call) { literals_.notice(call); }
     void notice(const jit_info::reportInliningDecision& call) { literals_.notice(call); }
 
     void learn(AnswerLog& log, LiveNames& names);
 
+    const std::vector<u64>& classes() const { return classes_; }
+
 private:
+    void add(Sort sort, u64 handle);
     void add_callee(u64 method);
     void learn_details(AnswerLog& log, LiveNames& names);
     void learn_field_types(AnswerLog& log);
@@ -53,6 +65,7 @@ private:
     std::vector<u64> bodies_; // the methods whose IL the JIT got
     std::vector<u64> classes_;
     std::vector<u64> methods_;
+    std::vector<u64> sampled_methods_;
     std::vector<u64> named_types_;
     std::vector<u64> fields_;
     std::vector<u64> reference_fields_;

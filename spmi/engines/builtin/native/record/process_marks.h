@@ -14,20 +14,26 @@ namespace spmi {
 
 class ProcessMarks {
 public:
-    void add(u64 method, Side side) {
+    struct Mark {
+        u8 sides = 0;
+        MarkedMethod hidden{};
+    };
+
+    // Once the runtime has the mark it shows in the attributes, so the first `hidden` stays.
+    void add(u64 method, Side side, MarkedMethod hidden) {
         std::lock_guard<std::mutex> guard(lock_);
-        sides_[method] |= side;
+        marks_.try_emplace(method, Mark{0, hidden}).first->second.sides |= side;
     }
 
-    u8 sides_of(u64 method) {
+    Mark of(u64 method) {
         std::lock_guard<std::mutex> guard(lock_);
-        auto entry = sides_.find(method);
-        return entry == sides_.end() ? 0 : entry->second;
+        auto entry = marks_.find(method);
+        return entry == marks_.end() ? Mark{} : entry->second;
     }
 
 private:
     std::mutex lock_;
-    std::unordered_map<u64, u8> sides_;
+    std::unordered_map<u64, Mark> marks_;
 };
 
 class InheritedMarks {
@@ -51,9 +57,11 @@ private:
     u8 sides_of(u64 method) {
         auto [entry, is_new] = seen_.try_emplace(method, 0);
         if (is_new) {
-            entry->second = process_.sides_of(method);
-            if (entry->second != 0) {
-                log_.remark(Remark::mark_inherited, bytes_at(&entry->second, 1), method);
+            ProcessMarks::Mark mark = process_.of(method);
+            entry->second = mark.sides;
+            if (mark.sides != 0) {
+                log_.remark(Remark::mark_inherited, bytes_at(&mark.sides, 1), method);
+                log_.remark(Remark::marked, bytes_at(&mark.hidden, sizeof mark.hidden), method);
             }
         }
         return entry->second;

@@ -22,6 +22,19 @@ inline void print(void* runtime, jit_info::printClassName& call) {
     }
 }
 
+template <class Call> Bytes print_whole(void* runtime, u64 handle, Buffer& out) {
+    u64 required = 256;
+    Call call{handle, nullptr, 0, &required};
+    while (call.bufferSize < required) {
+        out.truncate();
+        call.bufferSize = required;
+        call.buffer = reinterpret_cast<u8*>(out.extend(required));
+        print(runtime, call);
+    }
+    out.truncate(call.ret);
+    return out.view();
+}
+
 // It is cut to fit `buffer`.
 template <size_t kSize> Bytes class_name(void* runtime, u64 cls, u8 (&buffer)[kSize]) {
     jit_info::printClassName call{cls, buffer, kSize};

@@ -1,5 +1,6 @@
 #include "recorder.h"
 
+#include "bodies.h"
 #include "error_trap.h"
 
 namespace spmi {
@@ -7,7 +8,8 @@ namespace spmi {
 Recorder::Recorder(const compiler::compileMethod& request, Process& process, Journal& journal)
     : jit_info_(*this), process_(process), journal_(journal), method_(request.info->ftn),
       log_(pointer_to<void>(request.jitInfo), method_, journal), tiering_(method_),
-      identity_(*request.info), mentions_(*request.info),
+      identity_(*request.info), mentions_(*request.info), variant_(method_),
+      steady_profile_(process.earlier_profiles, log_.runtime(), *request.info),
       inherited_marks_(process.marks, log_, process.shadow.has_value()) {
     constexpr size_t kEntriesPerIlByte = 4;
     journal.index.reset(std::min<size_t>(256 + kEntriesPerIlByte * request.info->ILCodeSize, 8192));
@@ -85,9 +87,16 @@ void Recorder::handle(jit_info::setMethodAttribs& call) {
 
 // No replay could confirm a mark whose context is gone, so all that inherited it would be unsure.
 void Recorder::hand_down_mark(u64 method, Side side) {
-    if (!will_be_discarded_) {
-        process_.marks.add(method, side);
+    if (will_be_discarded_) {
+        return;
     }
+    void* runtime = log_.runtime();
+    MarkedMethod hidden{0, ask(runtime, jit_info::getMethodAttribs{method})};
+    trapped(runtime, [&] {
+        METHOD_INFO info{};
+        hidden.il_shape = ask(runtime, jit_info::getMethodInfo{method, &info}) ? shape_of(info) : 0;
+    });
+    process_.marks.add(method, side, hidden);
 }
 
 void Recorder::handle(jit_info::allocMem& call) {
@@ -121,8 +130,9 @@ void Recorder::finish(u32 result, u32 code_size, Buffer& out) {
     }
 
     LiveNames names(log_);
-    identity_.describe(context_, tiering_.flags(), log_, names);
     mentions_.learn(log_, names);
+    identity_.describe(context_, tiering_.flags(),
+                       variant_.digest(log_, names, mentions_.classes()), log_, names);
     context_.answers = log_.bytes();
     context_.write(out);
 }

@@ -6,7 +6,9 @@
 #include "outputs.h"
 #include "shadow_jit.h"
 #include "shadow_run.h"
+#include "steady_profile.h"
 #include "tiering.h"
+#include "variant.h"
 
 #include <chrono>
 
@@ -23,6 +25,7 @@ struct Process {
     std::optional<ShadowJit> shadow;
     std::optional<ShadowJit> wide; // the real JIT's twin, with looser limits
     ProcessMarks marks;
+    std::optional<EarlierProfiles> earlier_profiles;
 };
 
 class Recorder {
@@ -47,6 +50,7 @@ public:
                 outputs_.log(call);
             }
             mentions_.notice(call);
+            variant_.notice(call);
             call.forward(log_.runtime());
         }
     }
@@ -58,11 +62,14 @@ public:
 
 private:
     template <class Call> void ask_the_runtime(Call& call) {
-        AnswerLog::Novelty novelty = log_.record(call);
+        AnswerLog::Novelty novelty = log_.record(call, [&] { steady_profile_.notice(call); });
         if (novelty == AnswerLog::Novelty::new_key) {
             tiering_.notice(call);
             identity_.notice(call);
             mentions_.notice(call);
+        }
+        if (novelty != AnswerLog::Novelty::none) {
+            variant_.notice(call);
         }
         if constexpr (Call::kYieldsAddress) {
             has_moved_callee_ |= novelty == AnswerLog::Novelty::new_answer;
@@ -89,6 +96,8 @@ private:
     Tiering tiering_;
     Identity identity_;
     Mentions mentions_;
+    Variant variant_;
+    SteadyProfile steady_profile_;
     InheritedMarks inherited_marks_;
     MethodList marks_set_;
     bool has_moved_callee_ = false;

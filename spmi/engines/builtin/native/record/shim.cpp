@@ -41,6 +41,9 @@ public:
         auto tiering = for_host("TieredCompilation");
         process_.tiering_off = ask(host, host::getIntConfigValue{tiering.c_str(), 1}) == 0;
         process_.discarded = options_from("SPMI_RECORDING_DISCARDED_");
+        if (const char* path = os::variable("SPMI_PROFILES_PATH")) {
+            process_.earlier_profiles.emplace(path);
+        }
         recording_ = library_.guid() == kInterfaceGuid;
         leave_note(directory_.c_str(), recording_ ? "jit" : "foreign", path_.c_str());
         if (recording_) {

@@ -35,6 +35,9 @@ public:
     // Notes what the recording JIT was shown, with no compilation. False if the log cannot tell.
     bool recollect(const Context& context);
 
+    // By this compilation so far, or by an earlier one.
+    bool is_marked(u64 method) const { return marks_set_.has(method) || inherited_.has(method); }
+
     const MethodList& marks_set() const { return marks_set_; }
     const MethodList& marks_met() const { return marks_met_; }
 

@@ -4,6 +4,9 @@
 //       prints the JIT's GUID in hexadecimal, then "KIND NAME" for each option that it reads
 //   spmi-replay replay JIT COLLECTION SETTING=VALUE...
 //       reads lines of offsets, each with a known digest or 0, and answers each with a newline
+//   spmi-replay profiles COLLECTION OUTPUT
+//       writes the profiles that its compilations were given, for the shim of a later run
+#include "saved_profiles.h"
 #include "system/replaying.h"
 #include "worker.h"
 
@@ -56,6 +59,7 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
     settings.meanings = given["meanings"] == "1";
     settings.portable = given["portable"] == "1";
     settings.only_code = given["only_code"] == "1";
+    settings.answers = given["answers"] == "1";
     return settings;
 }
 
@@ -85,6 +89,8 @@ int main(int count, char** given) {
             spmi::probe(arguments[2], count > 3 ? arguments[3] : "");
         } else if (mode == "replay" && count > 3) {
             spmi::serve(spmi::parse_settings(arguments));
+        } else if (mode == "profiles" && count > 3) {
+            spmi::save_profiles(arguments[2], arguments[3]);
         } else {
             throw std::runtime_error("this program is a part of spmi; run `spmi replay`");
         }

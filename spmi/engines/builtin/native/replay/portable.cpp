@@ -16,27 +16,6 @@ constexpr u64 kFarthestBelow = 4 << 10;
 constexpr u64 kCookie = 0x12345678;
 constexpr u8 kSeedByte = 0x5d;
 
-bool can_be_an_address(u64 value) {
-    return value >= u64{1} << 32 && value < u64{1} << 47;
-}
-
-// For a number that the runtime did not hand out as an address: where the heap and mappings are.
-bool looks_like_an_address(u64 value) {
-    return value >= u64{5} << 44 && value < u64{1} << 47;
-}
-
-u64 shape_of(Bytes il, bool is_generated) {
-    std::string shape(il);
-    for (Operand operand : find_operands(il)) {
-        if (operand.kind != Operand::long_constant) {
-            store(&shape[operand.offset], u32{0});
-        } else if (is_generated && looks_like_an_address(load<u64>(&il[operand.offset]))) {
-            store(&shape[operand.offset], u64{0});
-        }
-    }
-    return stable_hash(shape).low;
-}
-
 // As C# would write it, from UTF-16.
 std::string quoted(Bytes text) {
     std::string out = "\"";
@@ -57,12 +36,12 @@ std::string quoted(Bytes text) {
 
 Portable::Portable(RecordedNames& names, METHOD_INFO& root, bool levels_constants)
     : names_(names), levels_constants_(levels_constants), root_module_(root.scope),
-      root_il_(read_il(root)), il_shape_(shape_of(root_il_, is_generated(root))) {}
+      il_shape_(shape_of(root)), root_il_(read_il(root)) {}
 
 // Code can hold a literal's token, which moves whenever another literal is added. So the JIT gets
 // IL whose tokens are made from the literals' texts. Returns the IL as it was.
 Bytes Portable::read_il(METHOD_INFO& method) {
-    Bytes il = bytes_at(method.ILCode, method.ILCode ? method.ILCodeSize : 0);
+    Bytes il = il_of(method);
     std::string& copy = il_copies_.emplace_back(il);
     for (Operand operand : find_operands(il)) {
         char* at = &copy[operand.offset];
@@ -107,14 +86,15 @@ void Portable::notice_more(resolveToken& call) {
 
 void Portable::notice_more(getMethodInfo& call) {
     if (call.ret) {
-        callee_shapes_[call.info->ftn] = shape_of(read_il(*call.info), is_generated(*call.info));
+        callee_shapes_[call.info->ftn] = shape_of(*call.info);
+        read_il(*call.info);
     }
 }
 
 void Portable::notice_more(getFieldInfo& call) {
     u32 type = call.result->fieldType;
     if (type == cor_info_type::LONG || type == cor_info_type::ULONG ||
-        type == cor_info_type::DOUBLE) {
+        type == cor_info_type::DOUBLE || type == cor_info_type::VALUECLASS) {
         numeric_fields_.push_back(call.token->hField);
     }
 }
@@ -125,9 +105,13 @@ void Portable::notice_more(getStaticFieldContent& call) {
     }
     if (levels_constants_ && is_a_seed(names_.of(call.field).value_or(""))) {
         std::memset(call.buffer, kSeedByte, call.bufferSize);
-    } else if (std::count(numeric_fields_.begin(), numeric_fields_.end(), call.field) == 0) {
-        add_content(bytes_at(call.buffer, call.bufferSize),
-                    {call.kName, call.valueOffset, call.field});
+        return;
+    }
+    Bytes content = bytes_at(call.buffer, call.bufferSize);
+    bool is_numeric = std::count(numeric_fields_.begin(), numeric_fields_.end(), call.field) > 0;
+    if (!is_numeric ||
+        (content.size() == sizeof(u64) && names_.is_address(load<u64>(call.buffer)))) {
+        add_content(content, {call.kName, call.valueOffset, call.field});
     }
 }
 
@@ -191,6 +175,17 @@ u64 Portable::stand_in(u64 value) {
     refer(value, has_own_detail ? base->first : base->second.subject,
           describe(base->first, base->second));
     return value - base->first;
+}
+
+std::optional<std::string> Portable::meaning_of(u64 address) {
+    auto origin = origins_.find(address);
+    if (origin == origins_.end()) {
+        return names_.of(address);
+    }
+    bool was_complete = is_complete_;
+    std::string name = describe(address, origin->second);
+    is_complete_ = was_complete;
+    return name;
 }
 
 std::string Portable::describe(u64 address, const Origin& origin) {

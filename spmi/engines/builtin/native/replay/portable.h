@@ -2,24 +2,16 @@
 // its code gives way to the name of what it stands for, and everything else stays.
 #pragma once
 
+#include "bodies.h"
 #include "context.h"
 #include "outputs.h"
 #include "recorded_names.h"
+#include "seeds.h"
 
 #include <deque>
 #include <map>
 
 namespace spmi {
-
-// The framework draws these at random in each process, and the JIT folds them into code.
-inline bool is_a_seed(Bytes field) {
-    return field == "System.HashCode:s_seed" ||
-           field == "System.Marvin:<DefaultSeed>k__BackingField";
-}
-
-inline bool is_generated(const METHOD_INFO& method) {
-    return (method.scope & module_handle::DYNAMIC_BIT) != 0;
-}
 
 class Portable final : public Outputs::Translator {
 public:
@@ -52,12 +44,18 @@ public:
 
     u64 stand_in(u64 value) override;
 
+    // That of an address that the runtime gave out, whether or not the code has it.
+    std::optional<std::string> meaning_of(u64 address);
+
     const References& references() const { return references_; }
 
     // False if the code refers to something whose name or text was not recorded.
     bool is_complete() const { return is_complete_; }
 
-    // A hash of the method's IL with its tokens blanked.
+    // The method's, with its tokens blanked.
+    std::string il() const { return portable_il(root_il_, is_generated(root_module_)); }
+
+    // A hash of that.
     u64 il_shape() const { return il_shape_; }
 
     // The same for a callee whose IL the JIT has read, or 0.
@@ -107,8 +105,8 @@ private:
     EH_CLAUSE clause_{};
     References references_;
     bool is_complete_ = true;
-    Bytes root_il_; // after all that reading it fills
     u64 il_shape_;
+    Bytes root_il_; // after all that reading it fills
 };
 
 } // namespace spmi

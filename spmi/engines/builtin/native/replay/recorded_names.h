@@ -1,6 +1,7 @@
 // What the handles of a context stand for, as far as its log tells.
 #pragma once
 
+#include "marks.h"
 #include "names.h"
 #include "printing.h"
 #include "recorded_answers.h"
@@ -16,11 +17,26 @@ public:
     // That of a class, a method or a field. Nothing for any other number.
     std::optional<std::string> of(u64 handle);
 
+    // A method's ends before its parameters.
+    std::optional<std::string> bare(Sort sort, u64 handle);
+
+    // The class that has this field, or 0.
+    u64 owner_of(u64 field);
+
+    // The kind of each parameter or local, and its class or 0, as far as the JIT asked.
+    std::vector<std::pair<u32, u64>> types_in(SIG_INFO signature);
+
+    // Whether a number that a field or an object holds is known to lead into memory.
+    bool is_address(u64 value);
+
+    // Nothing unless an earlier compilation had marked it.
+    std::optional<MarkedMethod> marked(u64 method);
+
     // In UTF-16.
     std::optional<Bytes> literal(u64 module, u32 token);
 
     // A hash of what the name of this handle or address leaves out, or 0.
-    u32 detail(u64 subject);
+    u32 detail(u64 subject, Remark kind = Remark::detail);
 
     // Whether the assembly of this method was made while the program ran.
     bool is_emitted(u64 method);

@@ -15,8 +15,11 @@ Replayer::Replayer(const Context& context, const ReplayAids& aids)
     inlining_.emplace(context, answers_, aids.side, method_.ftn);
     only_code_ = aids.only_code;
     if (aids.finds_meanings) {
-        portable_.emplace(names_, method_, aids.levels_constants);
         values_.emplace(names_, method_, u64{context.header.jit_flags});
+        if (aids.names_answers) {
+            named_answers_.emplace(context, method_, names_, *inlining_, *values_);
+        }
+        portable_.emplace(names_, method_, aids.levels_constants);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "code_memory.h"
 #include "inlining.h"
 #include "meter.h"
+#include "named_answers.h"
 #include "outputs.h"
 #include "pool.h"
 #include "portable.h"
@@ -31,6 +32,7 @@ struct ReplayAids {
     const File& loans; // if open, it gets each borrowed entry at once, as the JIT may yet crash
     Side side;         // whose marks to inherit
     bool finds_meanings;
+    bool names_answers;
     bool levels_constants;
     bool only_code;
 };
@@ -48,6 +50,7 @@ public:
     Inlining& inlining() { return *inlining_; }
     Portable* portable() { return portable_ ? &*portable_ : nullptr; }
     RunTimeValues* values() { return values_ ? &*values_ : nullptr; }
+    NamedAnswers* named_answers() { return named_answers_ ? &*named_answers_ : nullptr; }
 
     template <class Call> void handle(Call& call) {
         if (meter_.is_counter() && !kCallsBack<Call>) {
@@ -75,6 +78,9 @@ private:
         inlining_->notice(call);
         if (portable_) {
             values_->notice(call);
+            if (named_answers_) {
+                named_answers_->notice(call); // as it was recorded, before `portable_` levels it
+            }
             portable_->notice(call);
         }
     }
@@ -170,6 +176,7 @@ private:
     std::optional<Inlining> inlining_;
     std::optional<Portable> portable_;
     std::optional<RunTimeValues> values_; // there whenever `portable_` is
+    std::optional<NamedAnswers> named_answers_;
     CodeMemory memory_;
     Buffer key_;
     Outputs outputs_;

@@ -1,6 +1,7 @@
 #include "run_time_values.h"
 
-#include "portable.h"
+#include "bodies.h"
+#include "seeds.h"
 
 namespace spmi {
 
@@ -98,9 +99,13 @@ void RunTimeValues::notice(const getArrayOrStringLength& call) {
 
 void RunTimeValues::read_from(u64 object) {
     if (source_objects_.count(object) == 0) {
-        auto holder = holders_.find(object);
-        fields_read_.insert(holder == holders_.end() ? 0 : holder->second);
+        fields_read_.insert(holder_of(object));
     }
+}
+
+u64 RunTimeValues::holder_of(u64 object) const {
+    auto holder = holders_.find(object);
+    return holder == holders_.end() ? 0 : holder->second;
 }
 
 std::string RunTimeValues::name_of(u64 field) {

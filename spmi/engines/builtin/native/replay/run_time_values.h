@@ -1,5 +1,5 @@
 // Notes what a compilation learns of the data that its program had in memory. Any number in its
-// code may then derive from that. diff/values.py is the other end.
+// code may then derive from that. listing/values.py is the other end.
 #pragma once
 
 #include "recorded_names.h"
@@ -30,6 +30,11 @@ public:
     // Those that the program made while it ran, of the method itself and its callees. Here and
     // below, each name ends in a NUL.
     std::string generated_methods();
+
+    bool is_a_reference(u64 field) const { return reference_fields_.count(field) > 0; }
+
+    // The field through which the JIT reached this object, or 0.
+    u64 holder_of(u64 object) const;
 
     // The fields whose content the JIT was told.
     std::string fields_read();

@@ -18,7 +18,7 @@ std::string describe_failure(u32 result) {
 }
 
 // The high half stands for the name up to its parameters. The low half stands for the whole, and is
-// zero where the context does not have all parameters. diff/marks.py is the other end.
+// zero where the context does not have all parameters. compare/marks.py is the other end.
 u64 hash_of_method(Bytes name) {
     u64 start = stable_hash(name.substr(0, name.find('('))).low;
     u32 whole = name.back() == ')' ? static_cast<u32>(stable_hash(name).low) | 1 : 0;
@@ -93,6 +93,7 @@ void Worker::compile(const Context& context, u64 known_digest, Record& record) {
                     loans_,
                     side.value_or(kRealSide),
                     settings_.meanings,
+                    settings_.answers,
                     settings_.portable,
                     settings_.only_code};
     record.has_own_marks = side.has_value();
@@ -192,7 +193,11 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
     parts_[kAddressDetails] = portable.references().details;
     parts_[kAddressNames] = portable.references().names;
     if (settings_.portable) {
+        parts_[kIl] = portable.il();
         parts_[kIlTokens] = portable.il_tokens();
+    }
+    if (NamedAnswers* answers = replayer.named_answers()) {
+        parts_[kAnswers] = answers->finish(portable);
     }
     RunTimeValues& values = *replayer.values();
     parts_[kGeneratedMethods] = values.generated_methods();

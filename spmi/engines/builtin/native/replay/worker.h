@@ -24,6 +24,7 @@ struct Settings {
     bool meanings = false; // report what addresses and tokens stand for, and what the JIT decided
     bool portable = false; // compile for a comparison with another process
     bool only_code = false;
+    bool answers = false; // with meanings: report what the JIT was told
 };
 
 class Worker {
@@ -47,6 +48,8 @@ private:
         kCandidates,
         kAddresses,
         kAddressDetails,
+        kIl,
+        kAnswers,
         kAddressNames,
         kInlined,
         kIlTokens,

@@ -1,0 +1,146 @@
+"""The answers in which two compilations differ. native/replay/named_answers.h is the other end."""
+
+import collections
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from spmi.compare.pairs import Cause, CauseKind
+from spmi.mch.names import unnumbered
+from spmi.profiles.shifts import Measured, Place, shift
+
+_END_OF_ANSWER, _END_OF_PART, _END_OF_ITEM = "\x1e", "\x1f", "\x1d"
+_KINDS: Mapping[str, CauseKind] = {
+    "e": "edit",
+    "d": "declaration",
+    "l": "layout",
+    "j": "jit",
+    "v": "value",
+    "p": "profile",
+    "o": "order",
+}
+_SIGNATURE = "detail of the signature"
+_LOADING = Cause("order", "the loading of an assembly")
+
+
+class Difference(NamedTuple):
+    cause: Cause  # its subject is empty for the method itself
+    bears: bool  # on the code for certain; a slight shift of a profile does not
+    is_detail: bool = False  # of a hash, which a rename changes too
+    is_exact: bool = True  # or else the subjects' names agree only without their numbers
+
+
+class _Question(NamedTuple):
+    kind: CauseKind
+    subject: str
+    aspect: str
+
+
+class Answers(NamedTuple):
+    """Those of one compilation."""
+
+    lines: frozenset[str]
+
+    @classmethod
+    def of(cls, text: str) -> "Answers":
+        return cls(frozenset(text.split(_END_OF_ANSWER)[:-1]))
+
+    def shared_with(self, other: "Answers") -> int:
+        return len(self.lines & other.lines)
+
+
+def differences(base: Answers, diff: Answers, in_diff: Callable[[str], str]) -> set[Difference]:
+    """A question that only one side asked follows from another's answer, and so is no cause."""
+    before = {_translated(line, in_diff) for line in base.lines - diff.lines}
+    common = base.lines & diff.lines
+    changed = before ^ (diff.lines - common)
+    # Only a question that has an answer among those needs a closer look.
+    subjects = {unnumbered(line.split(_END_OF_PART, 2)[1]) for line in changed}
+    common = frozenset(
+        line for line in common if unnumbered(line.split(_END_OF_PART, 2)[1]) in subjects
+    )
+    old, new = _Replies([*before, *common]), _Replies([*diff.lines - base.lines, *common])
+    found = {
+        question: difference
+        for question in old.loose.keys() & new.loose.keys()
+        if old.loose[question] != new.loose[question]
+        and (difference := _difference(question, old, new))
+    }
+    overloads = {each.subject for each in found if each.aspect == _SIGNATURE} - {""}
+    return {each for question, each in found.items() if question.subject not in overloads}
+
+
+def _translated(line: str, in_diff: Callable[[str], str]) -> str:
+    letter, *parts = line.split(_END_OF_PART)
+    return _END_OF_PART.join([letter, *map(in_diff, parts)])
+
+
+class _Replies:
+    """By their questions. One can have several, as in two generic contexts."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.loose: dict[_Question, set[str]] = collections.defaultdict(set)
+        self.exact: dict[_Question, dict[str, set[str]]] = collections.defaultdict(dict)
+        self.bearing: set[_Question] = set()
+        for line in lines:
+            letter, subject, aspect, value = line.split(_END_OF_PART)
+            question = _Question(_KINDS[letter.lower()], unnumbered(subject), unnumbered(aspect))
+            self.loose[question].add(unnumbered(value))
+            self.exact[question].setdefault(subject, set()).add(unnumbered(value))
+            if letter.islower():
+                self.bearing.add(question)
+
+
+def _difference(question: _Question, old: _Replies, new: _Replies) -> Difference | None:
+    kind, before, after = question.kind, old.loose[question], new.loose[question]
+    if kind != "order" and not _conflict(before, after):
+        return None
+    if kind != "profile" and any(_is_cut_short(a, b) for a in before for b in after):
+        return Difference(_LOADING, bears=True)
+    old_exact, new_exact = old.exact[question], new.exact[question]
+    exact = [name for name in new_exact if _conflict(old_exact.get(name, set()), new_exact[name])]
+    subject = min(exact or (name for name in new_exact if new_exact[name] - before), default=None)
+    bears = question in old.bearing or question in new.bearing
+    if kind == "profile":
+        bears = _has_shifted(min(before - after), min(after - before))
+    return Difference(
+        Cause(kind, min(new_exact) if subject is None else subject),
+        bears=bears,
+        is_detail=question.aspect.startswith("detail"),
+        is_exact=bool(exact),
+    )
+
+
+def _conflict(before: set[str], after: set[str]) -> bool:
+    """One side may also have asked in further places."""
+    return not (before <= after or after <= before)
+
+
+def _is_cut_short(first: str, second: str) -> bool:
+    """A recording names a parameter only if the assembly of its type was loaded."""
+    shorter, longer = sorted((first, second), key=len)
+    return "(" in shorter and not shorter.endswith(")") and longer.startswith(shorter)
+
+
+def _has_shifted(before: str, after: str) -> bool:
+    """Timing decides which methods have a dynamic profile by the time that it is asked for."""
+    if _END_OF_ITEM not in before or _END_OF_ITEM not in after:
+        return False
+    return shift(_measured(before), _measured(after)) is not None
+
+
+def _measured(value: str) -> Measured:
+    flow: dict[Place, int] = {}
+    samples: dict[Place, Counter[str]] = collections.defaultdict(Counter)
+    for place, count, target in _items(value):
+        if target:
+            samples[place][target] += count
+        else:
+            flow[place] = count
+    return Measured(flow, samples)
+
+
+def _items(value: str) -> Iterator[tuple[Place, int, str]]:
+    for item in value.split(_END_OF_ITEM)[1:]:
+        kind, offset, other, count, target = item.split(" ", 4)
+        yield (int(kind), int(offset), int(other)), int(count), target

@@ -1,0 +1,93 @@
+"""Replays the contexts that differ once more, to learn which of their answers do."""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import attrs
+
+from spmi.compare.answers import Answers, differences
+from spmi.compare.causes import Finding, Judge, jit_cause
+from spmi.compare.pairing import Partners, Rivals, Single, without_a_like
+from spmi.compare.pairs import Cause
+from spmi.compare.sides import Comparison, Side
+from spmi.compare.unmatched import portable_setup
+from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.engines.replayer import Replayer
+
+_MOST_RIVALS = 16  # those further apart in the order of compilation are not tried together
+
+
+class Traced(NamedTuple):
+    partners: Partners
+    finding: Finding
+
+
+class _Told(NamedTuple):
+    answers: Answers
+    jit: Cause | None = None  # if the other side's JIT makes other code from those
+
+
+def traced(
+    replayer: Replayer, comparison: Comparison, groups: Iterable[Rivals], judge: Judge
+) -> Iterator[Traced | Single]:
+    """It goes through `groups` several times."""
+    base, diff = comparison.sides
+    with contextlib.ExitStack() as stack:
+
+        def replay(side: Side, setup: ReplaySetup) -> Iterator[Compilation]:
+            contexts = (group.base if side is base else group.diff for group in groups)
+            numbers = [context.info.number for each in contexts for context in each]
+            if not numbers:
+                return iter(())
+            compilations = replayer.replay(side.collection, numbers, setup)
+            return stack.enter_context(contextlib.closing(compilations))
+
+        before, after = (
+            replay(side, attrs.evolve(portable_setup(side), answers=True)) for side in (base, diff)
+        )
+        crossed: Iterator[Compilation | None] = itertools.repeat(None)
+        if comparison.has_two_jits and not comparison.has_two_versions:
+            options = {**base.setup.options, **comparison.changed_jit_options}
+            setup = attrs.evolve(portable_setup(base), jit=diff.setup.jit, options=options)
+            crossed = replay(base, setup)
+
+        jit = jit_cause(comparison)
+        for group in groups:
+            old = []
+            for _, own, other in zip(group.base, before, crossed, strict=False):
+                is_the_jit = comparison.has_two_versions or (other and _code(other) != _code(own))
+                old.append(_Told(_answers(own), jit if is_the_jit else None))
+            new = [_Told(_answers(each)) for each in itertools.islice(after, len(group.diff))]
+            yield from _with_their_likes(group, old, new, judge)
+
+
+def _code(compilation: Compilation) -> object:
+    meaning = compilation.meaning
+    return compilation.status, compilation.code_digest, meaning and meaning.address_names
+
+
+def _answers(compilation: Compilation) -> Answers:
+    return Answers.of(compilation.meaning.answers if compilation.meaning else "")
+
+
+def _with_their_likes(
+    group: Rivals, old: Sequence[_Told], new: Sequence[_Told], judge: Judge
+) -> Iterator[Traced | Single]:
+    """The fewest causes first, and twins in their order."""
+    candidates = []
+    for first, base in enumerate(old):
+        for second in range(max(0, first - _MOST_RIVALS), min(len(new), first + _MOST_RIVALS)):
+            partners, answers = Partners(group.base[first], group.diff[second]), new[second].answers
+            found = differences(base.answers, answers, judge.builds.in_diff)
+            finding = judge.finding(partners, found, base.jit)
+            has_other_il = partners.base.il_shape != partners.diff.il_shape
+            rank = (has_other_il, finding.distance, -base.answers.shared_with(answers))
+            candidates.append((rank, first, second, Traced(partners, finding)))
+    unpaired_base, unpaired_diff = dict(enumerate(group.base)), dict(enumerate(group.diff))
+    for _, first, second, result in sorted(candidates, key=lambda each: each[:3]):
+        if first in unpaired_base and second in unpaired_diff:
+            del unpaired_base[first], unpaired_diff[second]
+            yield result
+    yield from map(without_a_like, [*unpaired_base.values(), *unpaired_diff.values()])

@@ -1,0 +1,104 @@
+"""Replays one of two recordings, so that its code can be compared with the other's."""
+
+import contextlib
+import re
+from collections.abc import Generator
+
+import attrs
+
+from spmi.compare.builds import BuildChanges
+from spmi.compare.pairing import Unmatched
+from spmi.compare.sides import Comparison, Side
+from spmi.engines.replay_types import NO_MARKS, Compilation, Meaning, ReplaySetup
+from spmi.engines.replayer import Replayer
+from spmi.mch.header import ContextInfo, Trait
+from spmi.mch.names import unnumbered
+from spmi.support.console import progress
+from spmi.support.errors import SpmiError
+
+_HELPER = re.compile(r"CORINFO_HELP_\w+")
+_HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
+_NO_MEANING = Meaning(is_complete=False)
+
+
+def portable_setup(side: Side) -> ReplaySetup:
+    return attrs.evolve(side.setup, meanings=True, portable=True)
+
+
+def replayed(
+    replayer: Replayer, comparison: Comparison, side: Side, builds: BuildChanges, reached: set[str]
+) -> Generator[Unmatched, None, None]:
+    """If some methods were edited, `reached` gets the names of those compiled or inlined."""
+    # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
+    setup = attrs.evolve(
+        portable_setup(side),
+        marks=not side.is_as_recorded,
+        only_code=comparison.has_two_versions,
+        listings=comparison.has_two_versions,
+        is_kept=side is comparison.sides.base,
+    )
+    collection, numbers = side.collection, side.numbers
+    if comparison.partition:
+        numbers = comparison.partition.families_of(collection, numbers)
+    with (
+        contextlib.closing(replayer.replay(collection, numbers, setup)) as compilations,
+        progress(collection.name, len(numbers), " contexts") as advance,
+    ):
+        for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
+            _check_the_jit(side, info, compilation)
+            if builds.edited and compilation.meaning:
+                reached.update([info.name or "", *compilation.meaning.inlined])
+            yield _unmatched(side is comparison.sides.base, info, compilation, builds)
+            advance(1)
+
+
+def _check_the_jit(side: Side, info: ContextInfo, compilation: Compilation) -> None:
+    """Without a manifest, nothing else says which JIT made a recording."""
+    can_tell = info.features is not None and compilation.status != "failed"
+    if side.is_as_recorded and can_tell and not compilation.marks.are_own:
+        raise SpmiError(
+            f"{side.collection.path} was recorded with another JIT than {side.setup.jit.path}",
+            "Name that JIT with -base_jit_path or -diff_jit_path.",
+        )
+
+
+def _unmatched(
+    is_base: bool, info: ContextInfo, compilation: Compilation, builds: BuildChanges
+) -> Unmatched:
+    meaning, marks = compilation.meaning or _NO_MEANING, compilation.marks
+    recorded = [info.name or "", *meaning.address_names]
+    il_tokens, bodies = meaning.il_tokens, [recorded[0], *meaning.inlined]
+    name, *names = recorded
+    details = None if info.features is None and meaning.addresses else hash(meaning.address_details)
+    has_old_names = False
+    if builds.has_renames:
+        if is_base:
+            name, *names = map(builds.in_diff, recorded)
+            il_tokens = list(map(builds.in_diff, il_tokens))
+            has_old_names = [name, *names] != recorded
+        if details is not None and not any(map(builds.is_edited, bodies)):
+            details = None  # they spell the old names
+    names = list(map(unnumbered, names))
+    if compilation.listing:  # only that has the helpers' names
+        names = [_HELPER_NUMBER.sub("", each) for each in names]
+        names += _HELPER.findall(compilation.listing)
+    lacks_details = info.features is None and len(meaning.addresses) > 0
+    has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
+    is_generated = (info.traits or 0) & Trait.GENERATED
+    digest = hash((compilation.code_digest, *names))
+    return Unmatched(
+        is_base=is_base,
+        info=info._replace(options=None),
+        name=unnumbered(name) if is_generated else name,
+        compilation=compilation._replace(
+            code_digest=digest, meaning=None, marks=NO_MARKS, listing=""
+        ),
+        is_certain=meaning.is_complete and not (has_foreign_marks or lacks_details),
+        details=details,
+        il_shape=meaning.il_shape,
+        il_tokens=[hash(unnumbered(each)) if each else 0 for each in il_tokens],
+        il=meaning.il if unnumbered(name) != name else b"",
+        bodies=[hash(unnumbered(each)) for each in bodies] if builds.edited else (),
+        has_old_names=has_old_names,
+        is_rebuilt=None if is_generated else builds.differs(info.assembly or ""),
+    )
