@@ -12,6 +12,12 @@ namespace {
 
 using namespace jit_info;
 
+// How many outputs a call has depends on the table.
+template <class Call, class Result, class... Parameters>
+Call pointing_into(u64* words, Result (*)(Parameters...)) {
+    return Call{reinterpret_cast<Parameters>(words++)...};
+}
+
 // Fills the outputs of `call`, and returns the method that it was about.
 template <class Call> u64 read_answer(Call& call, const Entry& entry) {
     call.clear();
@@ -38,11 +44,9 @@ void append_profiles(const Context& context, Buffer& out) {
             u64 method = read_answer(call, entry);
             shapes[method] = shape_of(info);
         } else if (slot == getPgoInstrumentationResults::kSlot && !entry.threw) {
-            const u8* schema = nullptr;
-            const u8* data = nullptr;
-            u32 count = 0;
-            u32 source = 0;
-            getPgoInstrumentationResults call{0, &schema, &count, &data, &source};
+            using Call = getPgoInstrumentationResults;
+            u64 outputs[8];
+            Call call = pointing_into<Call>(outputs, static_cast<Call::Signature*>(nullptr));
             u64 method = read_answer(call, entry);
             Profile profile(call);
             profile.replace_handles([&](Sort sort, u64 handle) {
