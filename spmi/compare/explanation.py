@@ -1,118 +1,146 @@
 """What happened to a method's code, from the JIT's own decisions and from its two listings."""
 
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 import attrs
 
+from spmi.compare.callees import CalleeNames, Caller, callers, without_namespaces
+from spmi.compare.devirtualization import direct_only_in
 from spmi.compare.model import Callees, Change
 from spmi.engines.replay_types import Compilation, Meaning
 from spmi.listing import x64
 from spmi.mch.names import unnumbered, without_parameters
+from spmi.support.both import Both
 from spmi.support.console import some
 
 _NAMES_SHOWN = 3
-_NAMESPACE = re.compile(r"(?:\w+\.)+(?=\w)")
-
-
-class _Direct(NamedTuple):
-    """A virtual call that the JIT has made a direct one."""
-
-    verb: str
-    receiver: str
-    target: str
 
 
 def explained(change: Change, base: Compilation, diff: Compilation) -> Change:
     """Both have a listing with names. Nothing is known without their meanings."""
     if base.meaning is None or diff.meaning is None:
         return change
-    # A listing that was not made diffable can have them in front of each instruction.
-    base_listing = x64.without_code_bytes(base.listing)
-    diff_listing = x64.without_code_bytes(diff.listing)
-    inlined = Callees(
-        added=_beyond(diff.meaning.inlined, base.meaning.inlined),
-        removed=_beyond(base.meaning.inlined, diff.meaning.inlined),
-    )
+    sides = callers(Both(base.meaning, diff.meaning), Both(base.listing, diff.listing))
+    names = CalleeNames(sides)
+    lost, gained = _Surplus(sides.base, sides.diff), _Surplus(sides.diff, sides.base)
     why = [
-        *_inlining("no longer inlines", inlined.removed, diff.meaning, ""),
-        *_inlining("now inlines", inlined.added, base.meaning, "was: "),
+        *_inlining("no longer inlines", "inlines fewer calls of", "", lost, names),
+        *_inlining("now inlines", "inlines more calls of", "was: ", gained, names),
     ]
-    if edited := _edited_callees(base.meaning, diff.meaning):
+    if edited := sorted(names.all_brief(_edited_callees(base.meaning, diff.meaning))):
         why.append(f"inlines {some(edited, _NAMES_SHOWN)}, whose IL changed")
-    before = _virtual_calls(base.meaning, base_listing)
-    after = _virtual_calls(diff.meaning, diff_listing)
-    why += _calls_beyond("no longer", before, after)
-    why += _calls_beyond("now", after, before)
-    old, new = x64.count_listing(base_listing), x64.count_listing(diff_listing)
-    if old is None or new is None:
-        return attrs.evolve(change, inlined=inlined, why=why)
-    counts = {name: (old[name], new[name]) for name in old}
+    why += [*_devirtualizing("no longer", lost, names), *_devirtualizing("now", gained, names)]
+    change = attrs.evolve(change, inlined=_callees(gained.inlined, lost.inlined, names))
+    if not all(x64.is_x64(side.listing) for side in sides):
+        return attrs.evolve(change, why=why)
+
+    why += _calling(lost, gained, names)
+    old, new = sides.map(lambda side: x64.count_listing(side.listing, side.sites))
     if moved := [name for name in old if old[name] != new[name]]:
         why.append(", ".join(f"{n.replace('_', ' ')} {old[n]:,} -> {new[n]:,}" for n in moved))
-    return attrs.evolve(change, inlined=inlined, counts=counts, why=why)
+    return attrs.evolve(
+        change,
+        called=_callees([*gained.called.values()], [*lost.called.values()], names),
+        counts={name: (old[name], new[name]) for name in old},
+        why=why,
+    )
 
 
-def _edited_callees(base: Meaning, diff: Meaning) -> list[str]:
+class _Surplus:
+    """What `side` inlines, devirtualizes and calls beyond `other`."""
+
+    def __init__(self, side: Caller, other: Caller) -> None:
+        self.side, self.other = side, other
+        more = side.inlined - other.inlined
+        self.inlined = [n for n in dict.fromkeys(side.meaning.inlined) if unnumbered(n) in more]
+        self.left_as_calls = list(filter(self._is_left_as_call, self.inlined))
+        self.direct = list(direct_only_in(side, other))
+        self.called = {
+            key: name
+            for key, name in side.callees.items()
+            if key not in other.calls and not self._may_be_unnamed_in_other(key, name)
+        }
+
+    def _is_left_as_call(self, callee: str) -> bool:
+        """A call that `side` leaves too does not count: the inlined one may have been deleted."""
+        key, name = self.side.key(callee), unnumbered(callee)
+        is_refused = name in self.other.refusals and name not in self.side.refusals
+        return is_refused or self.other.calls[key] > self.side.calls[key]
+
+    def _may_be_unnamed_in_other(self, key: str, name: str) -> bool:
+        """A listing does not name every indirect call, and may lack a callee's signature."""
+        if self.other.unnamed_calls and unnumbered(name) in self.other.refusals:
+            return True
+        bare = without_parameters(key)
+        if bare == key and ":" in key:
+            return bare in map(without_parameters, self.other.calls)
+        return bare in self.other.calls
+
+
+def _callees(added: Sequence[str], removed: Sequence[str], names: CalleeNames) -> Callees:
+    return Callees(added=[*map(names.public, added)], removed=[*map(names.public, removed)])
+
+
+def _edited_callees(base: Meaning, diff: Meaning) -> set[str]:
     """Overloads can share a name, so only one with no shape in common counts."""
     before, after = (
         set(zip(side.inlined, side.inlined_shapes, strict=False)) for side in (base, diff)
     )
-    edited = {*base.inlined} & {*diff.inlined} - {name for name, _ in before & after}
-    return sorted(set(map(_brief, edited)))
+    return {*base.inlined} & {*diff.inlined} - {name for name, _ in before & after}
 
 
-def _brief(name: str) -> str:
-    return _NAMESPACE.sub("", without_parameters(name))
-
-
-def _beyond(names: Sequence[str], others: Sequence[str]) -> list[str]:
-    """Those that are inlined at more places than in `others`."""
-    if names == others:
-        return []
-    more = Counter(map(unnumbered, names)) - Counter(map(unnumbered, others))
-    return list(dict.fromkeys(name for name in names if unnumbered(name) in more))
-
-
-def _inlining(lead: str, callees: Sequence[str], refusing: Meaning, tense: str) -> Iterator[str]:
-    """A callee that the other side never considered came or went with its caller."""
-    if not callees:
-        return
-    reasons = {unnumbered(callee): reason for callee, reason in refusing.refusals.items()}
-    by_reason = defaultdict(list)
-    for callee in callees:
-        by_reason[reasons.get(unnumbered(callee))].append(_brief(callee))
-    unconsidered = by_reason.pop(None, [])
-    for reason, names in by_reason.items():
-        yield f"{lead} {some(dict.fromkeys(names), _NAMES_SHOWN)} ({tense}{reason})"
-    if unconsidered and not by_reason:
-        yield f"{lead} {some(dict.fromkeys(unconsidered), _NAMES_SHOWN)}"
-
-
-def _virtual_calls(meaning: Meaning, listing: str) -> dict[_Direct, str]:
-    """The virtual method of each. The JIT also resolves guesses that it drops, with no trace."""
-    if not meaning.resolutions:
-        return {}
-    guarded = x64.guarded_classes(listing)
-    listing = x64.without_virtual_targets(listing)
-    calls: dict[_Direct, str] = {}
-    inlined = set(meaning.inlined)
-    for call in dict.fromkeys(meaning.resolutions):
-        if call.target in inlined or without_parameters(call.target) in listing:
-            verb = "guards" if call.receiver in guarded else "devirtualizes"
-            direct = _Direct(verb, unnumbered(call.receiver), unnumbered(call.target))
-            calls.setdefault(direct, call.method)
-    return calls
-
-
-def _calls_beyond(
-    lead: str, calls: Mapping[_Direct, str], others: Mapping[_Direct, str]
+def _inlining(
+    of_all: str, of_some: str, tense: str, surplus: _Surplus, names: CalleeNames
 ) -> Iterator[str]:
+    groups = defaultdict(list)
+    for callee in surplus.left_as_calls:
+        lead = of_some if unnumbered(callee) in surplus.other.inlined else of_all
+        groups[lead, surplus.other.refusals.get(unnumbered(callee))].append(callee)
+    for (lead, reason), callees in groups.items():
+        yield _line(lead, callees, names) + (f" ({tense}{reason})" if reason else "")
+
+
+def _devirtualizing(lead: str, surplus: _Surplus, names: CalleeNames) -> Iterator[str]:
     by_verb = defaultdict(list)
-    for direct, method in calls.items():
-        if direct not in others:
-            by_verb[direct.verb].append(f"{_brief(method)} for {_brief(direct.receiver)}")
-    for verb, names in by_verb.items():
-        yield f"{lead} {verb} {some(names, _NAMES_SHOWN)}"
+    for verb, call in surplus.direct:
+        by_verb[verb].append(f"{names.brief(call.method)} for {without_namespaces(call.receiver)}")
+    for verb, calls in by_verb.items():
+        yield f"{lead} {verb} {some(dict.fromkeys(calls), _NAMES_SHOWN)}"
+
+
+def _calling(lost: _Surplus, gained: _Surplus, names: CalleeNames) -> Iterator[str]:
+    """The callees that came and went, but for those that an earlier line accounts for."""
+    told = [name for each in (lost, gained) for name in each.left_as_calls]
+    for _, call in (*lost.direct, *gained.direct):
+        told += [call.method, call.target]
+    keys = set(map(lost.side.key, told))
+    went, came = (_by_path(each.side, each.called, keys) for each in (lost, gained))
+    lines = {
+        "no longer calls": went[False],
+        "now calls": came[False],
+        "drops inlined calls of": _inlined_on_one_side(lost),
+        "adds inlined calls of": _inlined_on_one_side(gained),
+        "throw paths no longer call": went[True],
+        "throw paths now call": came[True],
+    }
+    return (_line(lead, callees, names) for lead, callees in lines.items() if callees)
+
+
+def _by_path(side: Caller, called: Mapping[str, str], told: set[str]) -> dict[bool, list[str]]:
+    """By whether only throw paths call it."""
+    usual = {side.key_of_site(site) for site in side.sites if not site.is_on_throw_path}
+    callees = defaultdict(list)
+    for key, name in called.items():
+        if key not in told:
+            callees[key not in usual].append(name)
+    return callees
+
+
+def _inlined_on_one_side(surplus: _Surplus) -> Sequence[str]:
+    """Behind a callee that only one side inlines come all of its own, which would say nothing."""
+    return () if surplus.left_as_calls or surplus.direct else surplus.inlined
+
+
+def _line(lead: str, callees: Sequence[str], names: CalleeNames) -> str:
+    return f"{lead} {some(names.all_brief(callees), _NAMES_SHOWN)}"

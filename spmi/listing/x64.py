@@ -1,19 +1,16 @@
-"""All that spmi knows of the text of x64 code."""
+"""What spmi knows of the text of x64 code, apart from its calls."""
 
 import re
-from collections import Counter
+from collections.abc import Sequence
 
 from spmi.listing.names import DIFFABLE_NUMBER
+from spmi.listing.x64_calls import OUT_OF_BOUNDS, CallSite
 
-COUNTS = ("calls", "allocations", "bounds_checks", "frame_bytes")
+COUNTS = ("calls", "allocations", "bounds_checks", "throw_path_calls", "frame_bytes")
 
-_OPERANDS = r" +([^;\s][^;\n]*)"
 _LABEL = re.compile(r"\n(G_M\d+_IG\d+):")
-_INSTRUCTION = re.compile(r"\n +([a-z][\w.]*)" + _OPERANDS)
-_JUMP = re.compile(r"\n +j[\w.]*" + _OPERANDS)
-_CALL = re.compile(r"\n +(?:call|tail\.jmp)" + _OPERANDS)
+_INSTRUCTION = re.compile(r"\n +([a-z][\w.]*) +([^;\s][^;\n]*)")
 _ALLOCATES = re.compile(r"CORINFO_HELP_(NEW|BOX)|System\.String:(\.ctor|FastAllocateString)")
-_OUT_OF_BOUNDS = "CORINFO_HELP_RNGCHKFAIL"
 _RESERVES = re.compile(r"(?:sub rsp, |lea r11, \[rsp-)(0x[0-9A-Fa-f]+|\d+)")
 _PUSHED_BYTES = 8
 _HEADER = re.compile(r"^; Emitting \w+ for (?:generic )?X64\b", re.MULTILINE)
@@ -28,26 +25,23 @@ _CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
 _GUARD = re.compile(
     r"mov +(\w+), \w+  ; (.+)\n(?:.*\n){0,2}? +cmp +(?:qword ptr \[\w+\]|\w+), \1$", re.MULTILINE
 )
-# Through a vtable or a stub. A listing names the method there too.
-_VIRTUAL_TARGET = re.compile(r"\[r(?:\w+\+\w+|11)\][^,\s].*")
 
 
-def count_listing(listing: str) -> dict[str, int] | None:
-    """None if it is of another instruction set."""
-    if not _HEADER.search(listing):
-        return None
+def is_x64(listing: str) -> bool:
+    return _HEADER.search(listing) is not None
+
+
+def count_listing(listing: str, calls: Sequence[CallSite]) -> dict[str, int]:
     counts = dict.fromkeys(COUNTS, 0)
-    _, *pieces = _LABEL.split("\n" + listing)
-    blocks = dict(zip(pieces[::2], pieces[1::2], strict=True))
-    jumps = Counter(operands.split()[-1] for operands in _JUMP.findall(listing))
-    for label, block in blocks.items():
-        for call in _CALL.finditer(block):
-            if _OUT_OF_BOUNDS in call[1]:  # optimized code shares one such call among its checks
-                is_first = not _INSTRUCTION.search(block, 0, call.start())
-                counts["bounds_checks"] += max(1, jumps[label] if is_first else 0)
-            else:
-                counts["allocations" if _ALLOCATES.search(call[1]) else "calls"] += 1
-    counts["frame_bytes"] = _frame_bytes(next(iter(blocks.values()), ""))
+    for call in calls:
+        if call.callee == OUT_OF_BOUNDS:  # optimized code shares one such call among its checks
+            counts["bounds_checks"] += max(1, call.jumps)
+        elif call.is_on_throw_path:
+            counts["throw_path_calls"] += 1
+        else:
+            counts["allocations" if _ALLOCATES.match(call.callee) else "calls"] += 1
+    prolog = _LABEL.split("\n" + listing, maxsplit=2)[2:3]
+    counts["frame_bytes"] = _frame_bytes("".join(prolog))
     return counts
 
 
@@ -63,10 +57,6 @@ def _frame_bytes(prolog: str) -> int:
 
 def guarded_classes(listing: str) -> set[str]:
     return {found[2] for found in _GUARD.finditer(listing)}
-
-
-def without_virtual_targets(listing: str) -> str:
-    return _VIRTUAL_TARGET.sub("", listing)
 
 
 def frame_offsets(listing: str) -> str:
