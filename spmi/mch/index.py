@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import operator
 import struct
 import sys
 from array import array
@@ -58,12 +59,9 @@ def read_offsets(path: Path) -> array[int] | None:
     return _read_column(path, "q", 0)
 
 
-def numbers_with_tags(path: Path, tags: Iterable[int]) -> set[int] | None:
+def read_tags(path: Path) -> array[int] | None:
     column = _read_column(path, "I", -1)
-    if column is None:
-        return None
-    wanted = {tag << 8 for tag in tags}
-    return set(itertools.compress(itertools.count(1), map(wanted.__contains__, column)))
+    return None if column is None else array("I", map(operator.rshift, column, itertools.repeat(8)))
 
 
 def _read_column(path: Path, code: str, position: int) -> array[int] | None:

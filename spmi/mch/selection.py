@@ -2,15 +2,19 @@
 
 import fnmatch
 import functools
+import itertools
 import re
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from spmi.mch import tags
 from spmi.mch.collection import CollectionFile
-from spmi.mch.index import index_path, numbers_with_tags
+from spmi.mch.index import index_path, read_tags
+from spmi.mch.names import own_name
 from spmi.mch.patterns import Patterns
-from spmi.support.errors import InputError, SpmiError, UsageError
+from spmi.mch.source_names import BODIES, FINALLY_BLOCK, methods_named_in
+from spmi.support.errors import DamagedError, InputError, SpmiError, UsageError
 from spmi.support.userfiles import read_text
 
 _GROUPED_DIGITS = re.compile(r"\b[1-9][0-9]{0,2},0[0-9]{2}\b")
@@ -64,11 +68,42 @@ def find_methods(
 
     wanted = patterns.tags
     if collection.is_indexed and collection.flavor.has_names and tags.NONE not in wanted:
-        possible = numbers_with_tags(index_path(collection.path), {tags.NONE, *wanted}) or set()
+        possible = _possible(collection, numbers, wanted)
         # An index has no checksum, so it never gets to say that a method is absent.
-        if found := among([number for number in numbers if number in possible]):
+        if found := among(possible):
             return found
     return among(numbers)
+
+
+def _possible(collection: CollectionFile, numbers: Sequence[int], wanted: set[int]) -> list[int]:
+    """Those whose tag is that of a wanted method, or of one that may hold part of its source."""
+    column = read_tags(index_path(collection.path))
+    if column is None or len(column) != len(collection):
+        return []
+    if numbers != collection.numbers:
+        column = array("I", (column[number - 1] for number in numbers))
+    possible = {tags.NONE, *wanted, *map(tags.of_own_name, BODIES)}
+    # A lambda's tag is not derived from its method's, so this looks up the name behind each tag.
+    # Two names can share one, so it does that at the first context and at the last.
+    first = dict(zip(reversed(column), reversed(numbers), strict=True))
+    last = dict(zip(column, numbers, strict=True))
+    for own in set(_own_names(collection, sorted({*first.values(), *last.values()}))):
+        named = map(tags.of_own_name, methods_named_in(own))
+        if own.startswith(FINALLY_BLOCK) or not wanted.isdisjoint(named):
+            possible.add(tags.of_own_name(own))
+    return list(itertools.compress(numbers, map(possible.__contains__, column)))
+
+
+def _own_names(collection: CollectionFile, numbers: Sequence[int]) -> Iterator[str]:
+    """A damaged context is passed over, as nobody asked for it."""
+    done = 0
+    while done < len(numbers):
+        try:
+            for info in collection.describe(numbers[done:]):
+                done += 1
+                yield own_name(info.name or "").partition("[")[0]
+        except DamagedError:
+            done += 1
 
 
 def find_kinds(

@@ -17,6 +17,10 @@ def of_name(name: bytes) -> int:
     return _tag(_NAME.fullmatch(name))
 
 
+def of_own_name(own: str) -> int:
+    return of_name(f":{own}".encode(errors="surrogatepass"))
+
+
 def of_glob(glob: str) -> int:
     """The tag of every tagged name that `glob` matches, if they must all have the same."""
     return _tag(_GLOB.fullmatch(glob.encode(errors="surrogatepass")))

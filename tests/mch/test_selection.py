@@ -3,7 +3,9 @@
 import os
 import re
 import subprocess
+from pathlib import Path
 
+import attrs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,6 +15,7 @@ from spmi.mch import tags
 from spmi.mch.collection import CollectionFile
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_methods
+from spmi.mch.writer import CollectionWriter
 
 
 @pytest.mark.parametrize(
@@ -49,8 +52,14 @@ def test_a_tag_never_rules_out_a_match(parts, data):
         assert len({tags.of_name(name.encode()), tags.of_glob(glob)} - {tags.NONE}) <= 1
 
 
-def test_selecting_a_method_reads_only_its_headers(small, monkeypatch):
-    collection, read, describe = CollectionFile.open(small), [], CollectionFile.describe
+def test_selecting_a_method_reads_few_headers_of_each_name(small, monkeypatch):
+    once = CollectionFile.open(small)
+    with CollectionWriter(Path("many.mch")) as writer:
+        for context in [*once.read(once.numbers)] * 20:
+            writer.add(context)
+        writer.finish(once.flavor)
+        writer.commit(attrs.evolve(once.manifest, size=writer.size, contexts=20 * len(once)))
+    collection, read, describe = CollectionFile.open(Path("many.mch")), [], CollectionFile.describe
     expected = [i.number for i in collection.describe() if Patterns(["*:main"]).match(i.name)]
     monkeypatch.setattr(
         CollectionFile,
@@ -58,7 +67,63 @@ def test_selecting_a_method_reads_only_its_headers(small, monkeypatch):
         lambda self, numbers: read.extend(numbers) or describe(self, numbers),
     )
     assert find_methods(collection, collection.numbers, ["*:main"]) == expected != []
-    assert len(read) < len(collection) / 20  # those, and the few that have no tag
+    assert len(read) < len(collection) / 8
+
+
+@pytest.mark.parametrize(
+    ("glob", "name", "matches"),
+    [
+        ("Load", "P+<LoadAsync>d__1:MoveNext()", False),
+        ("Q:Load", "P+<Load>d__1:MoveNext()", False),
+        ("Load", "Builder:Start[P+<Load>d__1](byref)", False),
+        ("Load", "Box`1[int,P+<Load>d__1]:MoveNext()", False),
+        ("*(int)", "P+<Load>d__1:MoveNext()", False),
+        ("P:Load*(int)", "P+<Load>d__1:MoveNext()", True),
+        ("P+Q:Load", "P+Q+<>c__DisplayClass1_0+<<Load>b__0>d:MoveNext()", True),
+        ("Program:Main", "Program+<>c:<<Main>$>b__0_0()", True),
+        ("P:.ctor", "P:<.ctor>b__1_0()", True),
+        ("P:A.I.Get", "P+<A-I-Get>d__2:MoveNext()", True),
+        ("P:Load", "P+VB$StateMachine_1_Load:MoveNext()", True),
+        ("Shop.M:items", "Shop.M+items@5:GenerateNext(byref)", True),
+        ("run", "Shop.M+run@6-1:Invoke(int)", True),
+        ("Shop.M:loop", "Shop.M:loop@9(int)", True),
+    ],
+)
+def test_patterns_for_what_a_compiler_made_of_a_method(glob, name, matches):
+    assert Patterns([glob]).match(name) == matches
+
+
+@pytest.fixture(scope="module")
+def bodies(once, program):
+    def build(folder):
+        collect(folder / "bodies.mch", "--", "dotnet", program("Bodies"), kind="run_tiered")
+
+    return CollectionFile.open(once("bodies", build) / "bodies.mch")
+
+
+PARSE = ["<LoadAsync>g__Parse", "MoveNext"]
+LOAD_ASYNC = ["<LoadAsync>b__", *PARSE, "LoadAsync", "MoveNext"]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("loadasync", LOAD_ASYNC),
+        ("Shelf`1:LoadAsync", LOAD_ASYNC),
+        ("Bodies!Shelf`1[int]:LoadAsync[long](int)", LOAD_ASYNC),
+        ("*:LoadA*", LOAD_ASYNC),
+        ("Shelf`1[long]:LoadAsync", []),
+        ("Other!LoadAsync", []),
+        ("Parse", PARSE),
+        ("Bodies:Load()", ["<>m__Finally", "Load", "MoveNext"]),
+    ],
+)
+@pytest.mark.parametrize("is_indexed", [True, False])
+def test_a_name_selects_all_of_the_methods_source(bodies, pattern, expected, is_indexed):
+    assert bodies.is_indexed
+    found = find_methods(attrs.evolve(bodies, is_indexed=is_indexed), bodies.numbers, [pattern])
+    names = [re.search(r":([^\d|(\[]+)", info.name)[1] for info in bodies.describe(found)]
+    assert sorted(names) == sorted(expected)
 
 
 @pytest.fixture(scope="module")

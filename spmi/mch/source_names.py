@@ -1,0 +1,57 @@
+"""Whose source a method holds that a compiler made: a state machine, lambda or local function."""
+
+import re
+from collections.abc import Iterator
+
+# The members that hold source in a class which is named after its method. C# also has the next.
+BODIES = ("MoveNext", "GenerateNext", "Invoke", "Close")
+FINALLY_BLOCK = "<>m__Finally"
+
+_SIGNS_OF_ONE = re.compile(r"[<@$]")
+_NAME = re.compile(r"([^:\[]*)(?:\[([^:]*)\])?:([^\[(]*)")
+_GENERATED_CLASS = re.compile(r"\+(?:<|VB\$|_Closure\$|[^+]*@)")
+_ARITY = re.compile(r"`(\d+)")
+_GENERATED = re.compile(
+    r"""
+      <(?P<outer>.+)> (?: b__\w+ | g__(?P<local>[^|]+)\|\w+ | d(?:__\d+)? | \$ )  # C#
+    | VB\$StateMachine_\d+_(?P<basic>.+)
+    | (?P<binding>.+)@\d+[-\dDT]*                                                # F#
+    """,
+    re.VERBOSE,
+)
+
+
+def source_names(name: str) -> list[str]:
+    """Each is `Class:Method` as in the source. Nothing tells the signature."""
+    parts = _NAME.match(name) if _SIGNS_OF_ONE.search(name) else None
+    if parts is None:
+        return []
+    owner, arguments, own = parts.groups("")
+    holder = own
+    if own in BODIES or own.startswith(FINALLY_BLOCK):
+        holder = _ARITY.sub("", owner.rpartition("+")[2])
+    owner = _GENERATED_CLASS.split(owner)[0]
+    # A nested class has the type arguments of the outer ones, and then its own.
+    if arity := sum(map(int, _ARITY.findall(owner))):
+        owner += f"[{_first_arguments(arguments, arity)}]"
+    return [f"{owner}:{method}" for method in methods_named_in(holder)]
+
+
+def methods_named_in(generated: str) -> Iterator[str]:
+    """`<<Load>g__Parse|0_0>d` is the state machine of Parse, a local function of Load."""
+    while found := _GENERATED.fullmatch(generated):
+        if found["local"]:
+            yield found["local"]
+        generated = found["outer"] or found["basic"] or found["binding"]
+        # A class's name has hyphens for the dots of an explicit implementation.
+        yield generated.replace("-", ".")
+
+
+def _first_arguments(arguments: str, count: int) -> str:
+    depth = 0
+    for at, character in enumerate(arguments):
+        depth += (character == "[") - (character == "]")
+        count -= character == "," and not depth
+        if not count:
+            return arguments[:at]
+    return arguments
