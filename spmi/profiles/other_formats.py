@@ -12,6 +12,11 @@ _LEGACY_CPU = (
     rb"\0{8}\x03\0{7}[\0\x01]\0{7}|\0{4}\x03\0{3}[\0\x01]\0{3}"
     rb"|\0{15}\x03\0{7}[\0\x01]|\0{7}\x03\0{3}[\0\x01]"
 )
+_TO_PPROF = "Have the profiler write pprof, or run the program under `spmi profile record`."
+_SPEEDSCOPE = (
+    rb'(?s)(\xef\xbb\xbf)?\s*\{.*?"(https://www\.speedscope\.app/|shared"\s*:\s*\{\s*"frames)'
+)
+_FOLDED = rb"[^\0-\x1f]+ \d+(\.\d+)?\r?(\n|\Z)"  # a line of frames, and their count
 # How each starts, its name, and the way to a pprof file.
 _FORMATS = (
     (_LEGACY_TEXT, "a profile in pprof's legacy text format", _WITH_PPROF),
@@ -22,6 +27,8 @@ _FORMATS = (
         "Run the program under `spmi profile record`, which converts its trace to pprof.",
     ),
     (rb"PERFILE2", "a perf.data file", "Convert it with perf_to_profile, of perf_data_converter."),
+    (_SPEEDSCOPE, "a speedscope file", _TO_PPROF),
+    (_FOLDED, "a file of folded stacks", _TO_PPROF),
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -13,6 +14,9 @@ from spmi.support.errors import InputError
 
 ValueType = tuple[str, str]  # a name and a unit
 SAMPLE_COUNTS = ("samples", "count")
+_NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
+_USUAL_PERIOD = 10**7  # in nanoseconds
+_PYROSCOPE_NAME = re.compile(r"[\w.]*!")
 
 
 class Function(NamedTuple):
@@ -93,9 +97,28 @@ class Profile:
             totals[tuple(stack.names())] += values[column]
         return +totals  # only those above zero
 
+    def sample_counts(self) -> dict[Stack, int] | None:
+        """Where it has only CPU time, that in periods. None if it has neither."""
+        if SAMPLE_COUNTS in self.types:
+            column = self.types.index(SAMPLE_COUNTS)
+            return {stack: values[column] for stack, values in self.samples.items()}
+        for column, (name, unit) in enumerate(self.types):
+            if name == "cpu" and unit in _NANOSECONDS:
+                times = {s: row[column] * _NANOSECONDS[unit] for s, row in self.samples.items()}
+                stated = self.period * _NANOSECONDS.get(self.period_type[1], 0)
+                # No stack's time may round to nothing.
+                period = min([stated or _USUAL_PERIOD, *(t for t in times.values() if t > 0)])
+                return {stack: round(time / period) for stack, time in times.items()}
+        return None
+
     def functions(self) -> set[Function]:
         locations = (location for stack in self.samples for location in stack.locations)
         return {line.function for location in locations for line in location.lines}
+
+
+def dotted_name(name: str) -> str:
+    """Pyroscope's .NET agent writes `Namespace!Class.Method`. Other names stay."""
+    return name.replace("!", ".", 1).removeprefix(".") if _PYROSCOPE_NAME.match(name) else name
 
 
 def merge(profiles: Sequence[tuple[Path, Profile]]) -> Profile:

@@ -178,6 +178,13 @@ def test_a_runtime_that_marks_no_sample_as_managed_is_named(shapes, older_runtim
         ),
         (b"Nettrace\x14\0\0\0!FastSerialization.1", "nettrace", "spmi profile record"),
         (b"PERFILE2", "perf.data", "perf_to_profile"),
+        (
+            b'{"$schema": "https://www.speedscope.app/file-format-schema.json"}',
+            "speedscope",
+            "pprof",
+        ),
+        (b'{"exporter":"x","shared":{"frames":[]}}', "speedscope", "pprof"),
+        (b"Main;Shop.Total(int, int) 12\nMain 3\n", "folded stacks", "pprof"),
     ],
 )
 def test_a_profile_of_another_format_is_named(content, name, cure):
