@@ -13,6 +13,7 @@ from support import ROUNDS, collect, methods, spmi, spmi_json
 
 from spmi.mch import tags
 from spmi.mch.collection import CollectionFile
+from spmi.mch.formats.builtin_v1 import Version1
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_methods
 from spmi.mch.writer import CollectionWriter
@@ -59,15 +60,13 @@ def test_selecting_a_method_reads_few_headers_of_each_name(small, monkeypatch):
             writer.add(context)
         writer.finish(once.flavor)
         writer.commit(attrs.evolve(once.manifest, size=writer.size, contexts=20 * len(once)))
-    collection, read, describe = CollectionFile.open(Path("many.mch")), [], CollectionFile.describe
+    collection, read, front_size = CollectionFile.open(Path("many.mch")), [], Version1.front_size
     expected = [i.number for i in collection.describe() if Patterns(["*:main"]).match(i.name)]
     monkeypatch.setattr(
-        CollectionFile,
-        "describe",
-        lambda self, numbers: read.extend(numbers) or describe(self, numbers),
+        Version1, "front_size", lambda self, front: read.append(front) or front_size(self, front)
     )
     assert find_methods(collection, collection.numbers, ["*:main"]) == expected != []
-    assert len(read) < len(collection) / 8
+    assert 0 < len(read) < len(collection) / 8
 
 
 @pytest.mark.parametrize(
