@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 
 from spmi.mch.collection import CollectionFile
-from spmi.profiles.pprof import SAMPLE_COUNTS, Stack
+from spmi.profiles.pprof import Stack, dotted_name
 from spmi.profiles.pprof_file import read_pprof
 from spmi.support.console import log
 from spmi.support.errors import InputError
@@ -63,15 +63,14 @@ class Heat:
 
 
 def read_heat(path: Path) -> Heat:
-    profile = read_pprof(path)
-    if SAMPLE_COUNTS not in profile.types:
+    counts = read_pprof(path).sample_counts()
+    if counts is None:
         raise InputError(
             f"{path} counts no samples", "Name a CPU profile, as `spmi profile record` writes."
         )
-    column = profile.types.index(SAMPLE_COUNTS)
     samples: Counter[str] = Counter()
-    for stack, values in profile.samples.items():
-        samples[method_key(_running(stack))] += values[column]
+    for stack, count in counts.items():
+        samples[method_key(dotted_name(_running(stack)))] += count
     if samples.total() <= 0:
         raise InputError(f"{path} has no sample", "Profile a program that runs for longer.")
     return Heat(+samples)

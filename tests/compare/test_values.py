@@ -130,13 +130,13 @@ def test_a_listing_names_the_field_and_keeps_what_is_no_value(recordings):
     assert "; Secret:Chosen = <hidden 1>\n" in listings(result, "Chosen")[1]
     assert "[rsp+0x08]" in listings(result, "Tenant")[1]
     assert "hidden" not in listings(result, "Harmless")[1]
-    printed = spmi("disasm", "-mch_files", recordings / "old.mch", "-method", "Callees").stdout
+    printed = spmi("disasm", "-mch_files", recordings / "old.mch", "-method", "Inlined").stdout
     assert found_in(printed=printed) == {"PIN"}
 
 
 def test_a_difference_in_a_hidden_value_shows(recordings):
     result = spmi_json("asmdiffs", *sides(recordings, "other"), "-output_dir", "out")
-    base, diff = (text.splitlines() for text in listings(result, "Callees"))
+    base, diff = (text.splitlines() for text in listings(result, "Inlined"))
     differing = [both for both in zip(base, diff, strict=True) if len(set(both)) > 1]
     assert differing == [tuple(f"       cmp      edi, <hidden {n}>" for n in (1, 2))]
 
