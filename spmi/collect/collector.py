@@ -8,10 +8,12 @@ from typing import Self
 import attrs
 
 from spmi.collect import durations, resume
+from spmi.collect.assemblies import AssemblyFinder, all_assemblies
 from spmi.collect.check import check_readers
 from spmi.collect.clean import Cleaner
 from spmi.collect.failures import check_beforehand, check_failures
 from spmi.collect.finish import Finished, Inputs, Output, Removed, finish, finish_empty
+from spmi.collect.inputs import sealed
 from spmi.collect.jits import Jits
 from spmi.collect.partition import balance
 from spmi.collect.record import PayloadRecorder, PayloadRun, check_settings
@@ -171,8 +173,17 @@ class Collector:
             earlier = CollectionFile.open(self.request.steady_with)
             profiles = self.engine.recorder.save_profiles(earlier, stage.folder / "profiles")
             setup = attrs.evolve(setup, profiles=profiles)
+        side = self.request.workload.directory or Path.cwd()
         return PayloadRecorder(
-            self.engine, launcher, journal, conditions, jits, setup, self.is_strict
+            engine=self.engine,
+            launcher=launcher,
+            journal=journal,
+            conditions=conditions,
+            jits=jits,
+            setup=setup,
+            is_strict=self.is_strict,
+            assemblies=AssemblyFinder(self.cache, stage.runtime.root),
+            side=side.absolute() if self.request.inputs_key else None,
         )
 
     def _judge(self, runs: Sequence[PayloadRun]) -> None:
@@ -212,6 +223,8 @@ class Collector:
             part=part,
             missing=[run.outcome.name for run in runs if not run.ok],
             max_failed_percent=self.request.max_failed_percent,
+            assemblies=all_assemblies([run.assemblies for run in good]),
+            inputs=sealed(self.request.inputs_key, [run.inputs for run in runs]),
         )
         if not good:
             return finish_empty(output, provenance, self.engine)

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 import attrs
 
+from spmi.collect.assemblies import all_assemblies
 from spmi.collect.finish import Inputs, Removed, check_dropped
 from spmi.engines.guids import guid_and_series
 from spmi.mch.collection import find_collections
@@ -118,6 +119,7 @@ def combined_provenance(inputs: Mapping[Path, Manifest | None]) -> Provenance:
         missing=[name for m in known for name in m.missing],
         damaged=changed + inherited,
         dropped_contexts=[context for m in known for context in m.dropped_contexts],
+        assemblies=all_assemblies([m.assemblies for m in complete]),
     )
 
 

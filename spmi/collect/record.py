@@ -9,7 +9,9 @@ from typing import Literal
 import attrs
 
 from spmi.collect import resume
+from spmi.collect.assemblies import AssemblyFinder
 from spmi.collect.failures import outcome_beforehand
+from spmi.collect.inputs import PayloadInputs
 from spmi.collect.jits import Jits
 from spmi.collect.program_settings import overridden_settings
 from spmi.collect.settling import has_settled
@@ -21,12 +23,13 @@ from spmi.engines.replay_types import Jit
 from spmi.executors.local import LocalExecutor, Runner
 from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo
-from spmi.mch.manifest import PayloadOutcome
+from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
 from spmi.mch.merge import merge
 from spmi.mch.writer import CollectionWriter
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
+from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quotes_in, without_quotes
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
 from spmi.workloads.launcher import Launcher, last_words
@@ -36,6 +39,7 @@ from spmi.workloads.programs import find_program
 
 DEFAULT_TIMEOUT = 3600.0
 _SYSTEM_DATA = ("/etc/", "/usr/share/", "/usr/lib/terminfo/", "/lib/terminfo/")
+_LOAD = "load"  # the folder for its notes
 _RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCountingDelayMs")
 
 
@@ -45,6 +49,8 @@ class PayloadRun:
     recorded: Recorded
     duplicates: int = 0  # contexts that were taken out of its recordings already
     last_words: str = ""
+    assemblies: Sequence[LoadedAssembly] | None = None
+    inputs: str | None = None  # a digest, which could give a secret away as it has no key
 
     @property
     def ok(self) -> bool:
@@ -55,9 +61,14 @@ class PayloadRun:
 class _Receipt:
     outcome: PayloadOutcome
     duplicates: int
+    assemblies: Sequence[LoadedAssembly] | None = None
+    inputs: str | None = None
+
+    def run(self, recorded: Recorded) -> PayloadRun:
+        return PayloadRun(self.outcome, recorded, self.duplicates, "", self.assemblies, self.inputs)
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class PayloadRecorder:
     engine: Engine
     launcher: Launcher
@@ -66,6 +77,8 @@ class PayloadRecorder:
     jits: Jits
     setup: RecordingSetup
     is_strict: bool  # a process of another version of .NET fails its payload
+    assemblies: AssemblyFinder
+    side: Path | None  # the folder of a comparison's side, if the payloads' inputs are wanted
 
     def run(
         self, payloads: Mapping[int, Payload], partitions: Sequence[Sequence[int]]
@@ -94,8 +107,7 @@ class PayloadRecorder:
         directory, receipt = found
         log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
         _warn_of(receipt.outcome)
-        recorded = self.engine.recorder.finish(directory, directory / "no log")
-        return PayloadRun(receipt.outcome, recorded, receipt.duplicates)
+        return receipt.run(self.engine.recorder.finish(directory, directory / "no log"))
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
         if payload.problem:
@@ -107,6 +119,8 @@ class PayloadRecorder:
         environment = self.engine.recorder.prepare(directory, command.environment, setup)
         timeout = command.timeout or DEFAULT_TIMEOUT
         command = attrs.evolve(command, environment=environment, timeout=timeout)
+        if self.side and payload.service.load:
+            runner = self._watching_the_load(runner, command, directory / _LOAD)
         try:
             end = self.launcher.run(payload, command, runner)
         finally:
@@ -122,15 +136,45 @@ class PayloadRecorder:
         if payload.cases and outcome.status == "ok":
             recorded, duplicates = _without_duplicates(recorded)
             outcome = self._judge_benchmarks(payload, outcome, recorded)
+        receipt = _Receipt(outcome, duplicates)
         if outcome.status == "ok":
             outcome = attrs.evolve(outcome, settled=self._has_settled(payload, end, recorded))
             overridden = overridden_settings(payload, command.environment, recorded.read or ())
             outcome = attrs.evolve(outcome, overridden=list(dict.fromkeys(overridden)))
-            outcome = self._keep(payload, _Receipt(outcome, duplicates), recorded, directory)
+            assemblies = self.assemblies.loaded(recorded.read, command.environment)
+            inputs = self._inputs(payload, recorded, directory)
+            receipt = _Receipt(outcome, duplicates, assemblies, inputs)
+            outcome = self._keep(payload, receipt, recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
         _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
-        return PayloadRun(outcome, recorded, duplicates, quotes_in(end.failure or "") + words)
+        words = quotes_in(end.failure or "") + words
+        return attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
+
+    def _watching_the_load(self, runner: Runner, server: Command, directory: Path) -> Runner:
+        """The load then notes in `directory` what it reads, and is still not recorded."""
+        directory.mkdir()
+
+        def run(command: Command) -> Ending:
+            if command.stdout == server.stdout:
+                return runner(command)
+            environment = self.engine.recorder.watch(directory, command.environment)
+            return runner(attrs.evolve(command, environment=environment))
+
+        return run
+
+    def _inputs(self, payload: Payload, recorded: Recorded, directory: Path) -> str | None:
+        """None if they are not wanted, or if some cannot be seen, as on Windows."""
+        if not (self.side and recorded.read and recorded.lookups.found) or recorded.unrecorded:
+            return None
+        load = None
+        if payload.service.load:
+            load = self.engine.recorder.finish(directory / _LOAD, directory / "no log")
+        stage = self.launcher.stage
+        unrelated = [self.journal.folder, stage.cache.root / "dotnet", *map(Path, _SYSTEM_DATA)]
+        unrelated += [stage.runtime.root, self.launcher.runtime.root]
+        inputs = PayloadInputs(self.side, stage, unrelated, resume.began(directory))
+        return inputs.digest(payload, recorded, load)
 
     def _keep(
         self, payload: Payload, receipt: _Receipt, recorded: Recorded, directory: Path
@@ -259,6 +303,7 @@ def _judge(
         notes=notes,
         prepared=end.prepared,
         skipped=end.skipped,
+        unrecorded=recorded.unrecorded,
     )
 
 

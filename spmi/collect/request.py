@@ -41,6 +41,8 @@ class Recording:
     fresh: bool = False
     temp_dir: Path | None = None
     log_dir: Path | None = None
+    # Recordings under one key have equal `inputs` in their manifests if they took in the same.
+    inputs_key: bytes | None = attrs.field(default=None, repr=False)
 
     def __attrs_post_init__(self) -> None:
         if self.timeout is not None and not 0 < self.timeout < math.inf:

@@ -85,8 +85,8 @@ class Journal:
         inputs = {str(path): state_of(path) for path in read}
         listings = {str(path): _listing(path) for path in lookups.listed}
         sought = {str(path): os.path.exists(path) for path in (*lookups.found, *lookups.absent)}
-        began = (folder / _BEGAN).stat().st_ctime_ns
-        if any(_changed_at(path) >= began for path in read) or _has_missed(lookups, began):
+        start = began(folder)
+        if any(_changed_at(path) >= start for path in read) or _has_missed(lookups, start):
             return
         sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
         text = records.to_json(receipt, FORMAT_VERSION, indent=None)
@@ -121,6 +121,11 @@ def journal(folder: Path, *, fresh: bool, keep: bool) -> Iterator[Journal]:
                 shutil.rmtree(folder, ignore_errors=True)
 
 
+def began(folder: Path) -> int:
+    """When the work in this folder of a journal did, by the clock of files."""
+    return (folder / _BEGAN).stat().st_ctime_ns
+
+
 def state_of(path: Path) -> str:
     """Any write changes this, even one that keeps the file's size and sets its date back."""
     try:
@@ -138,7 +143,7 @@ def _changed_at(path: Path) -> int:
     return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
 
 
-def _entries(folder: Path) -> list[str]:
+def entries(folder: Path) -> list[str]:
     """Without spmi's locks, receipts and temporary files."""
     try:
         return sorted(name for name in os.listdir(folder) if not name.startswith(".spmi"))
@@ -147,15 +152,15 @@ def _entries(folder: Path) -> list[str]:
 
 
 def _listing(folder: Path) -> str:
-    return digest(os.path.isdir(folder), _entries(folder))
+    return digest(os.path.isdir(folder), entries(folder))
 
 
 def _has_missed(lookups: Lookups, began: int) -> bool:
     """Whether another process may have added something where the work had looked already."""
     changed = [folder for folder in lookups.listed if _changed_at(folder) >= began]
-    entries = [folder / name for folder in changed for name in _entries(folder)]
+    listed = [folder / name for folder in changed for name in entries(folder)]
     # A subfolder is dated anew by whatever happens in it, so its date does not tell that it is new.
-    files = [path for path in entries if not os.path.isdir(path)]
+    files = [path for path in listed if not os.path.isdir(path)]
     new = [path for path in (*files, *lookups.absent) if _changed_at(path) >= began]
     return bool(new) and not {*map(os.path.realpath, new)} <= {*map(os.path.realpath, lookups.made)}
 

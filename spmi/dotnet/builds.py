@@ -179,6 +179,12 @@ class Builds:
         originals = (project.sources.original(path) for project in self._projects.values())
         return next(filter(None, originals), path)
 
+    def original_text(self, text: str) -> str:
+        """With the user's own paths in place of those of the copies."""
+        for project in self._projects.values():
+            text = project.sources.original_text(text)
+        return text
+
     @functools.cached_property
     def work_folder(self) -> Path:
         """For programs to run from. .NET cannot start one from a path with a colon."""

@@ -1,13 +1,65 @@
-"""Tells what kind of assembly a file is by its headers (ECMA-335, II.24 and II.25)."""
+"""The PE file around an assembly's metadata (ECMA-335, II.25)."""
 
+import mmap
 import struct
-from collections import Counter
 from pathlib import Path
 
+from spmi.dotnet.metadata import MALFORMED, MetadataReader, TableId
+
 _CLI_DIRECTORY = 14
-# Metadata tables, by their numbers.
-_MODULE, _TYPE_REF, _TYPE_DEF, _FIELD, _METHOD_DEF, _PARAM = 0, 1, 2, 4, 6, 8
-_MODULE_REF, _TYPE_SPEC, _ASSEMBLY_REF = 0x1A, 0x1B, 0x23
+_IL_ONLY, _IL_LIBRARY = 1, 4
+
+
+class PeImage:
+    """Anything here raises one of `MALFORMED` for a damaged file."""
+
+    def __init__(self, data: bytes | mmap.mmap) -> None:
+        self.data = data
+        headers = _number(data, 0x3C)
+        sections = headers + 24 + _number(data, headers + 20, "<H")
+        self._sections = [
+            struct.unpack_from("<III", data, sections + 40 * index + 12)
+            for index in range(_number(data, headers + 6, "<H"))
+        ]
+        self._cli_header = self.offset(_cli_header_address(data[headers:sections]))
+        address, size = struct.unpack_from("<II", data, self._cli_header + 8)
+        self.metadata = MetadataReader(data, self.offset(address), size)
+
+    def offset(self, address: int) -> int:
+        for start, size, offset in self._sections:
+            if start <= address < start + size:
+                return int(address - start + offset)
+        raise ValueError("an address is in no section")
+
+    def read(self, offset: int, size: int) -> bytes:
+        if offset + size > len(self.data):
+            raise ValueError("the file is cut short")
+        return self.data[offset : offset + size]
+
+    def resource(self, position: int) -> bytes:
+        at = self.offset(_number(self.data, self._cli_header + 24)) + position
+        return self.read(at + 4, _number(self.data, at))
+
+    @property
+    def name(self) -> str:
+        """The assembly's, or that of a module which is none."""
+        for *_, name, _culture in self.metadata.rows(TableId.ASSEMBLY):
+            return self.metadata.string(name)
+        return self.metadata.string(self.metadata.rows(TableId.MODULE)[0][1])
+
+    @property
+    def entry_point(self) -> int:
+        return _number(self.data, self._cli_header + 20)
+
+    @property
+    def is_ready_to_run(self) -> bool:
+        address = _number(self.data, self._cli_header + 64)
+        return bool(address) and self.read(self.offset(address), 4) == b"RTR\0"
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether it has native code that was not compiled from its IL, as C++/CLI makes."""
+        return not _number(self.data, self._cli_header + 16) & (_IL_ONLY | _IL_LIBRARY)
 
 
 def is_managed(path: Path) -> bool:
@@ -36,62 +88,22 @@ def has_method_bodies(path: Path) -> bool:
     Metadata that cannot be read here counts as having some, so that a compiler gets to judge it.
     """
     try:
-        return any(_method_addresses(_tables(path.read_bytes())))
-    except (struct.error, ValueError):
+        methods = PeImage(path.read_bytes()).metadata.rows(TableId.METHOD_DEF)
+    except MALFORMED:
         return True
+    return any(address for address, *_ in methods)
 
 
-def _number(data: bytes, at: int, form: str = "<I") -> int:
+def name_and_ready_to_run(path: Path) -> tuple[str, bool]:
+    """This reads only the headers. A file that cannot be read may hold anything."""
+    try:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            image = PeImage(data)
+            return image.name, image.is_ready_to_run
+    except MALFORMED:
+        return path.stem, True
+
+
+def _number(data: bytes | mmap.mmap, at: int, form: str = "<I") -> int:
     value: int = struct.unpack_from(form, data, at)[0]
     return value
-
-
-def _tables(image: bytes) -> bytes:
-    """The stream that holds the metadata tables."""
-    headers = _number(image, 0x3C)
-    sections = headers + 24 + _number(image, headers + 20, "<H")
-
-    def file_offset(address: int) -> int:
-        for index in range(_number(image, headers + 6, "<H")):
-            start, size, offset = struct.unpack_from("<III", image, sections + 40 * index + 12)
-            if start <= address < start + size:
-                return int(address - start + offset)
-        raise ValueError("an address is in no section")
-
-    cli_header = file_offset(_cli_header_address(image[headers:sections]))
-    root = file_offset(_number(image, cli_header + 8))
-    at = root + 16 + _number(image, root + 12)
-    streams = _number(image, at + 2, "<H")
-    at += 4
-    for _ in range(streams):
-        offset, size = struct.unpack_from("<II", image, at)
-        name = image[at + 8 : image.index(b"\0", at + 8)]
-        if name == b"#~":
-            return image[root + offset : root + offset + size]
-        at += 8 + (len(name) + 4) // 4 * 4
-    raise ValueError("there are no tables in the usual form")
-
-
-def _method_addresses(tables: bytes) -> list[int]:
-    """Where each method's body is, or zero. The width of a column depends on what it points to."""
-    heaps, present = struct.unpack_from("<6xBxQ", tables)
-    rows: Counter[int] = Counter()
-    at = 24
-    for table in range(64):
-        if present >> table & 1:
-            rows[table] = _number(tables, at)
-            at += 4
-    string, guid, blob = (4 if heaps & bit else 2 for bit in (1, 2, 4))
-
-    def index(*targets: int) -> int:
-        tag_bits = (len(targets) - 1).bit_length()
-        return 4 if max(rows[target] for target in targets) >= 1 << (16 - tag_bits) else 2
-
-    scope = index(_MODULE, _MODULE_REF, _ASSEMBLY_REF, _TYPE_REF)
-    base_type = index(_TYPE_DEF, _TYPE_REF, _TYPE_SPEC)
-    at += rows[_MODULE] * (2 + string + 3 * guid)
-    at += rows[_TYPE_REF] * (scope + 2 * string)
-    at += rows[_TYPE_DEF] * (4 + 2 * string + base_type + index(_FIELD) + index(_METHOD_DEF))
-    at += rows[_FIELD] * (2 + string + blob)
-    row_bytes = 8 + string + blob + index(_PARAM)
-    return [_number(tables, at + row * row_bytes) for row in range(rows[_METHOD_DEF])]

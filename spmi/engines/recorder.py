@@ -36,6 +36,10 @@ class Recorder(abc.ABC):
     ) -> dict[str, str]:
         """`environment`, changed so that its .NET processes record into the empty `directory`."""
 
+    def watch(self, directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
+        """Like `prepare`, but the processes only note what they read, if the engine can tell."""
+        return dict(environment)
+
     @abc.abstractmethod
     def finish(self, directory: Path, stderr: Path) -> Recorded: ...
 

@@ -54,3 +54,5 @@ class Recorded:
     unfinished: Sequence[Unfinished] = ()
     read: Sequence[Path] | None = None  # the files that they read, if the engine can tell
     lookups: Lookups = attrs.Factory(Lookups)
+    native: Sequence[Path] = ()  # the programs that they started, and the libraries of those
+    overwritten: Sequence[Path] = ()  # files that they may have read before they changed them

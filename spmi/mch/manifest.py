@@ -56,6 +56,16 @@ class PayloadOutcome:
     settled: bool | None = None  # whether tiering had, when it ended
     overridden: Sequence[str] = ()  # a sentence for each setting of its own that did not hold
     has_unlisted_inputs: bool | None = None  # whether it read more than its files and .NET's
+    unrecorded: Sequence[str] = ()  # a sentence for each process that ran without the shim
+
+
+@attrs.frozen(kw_only=True)
+class LoadedAssembly:
+    name: str
+    sha256: str
+    path: str
+    precompiled: bool = False  # it has ReadyToRun code, and the run could use that
+    in_runtime: bool = False  # it is a part of .NET's installation
 
 
 @attrs.frozen(kw_only=True)
@@ -120,6 +130,8 @@ class Provenance:
     max_failed_percent: float | None = None
     damaged: Sequence[Damage] = ()
     dropped_contexts: Sequence[DroppedContext] = ()
+    assemblies: Sequence[LoadedAssembly] | None = None
+    inputs: str | None = None  # an HMAC of what else the run took in, under a key that is not kept
 
 
 @attrs.frozen(kw_only=True)

@@ -4,8 +4,9 @@ import collections
 import errno
 import os
 import struct
+import sys
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from spmi.engines.builtin import other_users
@@ -25,6 +26,7 @@ from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
 _LAST_RESORT = b"spmi: cannot record this process: "
 _JOURNAL_FRONT = struct.Struct("<II")
 _ROLES: Mapping[int, Role] = {1: "real", 2: "shadow", 3: "wide"}
+_READING, _WRITING = {"read", "updated"}, {"made", "updated", "extended"}  # kinds of note
 
 # The wide JIT inlines more than the real one, so that it also asks what a bolder change would.
 _WIDE_OPTIONS = {"JitExtDefaultPolicyMaxIL": "400", "JitExtDefaultPolicyMaxBB": "20"}
@@ -52,6 +54,13 @@ def prepare(
         settings[f"SPMI_RECORDING_DISCARDED_{index}"] = namespace
     given = {name: str(value) for name, value in settings.items() if value}
     return with_loader(environment, directory) | given
+
+
+def watch(directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    """With no shim to open, the loader leaves each process its own JIT."""
+    if sys.platform == "win32":  # there it sees only assemblies
+        return dict(environment)
+    return with_loader(environment, directory) | {"SPMI_RECORDING_DIRECTORY": str(directory)}
 
 
 def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Recorded:
@@ -91,6 +100,8 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
             absent=[Path(path) for path in notes["absent"]],
             made=[Path(path) for path in notes["made"]],
         ),
+        native=[Path(path) for path in notes["native"]],
+        overwritten=[Path(path) for path in notes["overwritten"]],
     )
 
 
@@ -100,9 +111,21 @@ def _notes(directory: Path) -> Mapping[str, list[str]]:
     content = other_users.take_notes(directory) + (path.read_bytes() if path.exists() else b"")
     words = os.fsdecode(content).split("\0")
     notes = collections.defaultdict(list)
-    for kind, text in dict.fromkeys(zip(words[::2], words[1::2], strict=False)):
+    distinct = dict.fromkeys(zip(words[::2], words[1::2], strict=False))
+    for kind, text in distinct:
         notes[kind].append(text)
+    notes["overwritten"] = _overwritten(distinct)
     return notes
+
+
+def _overwritten(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """The files that were there before, and were both read and written."""
+    uses = collections.defaultdict(list)
+    for kind, text in notes:
+        if kind in _READING | _WRITING:
+            uses[os.path.normpath(text)].append(kind)
+    earlier = {path: set(kinds) for path, kinds in uses.items() if kinds[0] != "made"}
+    return [path for path, kinds in earlier.items() if kinds & _READING and kinds & _WRITING]
 
 
 def _take_journals(directory: Path, signals: Mapping[str, str]) -> Iterator[Unfinished]:

@@ -3,6 +3,7 @@
 //
 // The exec functions run after vfork too, so they may not allocate, lock or look up a symbol.
 #include "common/notes.h"
+#include "loader/linux/reads.h"
 
 #include <climits>
 #include <csignal>
@@ -56,6 +57,7 @@ bool has_variable(Strings environment, const char* start, const char* part) {
 }
 
 void check_start(const char* program, Strings environment) {
+    note_native(program);
     bool will_record = has_variable(environment, "LD_PRELOAD=", "libspmi-preload") &&
                        has_variable(environment, "SPMI_RECORDING_DIRECTORY=", "") &&
                        has_variable(environment, "SPMI_SHIM_PATH=", "");

@@ -1,5 +1,6 @@
 // Enters every process of a workload through LD_PRELOAD, and hands the runtime a shim when it opens
 // its JIT. No installation is changed, and a JIT of another version is left alone.
+#include "loader/linux/reads.h"
 #include "loader/shim_choice.h"
 
 #include <dlfcn.h>
@@ -53,6 +54,8 @@ bool names_a_jit(const char* path) {
 } // namespace
 
 extern "C" [[gnu::visibility("default")]] void* dlopen(const char* path, int flags) noexcept {
+    note_loaded_libraries();
+    note_native(path);
     if (names_a_jit(path)) {
         if (void* shim = open_shim(path)) {
             return shim;

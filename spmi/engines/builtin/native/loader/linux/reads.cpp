@@ -1,8 +1,11 @@
 // Notes what a workload's processes take from the file system: the files that they read, the
-// folders that they list and the paths that they look for. The driver resumes a payload only if
-// those are unchanged. What they make is noted too, as that is no change from outside.
+// native code that they load, the folders that they list and the paths that they look for. The
+// driver resumes a payload only if those are unchanged, and compares them between two sides. What
+// they make is noted too, as that is no change from outside.
 //
 // An allocator may open a file while it starts, so this may not allocate or look up a symbol.
+#include "loader/linux/reads.h"
+
 #include "common/notes.h"
 
 #include <atomic>
@@ -10,6 +13,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -17,10 +21,16 @@
 namespace {
 
 using Open = int (*)(const char*, int, ...);
+using OpenAt = int (*)(int, const char*, int, ...);
+using OpenStream = FILE* (*)(const char*, const char*);
 using Stat = int (*)(const char*, void*);
 
 Open next_open;
 Open next_open64;
+OpenAt next_openat;
+OpenAt next_openat64;
+OpenStream next_fopen;
+OpenStream next_fopen64;
 Stat next_stat;
 Stat next_lstat;
 int (*next_access)(const char*, int);
@@ -36,6 +46,10 @@ template <typename Function> void find_next(Function& function, const char* name
 [[gnu::constructor]] void prepare_for_reads() {
     find_next(next_open, "open");
     find_next(next_open64, "open64");
+    find_next(next_openat, "openat");
+    find_next(next_openat64, "openat64");
+    find_next(next_fopen, "fopen");
+    find_next(next_fopen64, "fopen64");
     find_next(next_access, "access");
     find_next(next_mkdir, "mkdir");
     find_next(next_rename, "rename");
@@ -45,6 +59,11 @@ template <typename Function> void find_next(Function& function, const char* name
     if (const char* given = spmi::recording_directory()) {
         std::snprintf(reads_directory, sizeof reads_directory, "%s", given);
     }
+    spmi::note_loaded_libraries();
+}
+
+[[gnu::destructor]] void note_last_libraries() {
+    spmi::note_loaded_libraries();
 }
 
 bool is_first_note(const char* kind, const char* path) {
@@ -63,47 +82,88 @@ bool is_watched(const char* path) {
            !starts_with(reads_directory);
 }
 
+bool path_of(int folder, char (&path)[spmi::kLongestPath]) {
+    if (folder == AT_FDCWD) {
+        return getcwd(path, sizeof path) != nullptr;
+    }
+    char link[32];
+    std::snprintf(link, sizeof link, "/proc/self/fd/%d", folder);
+    ssize_t size = readlink(link, path, sizeof path - 1);
+    path[size > 0 ? size : 0] = 0;
+    return size > 0;
+}
+
 // By the path that was given, as a link on the way may later lead elsewhere.
-[[gnu::noinline]] void note_path(const char* kind, const char* path) {
+[[gnu::noinline]] void note_path(const char* kind, const char* path, int folder = AT_FDCWD) {
     if (!is_watched(path)) {
         return;
     }
     int error = errno;
     char whole[spmi::kLongestPath];
-    if (*path != '/' && getcwd(whole, sizeof whole) != nullptr) {
+    if (*path != '/' && path_of(folder, whole)) {
         size_t used = std::strlen(whole);
         std::snprintf(whole + used, sizeof whole - used, "/%s", path);
         path = whole;
     }
-    if (is_first_note(kind, path)) {
+    if (is_watched(path) && is_first_note(kind, path)) {
         spmi::try_to_leave_note(reads_directory, kind, path);
     }
     errno = error;
 }
 
 // `result` is that of a call on `path`, and `kind` is what its success means.
-int noted(const char* kind, const char* path, int result) {
+int noted(const char* kind, const char* path, int result, int folder = AT_FDCWD) {
     if (result >= 0) {
-        note_path(kind, path);
+        note_path(kind, path, folder);
     } else if (errno == ENOENT || errno == ENOTDIR) {
-        note_path("absent", path);
+        note_path("absent", path, folder);
     }
     return result;
 }
 
-bool is_regular(int file) {
+mode_t mode_of(int flags, va_list rest) {
+    bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
+    return creates ? va_arg(rest, mode_t) : 0;
+}
+
+// `file` is what opening `path` gave.
+int noted_open(int folder, const char* path, int flags, int file) {
     struct stat status;
-    return fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+    bool is_regular = file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode);
+    int access = flags & O_ACCMODE;
+    if (is_regular && access == O_RDONLY) {
+        return noted("read", path, file, folder);
+    }
+    if (is_regular && status.st_size > 0) {
+        note_path(access == O_RDWR ? "updated" : "extended", path, folder);
+    }
+    return noted((flags & O_CREAT) != 0 ? "made" : "found", path, file, folder);
+}
+
+int watched_openat(OpenAt next, int folder, const char* path, int flags, mode_t mode) {
+    int file =
+        next ? next(folder, path, flags, mode) : syscall(SYS_openat, folder, path, flags, mode);
+    return noted_open(folder, path, flags, file);
 }
 
 int watched_open(Open next, const char* path, int flags, va_list rest) {
-    bool creates = (flags & O_CREAT) != 0 || (flags & O_TMPFILE) == O_TMPFILE;
-    mode_t mode = creates ? va_arg(rest, mode_t) : 0;
-    int file = next ? next(path, flags, mode) : openat(AT_FDCWD, path, flags, mode);
-    if (file >= 0 && (flags & O_ACCMODE) == O_RDONLY && is_regular(file)) {
-        return noted("read", path, file);
+    mode_t mode = mode_of(flags, rest);
+    if (next == nullptr) {
+        return watched_openat(nullptr, AT_FDCWD, path, flags, mode);
     }
-    return noted(creates ? "made" : "found", path, file);
+    return noted_open(AT_FDCWD, path, flags, next(path, flags, mode));
+}
+
+// This one allocates in any case, so it may look up a symbol.
+FILE* watched_fopen(OpenStream& next, const char* name, const char* path, const char* mode) {
+    if (next == nullptr) {
+        find_next(next, name);
+    }
+    FILE* stream = next(path, mode);
+    int access = std::strchr(mode, '+') ? O_RDWR : *mode == 'r' ? O_RDONLY : O_WRONLY;
+    int flags = *mode == 'r' ? access : access | O_CREAT;
+    noted_open(AT_FDCWD, path, flags, stream ? fileno(stream) : -1);
+    return stream;
 }
 
 int watched_stat(Stat next, const char* path, void* status, int flags) {
@@ -111,7 +171,29 @@ int watched_stat(Stat next, const char* path, void* status, int flags) {
     return noted("found", path, result);
 }
 
+int unwatched_access(const char* path, int mode) {
+    return next_access ? next_access(path, mode) : faccessat(AT_FDCWD, path, mode, 0);
+}
+
 } // namespace
+
+void spmi::note_native(const char* path) {
+    int error = errno;
+    if (path != nullptr && std::strchr(path, '/') && unwatched_access(path, F_OK) == 0) {
+        note_path("native", path);
+    }
+    errno = error;
+}
+
+void spmi::note_loaded_libraries() {
+    auto note = [](dl_phdr_info* library, size_t, void*) {
+        if (std::strchr(library->dlpi_name, '/') != nullptr) {
+            note_path("native", library->dlpi_name);
+        }
+        return 0;
+    };
+    dl_iterate_phdr(note, nullptr);
+}
 
 #pragma GCC visibility push(default)
 
@@ -135,6 +217,50 @@ extern "C" int spmi_open64(const char* path, int flags, ...) {
     return file;
 }
 
+extern "C" int spmi_openat(int folder, const char* path, int flags, ...) __asm__("openat");
+extern "C" int spmi_openat64(int folder, const char* path, int flags, ...) __asm__("openat64");
+
+extern "C" int spmi_openat(int folder, const char* path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    int file = watched_openat(next_openat, folder, path, flags, mode_of(flags, rest));
+    va_end(rest);
+    return file;
+}
+
+extern "C" int spmi_openat64(int folder, const char* path, int flags, ...) {
+    va_list rest;
+    va_start(rest, flags);
+    int file = watched_openat(next_openat64, folder, path, flags, mode_of(flags, rest));
+    va_end(rest);
+    return file;
+}
+
+// A program that is built with _FORTIFY_SOURCE calls these where it gives no mode.
+#define SPMI_WATCH_FORTIFIED(name, name_at)                                                        \
+    extern "C" int spmi_##name(const char*, int) __asm__(#name);                                   \
+    extern "C" int spmi_##name_at(int, const char*, int) __asm__(#name_at);                        \
+    extern "C" int spmi_##name(const char* path, int flags) {                                      \
+        return watched_openat(next_openat, AT_FDCWD, path, flags, 0);                              \
+    }                                                                                              \
+    extern "C" int spmi_##name_at(int folder, const char* path, int flags) {                       \
+        return watched_openat(next_openat, folder, path, flags, 0);                                \
+    }
+
+SPMI_WATCH_FORTIFIED(__open_2, __openat_2)
+SPMI_WATCH_FORTIFIED(__open64_2, __openat64_2)
+
+extern "C" FILE* spmi_fopen(const char* path, const char* mode) __asm__("fopen");
+extern "C" FILE* spmi_fopen64(const char* path, const char* mode) __asm__("fopen64");
+
+extern "C" FILE* spmi_fopen(const char* path, const char* mode) {
+    return watched_fopen(next_fopen, "fopen", path, mode);
+}
+
+extern "C" FILE* spmi_fopen64(const char* path, const char* mode) {
+    return watched_fopen(next_fopen64, "fopen64", path, mode);
+}
+
 // On a 64-bit system the four forms of each do the same. .NET calls those that take a version.
 #define SPMI_WATCH_STAT(name, versioned, next, flags)                                              \
     extern "C" int spmi_##name(const char*, void*) __asm__(#name);                                 \
@@ -152,8 +278,7 @@ SPMI_WATCH_STAT(lstat, __lxstat, next_lstat, AT_SYMLINK_NOFOLLOW)
 SPMI_WATCH_STAT(lstat64, __lxstat64, next_lstat, AT_SYMLINK_NOFOLLOW)
 
 extern "C" int access(const char* path, int mode) noexcept {
-    int result = next_access ? next_access(path, mode) : faccessat(AT_FDCWD, path, mode, 0);
-    return noted("found", path, result);
+    return noted("found", path, unwatched_access(path, mode));
 }
 
 extern "C" int mkdir(const char* path, mode_t mode) noexcept {
@@ -162,10 +287,13 @@ extern "C" int mkdir(const char* path, mode_t mode) noexcept {
 
 extern "C" int rename(const char* from, const char* to) noexcept {
     int result = next_rename ? next_rename(from, to) : renameat(AT_FDCWD, from, AT_FDCWD, to);
+    if (result == 0) {
+        note_path("updated", from); // its content lives on under a name that the process made
+    }
     return noted("made", to, result);
 }
 
-// This one allocates in any case, so it may look up a symbol.
+// These allocate in any case, so they may look up a symbol.
 extern "C" DIR* opendir(const char* path) {
     static DIR* (*next)(const char*);
     if (next == nullptr) {
@@ -173,6 +301,18 @@ extern "C" DIR* opendir(const char* path) {
     }
     DIR* folder = next(path);
     noted("listed", path, folder ? 0 : -1);
+    return folder;
+}
+
+extern "C" DIR* fdopendir(int file) {
+    static DIR* (*next)(int);
+    if (next == nullptr) {
+        find_next(next, "fdopendir");
+    }
+    DIR* folder = next(file);
+    if (folder != nullptr) {
+        note_path("listed", ".", file);
+    }
     return folder;
 }
 

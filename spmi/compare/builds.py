@@ -1,0 +1,155 @@
+"""What differs between the assemblies that two recordings loaded, recorded or not."""
+
+import functools
+import graphlib
+from collections.abc import Iterable, Iterator, Sequence
+
+import attrs
+
+from spmi.dotnet.assembly_changes import AssemblyChanges
+from spmi.dotnet.assembly_files import FilePairs, file_pairs, keep_files, read_file
+from spmi.dotnet.counterparts import Renames
+from spmi.dotnet.outline import Outline, read_outline
+from spmi.dotnet.printed_names import MethodIndex, printed_name
+from spmi.dotnet.respelling import Respelling
+from spmi.mch.collection import CollectionFile
+from spmi.mch.manifest import LoadedAssembly, Manifest
+from spmi.support.both import Both
+from spmi.support.outputs import Outputs
+
+
+@attrs.frozen(slots=False)
+class BuildChanges:
+    """With no arguments, nothing is known. All names are as the JIT prints them."""
+
+    # Assemblies that differ in more than a version, and whose ReadyToRun code a side could use.
+    precompiled: Sequence[str] = ()
+    unrecorded: Sequence[str] = ()  # a sentence for each process that ran without the shim
+    has_equal_inputs: bool = False  # the runs differ in nothing but versions and methods' bodies
+    edited: Sequence[str] = ()  # the diff's methods whose bodies differ, with no type arguments
+    unread: Sequence[str] = ()  # assemblies whose files differ, and are gone or cannot be read
+    _assemblies: Sequence[AssemblyChanges] = attrs.field(default=(), repr=False)
+
+    def in_diff(self, name: str) -> str:
+        """A name of the base, or a text with some, after renames. Mere numbers do not change."""
+        return self._respelling.in_diff(name)
+
+    def is_added(self, assembly: str, name: str) -> bool:
+        return self._is_unmatched("diff", assembly, name)
+
+    def is_removed(self, assembly: str, name: str) -> bool:
+        """`name` is as the base spells it."""
+        return self._is_unmatched("base", assembly, name)
+
+    def not_run(self, reached: Iterable[str]) -> list[str]:
+        """`reached` are as the diff spells them."""
+        waiting = {
+            (position, method.symbol): printed_name(each.outlines.diff, method)
+            for position, each in enumerate(self._assemblies)
+            for method in each.edited
+        }
+        indexes = {position: self._indexes[position].diff for position, _ in waiting}
+        for name in reached if waiting else ():
+            for position, index in indexes.items():
+                for method in index.find(name):
+                    waiting.pop((position, method.symbol), None)
+        left = set(waiting.values())
+        return [name for name in self.edited if name in left]
+
+    def _is_unmatched(self, side: str, assembly: str, name: str) -> bool:
+        found = [
+            method.symbol in each.unmatched.named()[side]
+            for position, each in enumerate(self._assemblies)
+            if each.outlines.named()[side].name == assembly
+            for method in self._indexes[position].named()[side].find(name)
+        ]
+        return bool(found) and all(found)
+
+    @functools.cached_property
+    def _respelling(self) -> Respelling:
+        return Respelling(self._assemblies)
+
+    @functools.cached_property
+    def _indexes(self) -> list[Both[MethodIndex]]:
+        return [
+            each.outlines.map(lambda outline: MethodIndex(outline.definitions.values()))
+            for each in self._assemblies
+        ]
+
+
+def build_changes(collections: Both[CollectionFile]) -> BuildChanges:
+    manifests = [each.manifest for each in collections if each.manifest]
+    sentences = (text for m in manifests for payload in m.payloads for text in payload.unrecorded)
+    unrecorded = list(dict.fromkeys(sentences))
+    files = file_pairs(collections)
+    if files is None:
+        return BuildChanges(unrecorded=unrecorded)
+    changes = _changes(collections, files.differing)
+    unread = [pair for pair in files.differing if pair not in changes]
+    # An assembly that only one side has precompiled runs other code, though its IL is equal.
+    changed = [
+        pair
+        for pair, each in changes.items()
+        if not each.is_equal or pair.base.precompiled != pair.diff.precompiled
+    ]
+    differing = [file for pair in (*changed, *unread, *files.of_runtimes) for file in pair]
+    edited = {printed_name(each.outlines.diff, m) for each in changes.values() for m in each.edited}
+    return BuildChanges(
+        precompiled=sorted({file.name for file in (*differing, *files.alone) if file.precompiled}),
+        unrecorded=unrecorded,
+        has_equal_inputs=_are_alike(Both(*manifests), files)
+        and not unread
+        and all(each.has_equal_declarations for each in changes.values()),
+        edited=sorted(edited),
+        unread=sorted({pair.diff.name for pair in unread}),
+        assemblies=list(changes.values()),
+    )
+
+
+def keep_assemblies(collections: Both[CollectionFile], outputs: Outputs) -> None:
+    """Copies those that `build_changes` reads, so that it can when the builds are gone."""
+    files = file_pairs(collections)
+    keep_files(collections, files.differing if files else (), outputs)
+
+
+def _are_alike(manifests: Both[Manifest], files: FilePairs) -> bool:
+    base, diff = manifests
+    has_one_runtime = base.runtime == diff.runtime and not files.of_runtimes
+    return bool(base.inputs) and base.inputs == diff.inputs and has_one_runtime and not files.alone
+
+
+def _changes(
+    collections: Both[CollectionFile], pairs: Sequence[Both[LoadedAssembly]]
+) -> dict[Both[LoadedAssembly], AssemblyChanges]:
+    """Of those that can be read."""
+
+    @functools.cache
+    def outline(file: LoadedAssembly) -> Outline | None:
+        data = read_file(file, collections)
+        return read_outline(data) if data else None
+
+    outlines = {}
+    for pair in pairs:
+        if (base := outline(pair.base)) and (diff := outline(pair.diff)):
+            outlines[pair] = Both(base, diff)
+    changes: dict[Both[LoadedAssembly], AssemblyChanges] = {}
+    for pair, used in _libraries_first(outlines):
+        imported = functools.reduce(Renames.__or__, (changes[e].renames for e in used), Renames())
+        changes[pair] = AssemblyChanges.of(outlines[pair], imported)
+    return changes
+
+
+def _libraries_first(
+    outlines: dict[Both[LoadedAssembly], Both[Outline]],
+) -> Iterator[tuple[Both[LoadedAssembly], Sequence[Both[LoadedAssembly]]]]:
+    """Each pair, with the earlier ones that it refers to."""
+    used = {}
+    for pair, (base, _) in outlines.items():
+        names = frozenset().union(*base.imports.values())
+        used[pair] = [other for other in outlines if other.base.name in names]
+    try:
+        order = list(graphlib.TopologicalSorter(used).static_order())
+    except graphlib.CycleError:  # a use of what was renamed may then look like an edit
+        order = list(used)
+    for position, pair in enumerate(order):
+        yield pair, [other for other in used[pair] if other in order[:position]]

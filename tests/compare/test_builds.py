@@ -1,0 +1,168 @@
+"""What differs between the assemblies of two recordings."""
+
+import hashlib
+import random
+import shutil
+from pathlib import Path
+
+import attrs
+import pytest
+from support import ROUNDS, methods
+
+from spmi.compare.builds import BuildChanges, build_changes, keep_assemblies
+from spmi.dotnet.outline import read_outline
+from spmi.dotnet.printed_names import MethodIndex
+from spmi.mch.collection import CollectionFile
+from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
+from spmi.support.both import Both
+from spmi.support.outputs import output_folder
+
+
+def loaded(path, name="Builds", **facts):
+    sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
+    return LoadedAssembly(name=name, sha256=sha256, path=str(path), precompiled=True, **facts)
+
+
+@pytest.fixture
+def recordings(small):
+    """recordings(base, diff) are two collections that claim to have loaded those assemblies."""
+    collection = CollectionFile.open(small)
+
+    def claiming(assemblies):
+        manifest = attrs.evolve(collection.manifest, assemblies=assemblies, inputs="equal")
+        return attrs.evolve(collection, path=Path("out", "side.mch"), manifest=manifest)
+
+    return lambda base, diff: Both(base, diff).map(claiming)
+
+
+@pytest.fixture
+def changes(program, recordings):
+    def of(symbol):
+        sides = recordings([loaded(program("Builds"))], [loaded(program("Builds", symbol))])
+        return build_changes(sides)
+
+    return of
+
+
+def test_order_versions_and_numbers_do_not_count(changes):
+    found = changes("MOVED")
+    assert (found.precompiled, found.edited, found.has_equal_inputs) == ([], [], True)
+    assert found.in_diff("Order+<Wait>d__12:MoveNext()") == "Order+<Wait>d__12:MoveNext()"
+
+
+def test_renames(changes):
+    found = changes("RENAMED")
+    assert (found.precompiled, found.edited, found.has_equal_inputs) == (["Builds"], [], False)
+    spellings = {
+        "Shop.Till+Drawer`1[int]:Open(int)": "Store.Register+Drawer`1[int]:Open(int)",
+        "List`1[Shop.Till[]]:Add(Shop.Till[])": "List`1[Store.Register[]]:Add(Store.Register[])",
+        "Order:Total(Shop.Till)": "Order:Total(Store.Register)",
+        "Order:h (getFieldInfo 0)": "Order:height (getFieldInfo 0)",
+        "Order:get_Left()": "Order:get_Rest()",
+        "Order:<Count>k__BackingField": "Order:<Amount>k__BackingField",
+        "Order:Pick(int)": "Order:Choose(int)",
+        "Order+<Wait>d__:MoveNext()": "Order+<Pause>d__:MoveNext()",
+        "Order+<>c__DisplayClass:<Wait>b__(int)": "Order+<>c__DisplayClass:<Pause>b__(int)",
+        "Order+<>c:<Pick>b__(int)": "Order+<>c:<Choose>b__(int)",
+    }
+    assert {name: found.in_diff(name) for name in spellings} == spellings
+    for name in ("Order:Pick(System.String)", '"Shop.Till"', "Shop.Tiller", "Other:h"):
+        assert found.in_diff(name) == name
+    assert not found.is_added("Builds", "Order:Choose(int)")
+    assert not found.is_removed("Builds", "Order:Pick(int)")
+
+
+def test_what_only_resembles_a_rename(changes):
+    found = changes("EDITED")
+    assert not found.has_equal_inputs
+    assert [name for name in found.edited if "<Lambda>" not in name] == [
+        "Edits.Outer+Inner`1:Twice(System.DayOfWeek,System.Collections.Generic.List`1[T],T)",
+        "Edits.Outer+Inner`1:Twice(int,System.Collections.Generic.List`1[T],byref)",
+        *(f"Edits.Outer:{name}()" for name in ("Catch", "Literal", "Switch", "Table")),
+    ]
+    assert [name[-7:] for name in found.edited if "<Lambda>" in name] == ["_1(int)"]
+    for name in ("Older", "Sooner", "Legs", "Twin1", "Twin2"):
+        assert found.is_removed("Builds", f"Edits.Outer:{name}()"), name
+    for name in (":Newer()", ":Eyes()", "+<Later>d__:MoveNext()", "+<>c:<Inserted>b__(int)"):
+        assert found.is_added("Builds", f"Edits.Outer{name}"), name
+    assert not found.is_added("Builds", "Edits.Outer:Switch()")
+    assert not found.is_added("Other", "Edits.Outer:Newer()")
+
+
+def test_edited_methods_that_were_not_reached(changes):
+    found = changes("EDITED")
+    twice = "Edits.Outer+Inner`1[System.__Canon]:Twice(int,"
+    whole = f"{twice}System.Collections.Generic.List`1[System.__Canon],System.__Canon)"
+
+    def reached(*names):
+        return [name[-9:] for name in found.edited if name not in found.not_run(names)]
+
+    assert reached("Edits.Outer:Run()", "Other:Table()") == []
+    assert reached(whole, "Edits.Outer:Table()") == ["t`1[T],T)", "r:Table()"]
+    assert reached(f"{twice}System.Coll") == ["T],byref)"]
+
+
+def test_every_name_of_the_jit_finds_its_method(small, runtime):
+    outline = read_outline((runtime.framework / "System.Console.dll").read_bytes())
+    index = MethodIndex(outline.definitions.values())
+    names = [each["name"] for each in methods(small) if each["assembly"] == "System.Console"]
+    names = [name for name in names if "IL_STUB" not in name]
+    assert len(names) > 20
+    assert [name for name in names if len(index.find(name)) != 1] == []
+
+
+def test_one_name_for_several_files(program, recordings):
+    def side(folder, second):
+        paths = [Path(folder, name, "Builds.dll").absolute() for name in "ab"]
+        for path, source in zip(paths, (program("Builds"), second), strict=True):
+            path.parent.mkdir(parents=True)
+            shutil.copy(source, path)
+        return list(map(loaded, paths))
+
+    sides = recordings(side("base", program("Builds")), side("diff", program("Builds", "EDITED")))
+    expected = build_changes(sides).edited
+    assert "Edits.Outer:Table()" in expected
+
+    with output_folder(Path("out"), "compare") as outputs:
+        keep_assemblies(sides, outputs)
+    shutil.rmtree("base")
+    shutil.rmtree("diff")
+    assert build_changes(sides).edited == expected
+
+    with output_folder(Path("out"), "compare") as outputs:
+        keep_assemblies(Both(sides.base, sides.base), outputs)
+    assert list(Path("out").rglob("*.dll")) == []
+    gone = build_changes(sides)
+    assert (gone.unread, gone.precompiled, gone.has_equal_inputs) == (["Builds"], ["Builds"], False)
+
+
+def test_assemblies_of_one_side_and_of_runtimes(program, recordings):
+    one, other = program("Builds"), program("Builds", "MOVED")
+    framework = loaded(one, "Core", in_runtime=True)
+    assert build_changes(recordings([], [framework])).has_equal_inputs
+    found = build_changes(recordings([], [loaded(one)]))
+    assert (found.precompiled, found.has_equal_inputs) == (["Builds"], False)
+    found = build_changes(recordings([framework], [loaded(other, "Core", in_runtime=True)]))
+    assert (found.precompiled, found.has_equal_inputs) == (["Core"], False)
+
+
+def test_an_older_manifest_tells_only_of_unrecorded_processes(recordings):
+    base, diff = recordings(None, [])
+    payloads = [PayloadOutcome(name="a", status="ok", seconds=1, unrecorded=["b ran unrecorded"])]
+    diff = attrs.evolve(diff, manifest=attrs.evolve(diff.manifest, payloads=payloads))
+    assert build_changes(Both(base, diff)) == BuildChanges(unrecorded=["b ran unrecorded"])
+
+
+def test_a_damaged_assembly_is_unknown(program, recordings):
+    whole = program("Builds").read_bytes()
+    assert read_outline(whole[: len(whole) // 2]) is None
+    chance, path, unread = random.Random(1), Path("Builds.dll").absolute(), 0
+    for _ in range(ROUNDS):
+        damaged = bytearray(whole)
+        for at in chance.sample(range(len(whole)), 3):
+            damaged[at] ^= chance.randrange(1, 256)
+        path.write_bytes(damaged)
+        found = build_changes(recordings([loaded(program("Builds"))], [loaded(path)]))
+        found.not_run([found.in_diff("Order:Pick(int)")])
+        unread += bool(found.unread)
+    assert 0 < unread < ROUNDS
