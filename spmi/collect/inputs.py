@@ -97,7 +97,9 @@ class PayloadInputs:
             for path in self._files(load, named, made)
             if not (is_assembly(path) and os.path.realpath(path) in served)
         }
-        return sorted(files), sorted(self._listings(load, made))
+        # An interpreter lists the folder of its script.
+        listed = set(load.lookups.listed) - {path.parent for path in named}
+        return sorted(files), sorted(self._listings(listed, made))
 
     def _files(self, run: Recorded, named: Iterable[Path], made: set[str]) -> Iterator[Path]:
         """A file outside the folder counts too, as each side may be led to another."""
@@ -112,7 +114,7 @@ class PayloadInputs:
                 raise _UnseenInputError
 
     def _lookups(self, run: Recorded, made: set[str]) -> Iterator[tuple[str, str]]:
-        yield from self._listings(run, made)
+        yield from self._listings(run.lookups.listed, made)
         names = set()
         for path in run.lookups.found:
             name = self._inner_name(path)
@@ -120,9 +122,9 @@ class PayloadInputs:
                 names.add((name, self._size(path)))
         yield from names
 
-    def _listings(self, run: Recorded, made: set[str]) -> set[tuple[str, str]]:
+    def _listings(self, folders: Iterable[Path], made: set[str]) -> set[tuple[str, str]]:
         listings = set()
-        for folder in run.lookups.listed:
+        for folder in folders:
             if (name := self._inner_name(folder)) and self._is_input(folder, made):
                 entries = (folder / entry for entry in resume.entries(folder))
                 kept = [path.name for path in entries if self._is_input(path, made)]

@@ -16,6 +16,7 @@ from spmi.collect.jits import Jits
 from spmi.collect.program_settings import overridden_settings
 from spmi.collect.settling import has_settled
 from spmi.collect.unfinished import Inquiry
+from spmi.dotnet.hosting import linked_runtimes
 from spmi.engines.interface import Engine, Installation
 from spmi.engines.options import check_values
 from spmi.engines.recording_types import Lookups, Recorded, RecordingSetup
@@ -172,7 +173,11 @@ class PayloadRecorder:
             load = self.engine.recorder.finish(directory / _LOAD, directory / "no log")
         stage = self.launcher.stage
         unrelated = [self.journal.folder, stage.cache.root / "dotnet", *map(Path, _SYSTEM_DATA)]
-        unrelated += [stage.runtime.root, self.launcher.runtime.root]
+        unrelated += [
+            stage.runtime.root,
+            self.launcher.runtime.root,
+            *linked_runtimes(stage.folder),
+        ]
         inputs = PayloadInputs(self.side, stage, unrelated, resume.began(directory))
         return inputs.digest(payload, recorded, load)
 

@@ -19,6 +19,7 @@ from spmi.support.files import link_folder
 ASPNET = "Microsoft.AspNetCore.App"
 # It runs on every later patch release. conda-forge has the first one of the other series.
 _OLDEST_ASPNET = {"9.0": "9.0.3"}
+_LINKED = "dotnet-"  # how the name of a root that is made of links starts
 
 
 @attrs.frozen
@@ -43,6 +44,11 @@ def hosting(finder: Finder, runtime: Runtime, assembly: Path, scratch: Path) -> 
     if older:
         log.info("%s is for .NET %s, and runs on %s", assembly.name, older[0], runtime.version)
     return Hosting(_linked(runtime, folders, scratch), rolls_forward=bool(older))
+
+
+def linked_runtimes(scratch: Path) -> list[Path]:
+    """The roots that `hosting` has made there."""
+    return list(scratch.glob(f"{_LINKED}*"))
 
 
 def aspnet_folder(finder: Finder, runtime: Runtime) -> Path:
@@ -76,7 +82,7 @@ def _is_older(needed: Framework, runtime: Runtime) -> bool:
 
 
 def _linked(runtime: Runtime, frameworks: Iterable[Path], scratch: Path) -> Runtime:
-    root = Path(tempfile.mkdtemp(prefix="dotnet-", dir=scratch))
+    root = Path(tempfile.mkdtemp(prefix=_LINKED, dir=scratch))
     shutil.copy(runtime.host, root)  # it looks for frameworks beside its real path
     link_folder(runtime.root / "host", root / "host")
     for folder in frameworks:

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from spmi.dotnet.outline import Definition, Outline
-from spmi.dotnet.symbols import END, MAYBE_ENUM, TYPE_VARIABLE, type_name
+from spmi.dotnet.symbols import END, MAYBE_ENUM, TYPE_ARGUMENT, TYPE_VARIABLE, type_name
 from spmi.mch.names import unnumbered
 
 _VARIABLE = re.compile(f"{TYPE_VARIABLE}(!!?)([0-9]+){END}")
-_MARKS = re.compile(f"({TYPE_VARIABLE}![!0-9]+{END}|{MAYBE_ENUM}|{END})")
+_MARKS = re.compile(f"({TYPE_VARIABLE}![!0-9]+{END}|{MAYBE_ENUM}|{TYPE_ARGUMENT}|{END})")
 _INTEGER = "s?byte|u?short|u?int|u?long|char|bool"
+_SHARED = r"System\.__Canon"  # stands for any class in shared generic code
 _PUNCTUATION = re.compile(r"[][(),]")
 _END_OF_A_NAME = re.compile(r"[\[(:]|$")
 
@@ -94,11 +95,11 @@ def _overloads(methods: Sequence[Definition], call: _Call) -> list[Definition]:
         for leeway in range(3):
             if fitting := [each for each in candidates if _fits(each, call, leeway)]:
                 return fitting
-    return []
+    return whole  # the runtime passes some of its own structs as integers
 
 
 def _fits(method: Definition, call: _Call, leeway: int) -> bool:
-    """With a leeway of 1, another assembly's struct may be an enum. With 2, a variable is free."""
+    """With a leeway of 1, a struct may be an enum and code shared. With 2, a variable is free."""
 
     def pattern(part: str) -> str:
         if variable := _VARIABLE.fullmatch(part):
@@ -106,8 +107,9 @@ def _fits(method: Definition, call: _Call, leeway: int) -> bool:
             number = int(variable[2])
             is_bound = leeway < 2 and number < len(known)
             return re.escape(unnumbered(known[number])) if is_bound else ".+"
-        if part == MAYBE_ENUM:
-            return f"(?:{_INTEGER}|" if leeway else "(?:"
+        if part in (MAYBE_ENUM, TYPE_ARGUMENT):
+            other = _INTEGER if part == MAYBE_ENUM else _SHARED
+            return f"(?:{other}|" if leeway else "(?:"
         return ")" if part == END else re.escape(unnumbered(part))
 
     return all(

@@ -15,7 +15,7 @@ from spmi.dotnet.metadata import TableId, compressed, type_token
 
 SYMBOL = re.compile("(\x01[^\x02]*\x02|\x03[^\x04]*\x04)")
 # In a parameter as the JIT prints it, these stand around what only the runtime knows.
-TYPE_VARIABLE, MAYBE_ENUM, END = "\x05", "\x06", "\x07"
+TYPE_VARIABLE, MAYBE_ENUM, TYPE_ARGUMENT, END = "\x05", "\x06", "\x07", "\x08"
 
 _PRIMITIVES = dict(
     enumerate(["void", "bool", "char", "sbyte", "byte", "short", "ushort", "int", "uint"], 1)
@@ -192,10 +192,11 @@ class Speller:
         if kind == _INSTANCE:
             generic, name, at = self._type(blob, at)
             text, arguments, at = self._types(blob, *compressed(blob, at))
+            listed = ",".join(f"{TYPE_ARGUMENT}{each}{END}" for each in arguments)
             if name.endswith(END):  # an enum inside a generic type is generic too
-                name = f"{name[:-1]}[{','.join(arguments)}]{END}"
+                name = f"{name[:-1]}[{listed}]{END}"
             elif name not in _PRIMITIVES.values():
-                name = f"{name}[{','.join(arguments)}]"
+                name = f"{name}[{listed}]"
             return f"{generic}<{text}>", name, at
         if kind in (_VAR, _METHOD_VAR):
             number, at = compressed(blob, at)
