@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spmi.compare.pairs import Cause, CauseKind
 from spmi.mch.names import unnumbered
-from spmi.profiles.shifts import Measured, Place, shift
+from spmi.profiles.shifts import Measured, Place, shift, target_shift
 
 _END_OF_ANSWER, _END_OF_PART, _END_OF_ITEM = "\x1e", "\x1f", "\x1d"
 _KINDS: Mapping[str, CauseKind] = {
@@ -27,6 +27,7 @@ class Difference(NamedTuple):
     cause: Cause  # its subject is empty for the method itself
     bears: bool  # on the code for certain; a slight shift of a profile does not
     is_detail: bool = False  # of a hash, which a rename changes too
+    is_of_a_branch: bool = False  # of a profile, in which no call has other targets
     is_exact: bool = True  # or else the subjects' names agree only without their numbers
 
 
@@ -101,12 +102,17 @@ def _difference(question: _Question, old: _Replies, new: _Replies) -> Difference
     exact = [name for name in new_exact if _conflict(old_exact.get(name, set()), new_exact[name])]
     subject = min(exact or (name for name in new_exact if new_exact[name] - before), default=None)
     bears = question in old.bearing or question in new.bearing
+    is_of_a_branch = False
     if kind == "profile":
-        bears = _has_shifted(min(before - after), min(after - before))
+        was, now = _measured(min(before - after)), _measured(min(after - before))
+        # Timing decides which methods have a dynamic profile by the time that it is asked for.
+        bears = bool(was.flow and now.flow and shift(was, now))
+        is_of_a_branch = not target_shift(was, now)
     return Difference(
         Cause(kind, min(new_exact) if subject is None else subject),
         bears=bears,
         is_detail=question.aspect.startswith("detail"),
+        is_of_a_branch=is_of_a_branch,
         is_exact=bool(exact),
     )
 
@@ -120,13 +126,6 @@ def _is_cut_short(first: str, second: str) -> bool:
     """A recording names a parameter only if the assembly of its type was loaded."""
     shorter, longer = sorted((first, second), key=len)
     return "(" in shorter and not shorter.endswith(")") and longer.startswith(shorter)
-
-
-def _has_shifted(before: str, after: str) -> bool:
-    """Timing decides which methods have a dynamic profile by the time that it is asked for."""
-    if _END_OF_ITEM not in before or _END_OF_ITEM not in after:
-        return False
-    return shift(_measured(before), _measured(after)) is not None
 
 
 def _measured(value: str) -> Measured:

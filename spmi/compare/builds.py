@@ -2,7 +2,7 @@
 
 import functools
 import graphlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -24,11 +24,29 @@ class BuildChanges:
 
     # Assemblies that differ in more than a version, and whose ReadyToRun code a side could use.
     precompiled: Sequence[str] = ()
-    unrecorded: Sequence[str] = ()  # a sentence for each process that ran without the shim
     has_equal_inputs: bool = False  # the runs differ in nothing but versions and methods' bodies
     edited: Sequence[str] = ()  # the diff's methods whose bodies differ, with no type arguments
     unread: Sequence[str] = ()  # assemblies whose files differ, and are gone or cannot be read
+    differs: Mapping[str, bool] = attrs.Factory(dict)  # for each assembly whose file is known
+    framework: Container[str] = ()  # the assemblies of .NET itself, where both sides have the same
     _assemblies: Sequence[AssemblyChanges] = attrs.field(default=(), repr=False)
+
+    @property
+    def has_two_builds(self) -> bool:
+        """True if that is not known."""
+        return not self.differs or any(self.differs.values())
+
+    @property
+    def has_renames(self) -> bool:
+        return self._respelling.has_renames
+
+    def is_edited(self, name: str) -> bool:
+        """`name` may be spelt as on either side."""
+        return any(
+            method.symbol in edited
+            for indexes, edited in zip(self._indexes, self._edited_symbols, strict=True)
+            for method in indexes.diff.find(self.in_diff(name))
+        )
 
     def in_diff(self, name: str) -> str:
         """A name of the base, or a text with some, after renames. Mere numbers do not change."""
@@ -66,6 +84,10 @@ class BuildChanges:
         return bool(found) and all(found)
 
     @functools.cached_property
+    def _edited_symbols(self) -> list[set[str]]:
+        return [{method.symbol for method in each.edited} for each in self._assemblies]
+
+    @functools.cached_property
     def _respelling(self) -> Respelling:
         return Respelling(self._assemblies)
 
@@ -79,11 +101,9 @@ class BuildChanges:
 
 def build_changes(collections: Both[CollectionFile]) -> BuildChanges:
     manifests = [each.manifest for each in collections if each.manifest]
-    sentences = (text for m in manifests for payload in m.payloads for text in payload.unrecorded)
-    unrecorded = list(dict.fromkeys(sentences))
     files = file_pairs(collections)
     if files is None:
-        return BuildChanges(unrecorded=unrecorded)
+        return BuildChanges()
     changes = _changes(collections, files.differing)
     unread = [pair for pair in files.differing if pair not in changes]
     # An assembly that only one side has precompiled runs other code, though its IL is equal.
@@ -94,9 +114,12 @@ def build_changes(collections: Both[CollectionFile]) -> BuildChanges:
     ]
     differing = [file for pair in (*changed, *unread, *files.of_runtimes) for file in pair]
     edited = {printed_name(each.outlines.diff, m) for each in changes.values() for m in each.edited}
+    loaded = [file for manifest in manifests for file in manifest.assemblies or ()]
+    rebuilt = {file.name for file in (*differing, *files.alone)}
     return BuildChanges(
+        differs={file.name: file.name in rebuilt for file in loaded},
+        framework={file.name for file in loaded if file.in_runtime} - rebuilt,
         precompiled=sorted({file.name for file in (*differing, *files.alone) if file.precompiled}),
-        unrecorded=unrecorded,
         has_equal_inputs=_are_alike(Both(*manifests), files)
         and not unread
         and all(each.has_equal_declarations for each in changes.values()),

@@ -10,7 +10,13 @@ from spmi.compare.builds import BuildChanges
 from spmi.compare.pairing import Partners
 from spmi.compare.pairs import BY_THE_CHANGE, Cause, CauseKind
 from spmi.compare.sides import Comparison
-from spmi.mch.names import looks_generated, public_name, public_subject, unnumbered
+from spmi.mch.names import (
+    looks_generated,
+    public_name,
+    public_subject,
+    unnumbered,
+    without_parameters,
+)
 
 UNNAMED_ANSWER = "an answer that the recordings do not name"
 _FOLLOWS: Mapping[CauseKind, Sequence[CauseKind]] = {
@@ -24,11 +30,17 @@ class Finding(NamedTuple):
 
     proven: Sequence[Cause] = ()  # the change's doing
     unknown: Sequence[Cause] = ()  # the change's or the run's
+    # Unknown too: branches in .NET's own code, which hash seeds and threads move in every run.
+    restless: Sequence[Cause] = ()
     noise: Sequence[Cause] = ()
 
     @property
+    def is_only_restless(self) -> bool:
+        return bool(self.restless) and not (self.proven or self.unknown)
+
+    @property
     def distance(self) -> tuple[int, int, int]:
-        return len(self.proven), len(self.unknown), len(self.noise)
+        return len(self.proven), len(self.unknown) + len(self.restless), len(self.noise)
 
 
 def jit_cause(comparison: Comparison) -> Cause:
@@ -41,6 +53,7 @@ def jit_cause(comparison: Comparison) -> Cause:
 class Judge:
     builds: BuildChanges
     has_two_settings: bool = False
+    framework_methods: Container[str] = ()  # with no parameters
     is_one_program: bool = False  # nothing differs that could reach the two runs
     unsteady: Container[Cause] | None = None  # what also differs in the control, if there is one
 
@@ -75,7 +88,14 @@ class Judge:
         if self.unsteady is not None:  # the base made the same IL twice
             proven += [cause for cause in unknown if cause.kind in BY_THE_CHANGE]
         unknown = [cause for cause in unknown if cause not in proven]
-        return Finding(*(_distinct(each, proven) for each in (proven, unknown, noise)))
+        branches = {_named(each.cause, partners) for each in differences if each.is_of_a_branch}
+        restless = [cause for cause in unknown if cause in branches and self._is_dotnets(cause)]
+        unknown = [cause for cause in unknown if cause not in restless]
+        return Finding(*(_distinct(each, proven) for each in (proven, unknown, restless, noise)))
+
+    def _is_dotnets(self, cause: Cause) -> bool:
+        is_framework = without_parameters(cause.subject) in self.framework_methods
+        return is_framework and not self.has_two_settings
 
     def _may_be_a_rename(self, cause: Cause) -> bool:
         return self.builds.has_renames and not self.builds.is_edited(cause.subject)

@@ -167,4 +167,5 @@ def _source(side: Side, comparison: Comparison) -> ComparedRecording:
         may_have_profiles=kind is None or False not in (kind.expect.tiering, kind.expect.pgo),
         replayed_by=None if comparison.is_one_recording else side.setup.jit.sha256,
         overridden=sorted({sentence for each in payloads for sentence in each.overridden}),
+        unrecorded=sorted({sentence for each in payloads for sentence in each.unrecorded}),
     )

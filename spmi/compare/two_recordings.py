@@ -13,7 +13,7 @@ from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.sides import Comparison, Side
 from spmi.compare.tracing import Traced, traced
-from spmi.compare.unmatched import replayed
+from spmi.compare.unmatched import SeenMethods, replayed
 from spmi.engines.replayer import Replayer
 from spmi.mch.header import Trait
 from spmi.support.both import Both
@@ -31,7 +31,7 @@ _REACHED = {
 class Matching:
     comparison: Comparison
     _builds: BuildChanges = attrs.field(init=False)
-    _reached: set[str] = attrs.Factory(set)
+    _seen: SeenMethods = attrs.Factory(SeenMethods)
     _unsteady: set[Cause] | None = None  # what differs between the base and its control
     _fleeting: set[int] = attrs.Factory(set)  # the contexts that only one of those two has
     _proven: int = 0
@@ -53,7 +53,7 @@ class Matching:
         with contextlib.ExitStack() as stack:
 
             def replay(side: Side) -> Spool[Unmatched]:
-                contexts = replayed(replayer, comparison, side, self._builds, self._reached)
+                contexts = replayed(replayer, comparison, side, self._builds, self._seen)
                 with contextlib.closing(contexts):
                     return stack.enter_context(contextlib.closing(Spool(contexts)))
 
@@ -62,12 +62,21 @@ class Matching:
                 self._learn_from(replayer, comparison.control)
             self._is_one_program = self._ran_one_program()
             judge = Judge(
-                self._builds, comparison.has_two_settings, self._is_one_program, self._unsteady
+                builds=self._builds,
+                has_two_settings=comparison.has_two_settings,
+                framework_methods=self._seen.of_the_framework,
+                is_one_program=self._is_one_program,
+                unsteady=self._unsteady,
             )
+            waiting = []
             for found in _judged(replayer, comparison, itertools.chain(base, diff), judge):
+                if isinstance(found, Traced) and found.finding.is_only_restless:
+                    waiting.append(found)
+                    continue
                 pair = self._pair(found)
                 self._proven += pair.is_proven
                 yield pair
+            yield from map(self._pair, waiting)
 
     @property
     def pairing(self) -> Pairing:
@@ -76,7 +85,7 @@ class Matching:
         has_all = all(len(side.numbers) == len(side.collection) for side in sides)
         return Pairing(
             proven=self._proven,
-            edited_not_run=builds.not_run(self._reached) if has_all else (),
+            edited_not_run=builds.not_run(self._seen.reached) if has_all else (),
             precompiled=builds.precompiled,
             is_tiered=self._is_tiered,
             has_two_jits=self.comparison.has_two_jits_or_settings,
@@ -97,7 +106,7 @@ class Matching:
         builds = build_changes(again.sides.map(lambda side: side.collection))
         self._unsteady = set()
         with contextlib.ExitStack() as stack:
-            sides = (replayed(replayer, again, side, builds, set()) for side in again.sides)
+            sides = (replayed(replayer, again, side, builds, SeenMethods()) for side in again.sides)
             contexts = itertools.chain(*map(stack.enter_context, map(contextlib.closing, sides)))
             for found in _judged(replayer, again, contexts, Judge(builds)):
                 if isinstance(found, Traced):
@@ -117,9 +126,12 @@ class Matching:
             return pair._replace(kind="renamed", method=Identity.of(diff.info))
         if isinstance(found, Partners) or pair.kind != "changed":
             return pair
-        proven, unknown, noise = found.finding
+        proven, unknown, restless, noise = found.finding
+        if found.finding.is_only_restless and not self._proven:  # so the outcome rests on them
+            unknown = restless
         if not (proven or unknown):
-            return pair._replace(kind="noise", method=Identity.of(base.info), causes=noise)
+            causes = [*restless, *noise]
+            return pair._replace(kind="noise", method=Identity.of(base.info), causes=causes)
         is_edited = Cause("edit", Identity.of(base.info).name) in (*proven, *unknown)
         il_changed = is_edited or _has_other_il(base, diff)
         return pair._replace(

@@ -12,7 +12,7 @@ from spmi.compare.sides import Comparison, Side
 from spmi.engines.replay_types import NO_MARKS, Compilation, Meaning, ReplaySetup
 from spmi.engines.replayer import Replayer
 from spmi.mch.header import ContextInfo, Trait
-from spmi.mch.names import unnumbered
+from spmi.mch.names import unnumbered, without_parameters
 from spmi.support.console import progress
 from spmi.support.errors import SpmiError
 
@@ -21,14 +21,26 @@ _HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
 _NO_MEANING = Meaning(is_complete=False)
 
 
+@attrs.define
+class SeenMethods:
+    reached: set[str] = attrs.Factory(set)  # compiled or inlined, if any method was edited
+    of_the_framework: set[str] = attrs.Factory(set)  # instrumented ones, with no parameters
+
+    def note(self, info: ContextInfo, compilation: Compilation, builds: BuildChanges) -> None:
+        name = info.name or ""
+        if builds.edited and compilation.meaning:
+            self.reached.update(map(builds.in_diff, [name, *compilation.meaning.inlined]))
+        if (info.traits or 0) & Trait.INSTRUMENTED and info.assembly in builds.framework:
+            self.of_the_framework.add(without_parameters(name))
+
+
 def portable_setup(side: Side) -> ReplaySetup:
     return attrs.evolve(side.setup, meanings=True, portable=True)
 
 
 def replayed(
-    replayer: Replayer, comparison: Comparison, side: Side, builds: BuildChanges, reached: set[str]
+    replayer: Replayer, comparison: Comparison, side: Side, builds: BuildChanges, seen: SeenMethods
 ) -> Generator[Unmatched, None, None]:
-    """If some methods were edited, `reached` gets the names of those compiled or inlined."""
     # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
     setup = attrs.evolve(
         portable_setup(side),
@@ -46,8 +58,7 @@ def replayed(
     ):
         for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
             _check_the_jit(side, info, compilation)
-            if builds.edited and compilation.meaning:
-                reached.update([info.name or "", *compilation.meaning.inlined])
+            seen.note(info, compilation, builds)
             yield _unmatched(side is comparison.sides.base, info, compilation, builds)
             advance(1)
 
@@ -100,5 +111,5 @@ def _unmatched(
         il=meaning.il if unnumbered(name) != name else b"",
         bodies=[hash(unnumbered(each)) for each in bodies] if builds.edited else (),
         has_old_names=has_old_names,
-        is_rebuilt=None if is_generated else builds.differs(info.assembly or ""),
+        is_rebuilt=None if is_generated else builds.differs.get(info.assembly or ""),
     )

@@ -21,7 +21,7 @@ class Respelling:
         self._types: dict[str, set[str]] = defaultdict(set)
         self._members: dict[tuple[str, str], set[str]] = defaultdict(set)
         self._by_symbol: dict[str, str] = {}  # each member's name in the diff
-        self._has_renames = False
+        self.has_renames = False
         if any(each.renames.symbols for each in changes):
             for each in changes:
                 self._add(each)
@@ -36,7 +36,7 @@ class Respelling:
             before, after = (type_name(e.symbol) if is_type else e.name for e in (old, new))
             if unnumbered(before) == unnumbered(after):
                 after = before
-            self._has_renames |= before != after
+            self.has_renames |= before != after
             for spell in (str, unnumbered):
                 if is_type:
                     self._types[spell(before)].add(spell(after))
@@ -60,7 +60,7 @@ class Respelling:
         return MethodIndex(each for outline in outlines for each in outline.definitions.values())
 
     def _in_diff(self, text: str) -> str:
-        if not self._has_renames or text.startswith('"'):
+        if not self.has_renames or text.startswith('"'):
             return text
         owners: list[re.Match[str] | None] = [None]  # the last name at each depth of brackets
 

@@ -1,5 +1,6 @@
 """`compare`: record a workload on both sides of a change, and diff the code."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -132,9 +133,10 @@ def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
         Builds(workspace.finder, checkouts=Checkouts(base, diff)) as base_builds,
         Builds(workspace.finder, checkouts=Checkouts(diff, base)) as diff_builds,
     ):
+        shared = attrs.evolve(request.recording, inputs_key=secrets.token_bytes())
         builds = Both(base_builds, base_builds if base == diff else diff_builds)
         recorders = (
-            SideRecorder.of(workspace, request.recording, side, its_builds)
+            SideRecorder.of(workspace, shared, side, its_builds)
             for side, its_builds in zip(request.sides, builds, strict=True)
         )
         return _compare(request, Both(*recorders))

@@ -20,7 +20,7 @@ class Measured(NamedTuple):
 
 def shift(old: Measured, new: Measured) -> str | None:
     """In words. Raw counts differ in every run."""
-    return _target_shift(old, new) or _branch_shift(old.flow, new.flow)
+    return target_shift(old, new) or _branch_shift(old.flow, new.flow)
 
 
 def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> str | None:
@@ -33,7 +33,7 @@ def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> st
     return f"a branch's share moved by {100 * moved:.0f} points" if moved >= _BRANCH_SHIFT else None
 
 
-def _target_shift(old: Measured, new: Measured) -> str | None:
+def target_shift(old: Measured, new: Measured) -> str | None:
     for place, after in new.samples.items():
         before = old.samples.get(place)
         if not (before and after):

@@ -48,6 +48,7 @@ class BuiltinRecorder(Recorder):
         replayer = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.replayer
         run_tool([replayer, "profiles", collection.path, file], "read the base's profiles")
         return file
+
     def watch(self, directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
         return recording.watch(directory, environment)
 
