@@ -2,7 +2,7 @@
 
 import functools
 import graphlib
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 
 import attrs
 
@@ -40,13 +40,9 @@ class BuildChanges:
     def has_renames(self) -> bool:
         return self._respelling.has_renames
 
-    def is_edited(self, name: str) -> bool:
-        """`name` may be spelt as on either side."""
-        return any(
-            method.symbol in edited
-            for indexes, edited in zip(self._indexes, self._edited_symbols, strict=True)
-            for method in indexes.diff.find(self.in_diff(name))
-        )
+    def edited_among(self, names: Iterable[str]) -> list[str]:
+        """They may be spelt as on either side."""
+        return list(filter(self._is_edited, dict.fromkeys(names))) if self.edited else []
 
     def in_diff(self, name: str) -> str:
         """A name of the base, or a text with some, after renames. Mere numbers do not change."""
@@ -84,8 +80,20 @@ class BuildChanges:
         return bool(found) and all(found)
 
     @functools.cached_property
-    def _edited_symbols(self) -> list[set[str]]:
-        return [{method.symbol for method in each.edited} for each in self._assemblies]
+    def _is_edited(self) -> Callable[[str], bool]:
+        edited = [{method.symbol for method in each.edited} for each in self._assemblies]
+
+        @functools.lru_cache(maxsize=1 << 16)
+        def is_edited(name: str) -> bool:
+            """A name can fit several overloads."""
+            found = [
+                method.symbol in symbols
+                for indexes, symbols in zip(self._indexes, edited, strict=True)
+                for method in indexes.diff.find(self.in_diff(name))
+            ]
+            return bool(found) and all(found)
+
+        return is_edited
 
     @functools.cached_property
     def _respelling(self) -> Respelling:

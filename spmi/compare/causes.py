@@ -78,8 +78,10 @@ class Judge:
                 proven.append(cause)
             else:
                 unknown.append(cause)
-        if not (proven or unknown):
-            proven = [cause for cause in possible if not noise or self._is_an_edit(cause, partners)]
+        if not proven:  # the assemblies show edits that no answer does
+            proven = [Cause("edit", name) for name in partners.base.edited]
+        if not (proven or unknown or noise):
+            proven = possible
         if not (proven or unknown or noise):
             unknown = [Cause("value", UNNAMED_ANSWER)]
 
@@ -98,7 +100,7 @@ class Judge:
         return is_framework and not self.has_two_settings
 
     def _may_be_a_rename(self, cause: Cause) -> bool:
-        return self.builds.has_renames and not self.builds.is_edited(cause.subject)
+        return self.builds.has_renames and not self.builds.edited_among([cause.subject])
 
     def _is_beyond_doubt(self, difference: Difference, partners: Partners) -> bool:
         """A program may generate other IL in every run, and partners may be two methods."""
@@ -107,10 +109,6 @@ class Judge:
         base, diff = partners
         is_one_method = (base.info.assembly, base.name) == (diff.info.assembly, diff.name)
         return not base.is_generated and (is_one_method or bool(base.is_rebuilt))
-
-    def _is_an_edit(self, cause: Cause, partners: Partners) -> bool:
-        is_in_the_code = hash(unnumbered(cause.subject)) in partners.diff.bodies
-        return cause.kind == "edit" and is_in_the_code and self.builds.is_edited(cause.subject)
 
     def _varies(self, cause: Cause) -> bool:
         if self.is_one_program and (cause.kind != "value" or cause.subject == UNNAMED_ANSWER):

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import difflib
 import itertools
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from spmi.compare.likeness import most_alike
@@ -29,7 +29,7 @@ class Unmatched(NamedTuple):
     il_shape: int = 0
     il_tokens: Sequence[int] = ()  # hashes of their names, or 0
     il: bytes = b""  # with no tokens, and only if the compiler has numbered the method
-    bodies: Container[int] = ()  # hashes of the names of the method and of all that it inlined
+    edited: Sequence[str] = ()  # of the method and all that it inlined, as the assemblies tell
     has_old_names: bool = False  # it or something in its code was renamed
     is_rebuilt: bool | None = None  # whether its assembly differs between the sides
 

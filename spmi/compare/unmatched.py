@@ -78,16 +78,17 @@ def _unmatched(
 ) -> Unmatched:
     meaning, marks = compilation.meaning or _NO_MEANING, compilation.marks
     recorded = [info.name or "", *meaning.address_names]
-    il_tokens, bodies = meaning.il_tokens, [recorded[0], *meaning.inlined]
+    il_tokens = meaning.il_tokens
+    edited = builds.edited_among([recorded[0], *meaning.inlined])
     name, *names = recorded
-    details = None if info.features is None and meaning.addresses else hash(meaning.address_details)
+    details = None if info.features is None and meaning.addresses else _details(meaning, builds)
     has_old_names = False
     if builds.has_renames:
         if is_base:
             name, *names = map(builds.in_diff, recorded)
             il_tokens = list(map(builds.in_diff, il_tokens))
             has_old_names = [name, *names] != recorded
-        if details is not None and not any(map(builds.is_edited, bodies)):
+        if not edited:
             details = None  # they spell the old names
     names = list(map(unnumbered, names))
     if compilation.listing:  # only that has the helpers' names
@@ -109,7 +110,13 @@ def _unmatched(
         il_shape=meaning.il_shape,
         il_tokens=[hash(unnumbered(each)) if each else 0 for each in il_tokens],
         il=meaning.il if unnumbered(name) != name else b"",
-        bodies=[hash(unnumbered(each)) for each in bodies] if builds.edited else (),
+        edited=edited,
         has_old_names=has_old_names,
         is_rebuilt=None if is_generated else builds.differs.get(info.assembly or ""),
     )
+
+
+def _details(meaning: Meaning, builds: BuildChanges) -> int:
+    """Recordings that list no assemblies do not know the fields of anonymous types either."""
+    words = memoryview(meaning.address_details).cast("I")
+    return hash(bytes(words if builds.differs else words[::2]))

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 
+from spmi.compare.causes import UNNAMED_ANSWER
 from spmi.compare.model import (
     GROUPS,
     CauseTotal,
@@ -104,6 +105,8 @@ def noise_lines(report: Report) -> list[str]:
 
 
 def _in_words(cause: ListedCause | CauseTotal) -> str:
+    if cause.subject == UNNAMED_ANSWER:
+        return UNNAMED_ANSWER + " differs"
     return _CAUSES[cause.kind].format(cause.subject)
 
 

@@ -6,6 +6,7 @@
 namespace spmi {
 
 enum class Remark : u8 {
+    anonymous = 246,      // of an anonymous type: a hash of its fields' names
     signature = 247,      // of a method whose IL was read: as `detail`
     address = 248,        // of a number in a static field or an object: memory lay there
     marked = 249,         // of a marked method: a MarkedMethod
@@ -18,7 +19,7 @@ enum class Remark : u8 {
 };
 
 inline bool is_remark(Bytes key) {
-    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::signature);
+    return !key.empty() && static_cast<u8>(key[0]) >= static_cast<u8>(Remark::anonymous);
 }
 
 template <class... Subjects>

@@ -41,16 +41,18 @@ void spell_integers(void* runtime, std::vector<u64> pending, std::string& out) {
 }
 
 // An anonymous type has only a number for a name, and is known by its fields.
-void spell_anonymous(void* runtime, u64 cls, std::string& out) {
+std::string spell_anonymous(void* runtime, u64 cls) {
     u8 name[256];
     if (class_name(runtime, cls, name).find("AnonymousType") == Bytes::npos) {
-        return;
+        return "";
     }
+    std::string out;
     u32 count = ask(runtime, getClassNumInstanceFields{cls});
     for (u32 index = 0; index < count; index++) {
         u64 field = ask(runtime, getFieldInClass{cls, index});
         out += bytes_at(name, ask(runtime, printFieldName{field, name, sizeof name}));
     }
+    return out;
 }
 
 // The runtime does not tell which enum or pointer an array holds, or what a pointer leads to.
@@ -161,8 +163,8 @@ void Details::learn_type(AnswerLog& log, u64 cls) {
     if (ask(log.runtime(), getTypeInstantiationArgument{cls, 0}) != 0) {
         std::string spelling;
         spell_integers(log.runtime(), {cls}, spelling);
-        spell_anonymous(log.runtime(), cls, spelling);
         remark_hash(log, cls, spelling);
+        remark_hash(log, cls, spell_anonymous(log.runtime(), cls), Remark::anonymous);
     }
 }
 

@@ -73,13 +73,13 @@ void Mentions::add_callee(u64 method) {
 
 void Mentions::notice(const getCallInfo& call) {
     details_.notice(call);
+    methods_.push_back(call.token->hMethod);
     methods_.push_back(call.result->hMethod);
     classes_.push_back(call.result->sig.retTypeClass);
 }
 
 void Mentions::notice(const resolveToken& call) {
     classes_.push_back(call.token->hClass);
-    methods_.push_back(call.token->hMethod);
     fields_.push_back(call.token->hField);
     if (std::count(catch_tokens_.begin(), catch_tokens_.end(), call.token->token) > 0) {
         named_types_.push_back(call.token->hClass);

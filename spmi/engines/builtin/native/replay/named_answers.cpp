@@ -77,7 +77,7 @@ void NamedAnswers::notice(const getCallInfo& call) {
             name_of(result.hMethod));
     }
     add_attributes(result.hMethod, result.methodFlags);
-    add_lookup(*call.token, "call", result.stubOrCodePointerLookup);
+    add_lookup(*call.token, site.value_or("call"), result.stubOrCodePointerLookup);
 }
 
 void NamedAnswers::notice(const resolveVirtualMethod& call) {
@@ -298,7 +298,7 @@ void NamedAnswers::add_token(const Body& body, const std::string& place, u32 tok
     bool is_root = body.info.ftn == root_;
     Name subject = subject_of(body.info.ftn);
     for (auto [at, end] = referents_.equal_range({body.info.scope, token}); at != end; ++at) {
-        const auto& [resolved, lookup_detail] = at->second;
+        const auto& [resolved, lookups] = at->second;
         if (is_root != (resolved.tokenContext == context_handle::METHOD_BEING_COMPILED)) {
             continue;
         }
@@ -309,15 +309,18 @@ void NamedAnswers::add_token(const Body& body, const std::string& place, u32 tok
         add(Cause::edit, subject, joined({aspect, "member"}), name_of(member), bears);
         // The detail of an array comes from whichever of its tokens was met first.
         bool is_array = name_of(resolved.hClass).value_or("").find("[]") != std::string::npos;
-        auto add_detail = [&](const char* of, u32 detail, bool is_its_own) {
+        auto add_detail = [&](const std::string& of, u64 detail, bool is_its_own) {
             Name value = detail != 0 ? Name(text(detail)) : std::nullopt;
             add(Cause::edit, subject, joined({"detail of", of, aspect}), value,
                 bears && is_its_own);
         };
         add_detail("the class", names_.detail(resolved.hClass), !is_array);
+        add_detail("the fields", names_.detail(resolved.hClass, Remark::anonymous), true);
         add_detail("the callee", names_.detail(member), true);
         add_detail("the inlinee", names_.detail(member, Remark::signature), true);
-        add_detail("the lookup", lookup_detail, true);
+        for (const auto& [purpose, sought] : lookups) {
+            add_detail(purpose, sought, true);
+        }
     }
 }
 
@@ -346,16 +349,18 @@ void NamedAnswers::add_lookup(const RESOLVED_TOKEN& token, Bytes purpose, const 
     if (!lookup.lookupKind.needsRuntimeLookup) {
         return;
     }
-    u32 detail = names_.detail(lookup.runtimeOrConstLookup[0]);
+    u64 signature = lookup.runtimeOrConstLookup[0];
+    Bytes slot = bytes_at(&lookup.runtimeOrConstLookup[1], sizeof(RUNTIME_LOOKUP) - sizeof(u64));
+    // A type parameter has no signature, and a fixed slot.
+    u64 sought = signature != 0 ? names_.detail(signature) : stable_hash(slot).low;
     for (auto [at, end] = referents_.equal_range({token.tokenScope, token.token}); at != end;
          ++at) {
-        if (at->second.token.tokenContext == token.tokenContext && purpose == "handle") {
-            at->second.lookup_detail = detail;
+        if (at->second.token.tokenContext == token.tokenContext) {
+            at->second.lookups[std::string(purpose)] = sought;
         }
     }
     u64 member = token.hMethod != 0 ? token.hMethod : token.hClass;
-    Bytes slot = bytes_at(&lookup.runtimeOrConstLookup[1], sizeof(RUNTIME_LOOKUP) - sizeof(u64));
-    Name aspect = joined({std::string(purpose), name_of(member).value_or(""), text(detail)});
+    Name aspect = joined({std::string(purpose), name_of(member).value_or(""), text(sought)});
     add(Cause::order, "a generic dictionary", aspect, hash_of(slot));
 }
 

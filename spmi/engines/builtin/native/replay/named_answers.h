@@ -66,7 +66,7 @@ private:
     // What a token stood for in one generic context.
     struct Referent {
         RESOLVED_TOKEN token;
-        u32 lookup_detail = 0;
+        std::map<std::string, u64> lookups{}; // what each of its purposes looks for
     };
 
     template <class Call> void add_from_the_table(const Call& call) {

@@ -207,9 +207,9 @@ std::string Portable::name_of(u64 subject) {
 }
 
 void Portable::refer(u64 address, u64 subject, Bytes name) {
-    u32 detail = names_.detail(subject);
+    u32 details[] = {names_.detail(subject), names_.detail(subject, Remark::anonymous)};
     references_.addresses += bytes_at(&address, sizeof address);
-    references_.details += bytes_at(&detail, sizeof detail);
+    references_.details += bytes_at(details, sizeof details);
     references_.names += name.substr(0, name.find('\0'));
     references_.names += '\0';
 }

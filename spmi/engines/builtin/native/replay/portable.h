@@ -18,7 +18,7 @@ public:
     // What the code refers to, in its order.
     struct References {
         std::string addresses; // 8 bytes each
-        std::string details;   // 4 bytes each
+        std::string details;   // 4 bytes each, and 4 for an anonymous type
         std::string names;     // each ends in a NUL
     };
 
