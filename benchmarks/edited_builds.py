@@ -1,10 +1,10 @@
 """Builds the program in edited/ with its edits, and runs it with and without spmi."""
 
 import hashlib
-import itertools
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+import uuid
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -53,7 +53,6 @@ class Builds:
 
     sdk: Sdk
     root: Path
-    _numbers: Iterator[int] = attrs.field(factory=itertools.count, init=False)
 
     def folder(self, case: Case) -> Path:
         name = case_name(case)
@@ -94,7 +93,7 @@ class Builds:
     def real_run(self, case: Case, kind: str) -> str:
         """What the JIT prints. Cases that run at once share the base, so each run has its file."""
         folder = self.folder(case)
-        output = folder / f"{kind}.{next(self._numbers)}.asm"
+        output = folder / f"{kind}.{uuid.uuid4().hex[:8]}.asm"
         settings = {**SETTINGS[kind], **PRINTING, "JitStdOutFile": str(output)}
         run(self.sdk.runtime.host, "app.dll", env=environment(settings), cwd=folder / "bin")
         return output.read_text(encoding="utf-8")
