@@ -71,7 +71,9 @@ def judge(case: Case, truth: Truth, result: Result) -> Judgement:
     outcome, changes = result["outcome"], result["changes"]
     counts = Counter(cases=1, changes=len(changes), methods=len(truth.methods))
     faults = []
-    if outcome == truth.right_outcome:
+    # Code that differs through the order of initialization is noise, or else a fair doubt.
+    may_doubt = not truth.by_edit and any(edit.order_only for edit in case)
+    if outcome == truth.right_outcome or (outcome == "inconclusive" and may_doubt):
         counts["right"] = 1
     else:
         counts[f"false {outcome}" if outcome in ("same", "different") else outcome] = 1

@@ -148,7 +148,13 @@ def test_the_judge_wants_the_planted_kind_and_subject(causes, passed):
     assert judgement.counts["listed"] == 1
 
 
-def test_the_judge_misses_a_rename_and_an_edit_that_never_ran():
+def test_the_order_of_initialization_may_be_doubted_but_is_no_difference():
+    edits = case("initialization_order")
+    outcomes = ("same", "inconclusive", "different")
+    assert [judge(edits, Truth(), result(each)).counts["right"] for each in outcomes] == [1, 1, 0]
+
+
+def test_the_judge_wants_renames_and_edits_that_never_ran_listed():
     edits = case("renamed_field never_run")
     assert len(judge(edits, Truth(), result("same", renamed=[], edited_not_run=[])).faults) == 2
     keys = {"renamed": ["Shop.Names:Sold(int)"], "edited_not_run": ["Shop.Refunds:Refund(int)"]}
