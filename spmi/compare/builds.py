@@ -55,6 +55,11 @@ class BuildChanges:
         """`name` is as the base spells it."""
         return self._is_unmatched("base", assembly, name)
 
+    def gained_or_lost_an_initializer(self, cls: str) -> bool:
+        assemblies = [each.outlines.diff.name for each in self._assemblies]
+        name = f"{cls}:.cctor()"
+        return any(self.is_added(each, name) or self.is_removed(each, name) for each in assemblies)
+
     def not_run(self, reached: Iterable[str]) -> list[str]:
         """`reached` are as the diff spells them."""
         waiting = {

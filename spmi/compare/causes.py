@@ -69,7 +69,9 @@ class Judge:
             cause = _named(difference.cause, partners)
             if difference.is_detail and self._may_be_a_rename(cause):
                 continue
-            if cause.kind == "order" or (cause.kind == "profile" and not difference.bears):
+            if cause.kind == "order" and self.builds.gained_or_lost_an_initializer(cause.subject):
+                proven.append(cause._replace(kind="declaration"))
+            elif cause.kind == "order" or (cause.kind == "profile" and not difference.bears):
                 is_doubted = cause.kind == "profile" and self.has_two_settings
                 (unknown if is_doubted else noise).append(cause)
             elif not difference.bears or not (difference.is_exact or cause.kind == "profile"):

@@ -20,6 +20,17 @@ std::string hash_of(Bytes bytes) {
     return std::to_string(stable_hash(bytes).low);
 }
 
+// A plain static has an address or needs a helper, by whether its class is initialized.
+u32 storage_of(const FIELD_INFO& field) {
+    switch (field.fieldAccessor) {
+    case field_accessor::STATIC_SHARED_HELPER:
+        return field_accessor::STATIC_ADDRESS;
+    case field_accessor::STATIC_GENERICS_HELPER:
+        return field.helper << 8;
+    }
+    return field.fieldAccessor;
+}
+
 } // namespace
 
 NamedAnswers::NamedAnswers(const Context& context, const METHOD_INFO& root, RecordedNames& names,
@@ -123,7 +134,8 @@ void NamedAnswers::notice(const getFieldInfo& call) {
     Name label = label_of(handle);
     Name access = joined({text(field.fieldAccessor), text(field.helper), text(field.fieldFlags)});
     u32 declared = field.fieldFlags & (field_flag::STATIC | field_flag::FINAL);
-    add(Cause::declaration, label, "field", joined({text(declared), text(field.fieldType)}));
+    add(Cause::declaration, label, "field",
+        joined({text(declared), text(field.fieldType), text(storage_of(field))}));
     if ((field.fieldFlags & field_flag::STATIC) != 0) {
         add(Cause::order, owner_of(handle), joined({"statics", label, text(call.flags)}), access);
     }
