@@ -95,30 +95,34 @@ class Counterparts:
         self.views = Both(BuildView(base, self._imported.symbols), BuildView(diff, {}))
         self.pairs: dict[str, Both[Definition]] = {}  # by the base's symbol
         self._unfollowed: list[Both[Definition]] = []
-        steps: list[Callable[[], bool]] = [
-            lambda: self._match_by(_named_type),
-            lambda: self._match_by(_name),
-            self._follow,
-            *(self._step(key, is_unique=True) for key in _RENAMED),
-            *(self._step(key, is_unique=False) for key in _LEFT_OVER),
-        ]
-        while any(step() for step in steps):
+        while (
+            self._match_in_order(_named_type)
+            or self._match_in_order(_name)
+            or self._follow()
+            or any(map(self._match_renamed, _RENAMED))
+            or any(map(self._match_in_order, _LEFT_OVER))
+        ):
             pass
         for view, fate in zip(self.views, ("gone", "new"), strict=True):
             view.labels |= dict.fromkeys(view.unmatched, fate)
 
-    def _step(self, key: _Key, *, is_unique: bool) -> Callable[[], bool]:
-        return lambda: self._match_by(key, is_unique=is_unique)
+    def _match_in_order(self, key: _Key) -> bool:
+        return self._add_all(pair for old, new in self._groups(key) for pair in map(Both, old, new))
 
-    def _match_by(self, key: _Key, *, is_unique: bool = False) -> bool:
-        """Where several have one key, they are matched in their order, or else not at all."""
-        before = len(self.pairs)
+    def _match_renamed(self, key: _Key) -> bool:
+        groups = self._groups(key)
+        only = (Both(old[0], new[0]) for old, new in groups if len(old) == len(new) == 1)
+        return self._add_all(filter(_is_renamed, only))
+
+    def _groups(self, key: _Key) -> list[Both[list[Definition]]]:
         base, diff = (_grouped(view, key) for view in self.views)
-        for shared, old in base.items():
-            new = diff.get(shared, ())
-            if not is_unique or len(old) == len(new) == 1:
-                for pair in map(Both, old, new):
-                    self._add(pair)
+        return [Both(old, diff[shared]) for shared, old in base.items() if shared in diff]
+
+    def _add_all(self, pairs: Iterable[Both[Definition]]) -> bool:
+        """Whether any was taken."""
+        before = len(self.pairs)
+        for pair in pairs:
+            self._add(pair)
         return len(self.pairs) > before
 
     def _add(self, pair: Both[Definition]) -> None:
@@ -153,10 +157,8 @@ class Counterparts:
         if not (has_one_owner and pair.base.kind == pair.diff.kind and all(map(is_numbered, pair))):
             return
         # Anonymous types are shared, so the method may have turned to another.
-        is_shared = not pair.base.owner
-        if is_shared and base.member_stems(pair.base, "field") != diff.member_stems(
-            pair.diff, "field"
-        ):
+        fields = base.member_stems(pair.base, "field"), diff.member_stems(pair.diff, "field")
+        if not pair.base.owner and fields[0] != fields[1]:
             return
         gone, come = pair.map(_stem)
         if gone == come or base.stems[gone] > diff.stems[gone]:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from support import (
     command,
+    manifest,
     payload_file,
     spmi_json,
     wait_until,
@@ -71,4 +72,5 @@ def test_resume_reuses_only_the_same_work(interrupted, runtime, change, runs):
     )
     assert [payload["status"] for payload in result["payloads"]] == ["ok", "ok"]
     assert (len(Path("ran-first").read_text()), len(Path("ran-second").read_text())) == (runs, 2)
+    assert "Workload" in [each["name"] for each in manifest("c.mch")["assemblies"]]
     assert [path.name for path in Path("temp").iterdir() if path.suffix != ".lock"] == ["mine.txt"]

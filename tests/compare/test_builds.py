@@ -10,6 +10,7 @@ import pytest
 from support import ROUNDS, methods
 
 from spmi.compare.builds import BuildChanges, build_changes, keep_assemblies
+from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.outline import read_outline
 from spmi.dotnet.printed_names import MethodIndex
 from spmi.mch.collection import CollectionFile
@@ -72,6 +73,22 @@ def test_renames(changes):
     assert not found.is_removed("Builds", "Order:Pick(int)")
 
 
+def test_a_user_of_a_renamed_library_is_not_edited(program, recordings, sdk, tmp_path):
+    copy_references(sdk, tmp_path)
+
+    def side(library, till):
+        Path("User.cs").write_text(f"new {till}.Drawer<int>().Open(1);")
+        shutil.copy(library, "Builds.dll")
+        compile_program(sdk, tmp_path, f"{till}/User.dll", ["User.cs", "-r:Builds.dll"])
+        return [loaded(tmp_path / till / "User.dll", "User"), loaded(library)]
+
+    base = side(program("Builds"), "Shop.Till")
+    diff = side(program("Builds", "RENAMED"), "Store.Register")
+    assert build_changes(recordings(base, diff)).edited == []
+    alone = build_changes(recordings(base[:1], diff[:1]))
+    assert alone.edited == ["Program:<Main>$(System.String[])"]
+
+
 def test_what_only_resembles_a_rename(changes):
     found = changes("EDITED")
     assert not found.has_equal_inputs
@@ -85,6 +102,7 @@ def test_what_only_resembles_a_rename(changes):
         assert found.is_removed("Builds", f"Edits.Outer:{name}()"), name
     for name in (":Newer()", ":Eyes()", "+<Later>d__:MoveNext()", "+<>c:<Inserted>b__(int)"):
         assert found.is_added("Builds", f"Edits.Outer{name}"), name
+    assert found.is_added("Builds", "Edits.Outer:Take(Edits.Outer+Fast)")
     assert not found.is_added("Builds", "Edits.Outer:Switch()")
     assert not found.is_added("Other", "Edits.Outer:Newer()")
 

@@ -43,12 +43,12 @@ static class Program
 #if RENAMED
 namespace Store
 {
-    class Register { public class Drawer<T> { public T? Open(T? key) => key; } }
+    public class Register { public class Drawer<T> { public T? Open(T? key) => key; } }
 }
 #else
 namespace Shop
 {
-    class Till { public class Drawer<T> { public T? Open(T? key) => key; } }
+    public class Till { public class Drawer<T> { public T? Open(T? key) => key; } }
 }
 #endif
 
@@ -102,6 +102,8 @@ namespace Edits
         static async Task<int> Later() { await Task.Yield(); return 2; }
         public override int Eyes() => 0;
         static int Twin3() => 9;
+        class Fast { int Speed() => 2; }
+        static void Take(Fast _) { }
         static string Literal() => "b";
         static void Catch() { try { Run(); } catch (IOException) { } }
         static int Lambda(int[] all) => all.Where(x => x > 0).Sum(x => x * 3);
@@ -113,6 +115,8 @@ namespace Edits
         public override int Legs() => 0;
         static int Twin1() => 9;
         static int Twin2() => 9;
+        class Slow { int Speed() => 1; }
+        static void Take(Slow _) { }
         static string Literal() => "a";
         static void Catch() { try { Run(); } catch (FormatException) { } }
         static int Lambda(int[] all) => all.Where(x => x > 0).Sum(x => x * 2);
