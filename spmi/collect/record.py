@@ -10,6 +10,7 @@ import attrs
 
 from spmi.collect import resume
 from spmi.collect.assemblies import AssemblyFinder
+from spmi.collect.case_copies import in_programs_folders
 from spmi.collect.failures import outcome_beforehand
 from spmi.collect.inputs import PayloadInputs
 from spmi.collect.jits import Jits
@@ -142,8 +143,9 @@ class PayloadRecorder:
             outcome = attrs.evolve(outcome, settled=self._has_settled(payload, end, recorded))
             overridden = overridden_settings(payload, command.environment, recorded.read or ())
             outcome = attrs.evolve(outcome, overridden=list(dict.fromkeys(overridden)))
-            assemblies = self.assemblies.loaded(recorded.read, command.environment)
-            inputs = self._inputs(payload, recorded, directory)
+            lasting = in_programs_folders(payload, recorded)
+            assemblies = self.assemblies.loaded(lasting.read, command.environment)
+            inputs = self._inputs(payload, lasting, directory)
             receipt = _Receipt(outcome, duplicates, assemblies, inputs)
             outcome = self._keep(payload, receipt, recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))

@@ -89,6 +89,13 @@ def test_what_the_load_reads_counts(side):
     assert served("diff", "two") not in (base, None)
 
 
+def test_a_process_that_ran_unrecorded_leaves_them_unknown(side):
+    script = "dotnet bin/Builds.dll; env -u LD_PRELOAD dotnet bin/Builds.dll"
+    assert inputs(side("base"), "sh", "-c", script) is None
+    (payload,) = read_manifest(Path("c.mch")).payloads
+    assert ["ran unrecorded" in sentence for sentence in payload.unrecorded] == [True]
+
+
 def test_assemblies_outlive_partitions_and_their_merge(program, workload):
     builds = program("Builds")
     payloads = payload_file(

@@ -78,6 +78,10 @@ def test_each_class_has_its_outcome_and_duration(main_job):
     assert all(each["status"] == "ok" and each["seconds"] > 0 for each in main_job["payloads"])
 
 
+def test_the_manifest_has_the_assemblies_that_ran_in_a_copy(main_job):
+    assert "Bench" in [each["name"] for each in manifest(main_job["mch"])["assemblies"]]
+
+
 def test_the_benchmarks_own_methods_reach_tier1_with_profile_data(main_job):
     contexts = CollectionFile.open(Path(main_job["mch"])).describe()
     profiled = {
