@@ -33,8 +33,8 @@ class Unmatched(NamedTuple):
     has_old_names: bool = False  # it or something in its code was renamed
     is_rebuilt: bool | None = None  # whether its assembly differs between the sides
 
-    def with_details(self) -> "Unmatched":
-        digest = hash((self.compilation.code_digest, self.details))
+    def with_digest_of(self, more: Hashable) -> "Unmatched":
+        digest = hash((self.compilation.code_digest, more))
         return self._replace(compilation=self.compilation._replace(code_digest=digest))
 
     @property
@@ -192,7 +192,10 @@ def _match_across_tiers(contexts: list[Unmatched], is_edited: bool) -> Iterator[
     is_debuggable = {context.info.tier for context in contexts} == {"FullOpts", "MinOpts"}
     has_a_reason = is_edited or is_debuggable or any(each.skips_tiering for each in contexts)
     while base and diff and has_a_reason and has_one_process_kind:
-        yield Partners(base.pop(), diff.pop())
+        before, after = base.pop(), diff.pop()
+        if before.skips_tiering != after.skips_tiering:  # a change, even if the last code is equal
+            after = after.with_digest_of(after.info.tier)
+        yield Partners(before, after)
     yield from (Single(context, "tier") for context in (*base, *diff))
 
 
@@ -205,7 +208,7 @@ def _optimization(context: Unmatched) -> tuple[bool, bool, int]:
 def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
     """A method can have variants. Stubs share a name, and so do some overloads."""
     if all(context.details is not None for context in contexts):
-        contexts = [context.with_details() for context in contexts]
+        contexts = [context.with_digest_of(context.details) for context in contexts]
     if [context.is_base for context in contexts] == [True, False]:  # as nearly all are
         yield Partners(*contexts)
         return
