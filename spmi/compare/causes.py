@@ -25,7 +25,7 @@ _FOLLOWS: Mapping[CauseKind, Sequence[CauseKind]] = {
 }
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     """The causes of one diff."""
 
     proven: Sequence[Cause] = ()  # the change's doing
@@ -57,9 +57,9 @@ class Judge:
     is_one_program: bool = False  # nothing differs that could reach the two runs
     unsteady: Container[Cause] | None = None  # what also differs in the control, if there is one
 
-    def finding(
+    def diagnosis(
         self, partners: Partners, differences: Collection[Difference], jit: Cause | None
-    ) -> Finding:
+    ) -> Diagnosis:
         """`jit` is given if the other side's JIT would have compiled the base otherwise."""
         proven = [jit] if jit else []
         unknown: list[Cause] = []
@@ -95,7 +95,7 @@ class Judge:
         branches = {_named(each.cause, partners) for each in differences if each.is_of_a_branch}
         restless = [cause for cause in unknown if cause in branches and self._is_dotnets(cause)]
         unknown = [cause for cause in unknown if cause not in restless]
-        return Finding(*(_distinct(each, proven) for each in (proven, unknown, restless, noise)))
+        return Diagnosis(*(_distinct(each, proven) for each in (proven, unknown, restless, noise)))
 
     def _is_dotnets(self, cause: Cause) -> bool:
         is_framework = without_parameters(cause.subject) in self.framework_methods

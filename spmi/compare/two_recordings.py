@@ -70,7 +70,7 @@ class Matching:
             )
             waiting = []
             for found in _judged(replayer, comparison, itertools.chain(base, diff), judge):
-                if isinstance(found, Traced) and found.finding.is_only_restless:
+                if isinstance(found, Traced) and found.diagnosis.is_only_restless:
                     waiting.append(found)
                     continue
                 pair = self._pair(found)
@@ -110,7 +110,7 @@ class Matching:
             contexts = itertools.chain(*map(stack.enter_context, map(contextlib.closing, sides)))
             for found in _judged(replayer, again, contexts, Judge(builds)):
                 if isinstance(found, Traced):
-                    self._unsteady.update(map(as_in_any_run, found.finding.unknown))
+                    self._unsteady.update(map(as_in_any_run, found.diagnosis.unknown))
                 elif isinstance(found, Single) and found.lacking:
                     self._fleeting.add(_key(found.context))
 
@@ -126,8 +126,8 @@ class Matching:
             return pair._replace(kind="renamed", method=Identity.of(diff.info))
         if isinstance(found, Partners) or pair.kind != "changed":
             return pair
-        proven, unknown, restless, noise = found.finding
-        if found.finding.is_only_restless and not self._proven:  # so the outcome rests on them
+        proven, unknown, restless, noise = found.diagnosis
+        if found.diagnosis.is_only_restless and not self._proven:  # so the outcome rests on them
             unknown = restless
         if not (proven or unknown):
             causes = [*restless, *noise]

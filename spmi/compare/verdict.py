@@ -75,7 +75,9 @@ def doubts(report: Report) -> list[Doubt]:
         found.append(
             Doubt("shares", "An earlier spmi wrote these partitions, without their pairs.")
         )
-    if not (totals.compared or found or any(map(_has_real_diffs, report.collections))):
+    if not (
+        totals.compared or totals.noisy or found or any(map(_has_real_diffs, report.collections))
+    ):
         found.append(Doubt("answers", "No context could be compared."))
     return found
 

@@ -14,7 +14,7 @@ from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.outline import read_outline
 from spmi.dotnet.printed_names import MethodIndex
 from spmi.mch.collection import CollectionFile
-from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
+from spmi.mch.manifest import LoadedAssembly
 from spmi.support.both import Both
 from spmi.support.outputs import output_folder
 
@@ -164,11 +164,8 @@ def test_assemblies_of_one_side_and_of_runtimes(program, recordings):
     assert (found.precompiled, found.has_equal_inputs) == (["Core"], False)
 
 
-def test_an_older_manifest_tells_only_of_unrecorded_processes(recordings):
-    base, diff = recordings(None, [])
-    payloads = [PayloadOutcome(name="a", status="ok", seconds=1, unrecorded=["b ran unrecorded"])]
-    diff = attrs.evolve(diff, manifest=attrs.evolve(diff.manifest, payloads=payloads))
-    assert build_changes(Both(base, diff)) == BuildChanges(unrecorded=["b ran unrecorded"])
+def test_an_older_manifest_tells_nothing(recordings):
+    assert build_changes(Both(*recordings(None, []))) == BuildChanges()
 
 
 def test_a_damaged_assembly_is_unknown(program, recordings):

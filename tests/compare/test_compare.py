@@ -10,12 +10,7 @@ import pytest
 from support import follow, payload_file, spmi, spmi_json
 
 import spmi as api
-from spmi.compare.explanation import explained
 from spmi.compare.heat import Heat, method_key
-from spmi.compare.model import Change
-from spmi.compare.pairs import Pair
-from spmi.engines.replay_types import Compilation, Meaning, Resolution
-from spmi.listing.x64 import count_listing
 from spmi.mch.collection import CollectionFile
 
 CART = ["--", "dotnet", "bin/Cart.dll"]
@@ -133,8 +128,7 @@ def test_a_build_is_never_different_from_itself(planted):
         planted / "old",
     ]
     result = spmi_json("compare", *flags, *CART)
-    assert result["outcome"] != "different"
-    assert result["noise"] is not None
+    assert (result["outcome"], result["changes"]) == ("same", [])
 
 
 @pytest.mark.parametrize(
@@ -172,36 +166,3 @@ def test_a_profiles_name_and_a_contexts_agree():
     profiled = "System.Collections.Generic.List`1[System.Int32[]].Add"
     assert method_key(profiled) == method_key("System.Collections.Generic.List`1[int[]]:Add(int[])")
     assert method_key("A+B..ctor") == method_key("A+B:.ctor()") != method_key("A+C:.ctor()")
-
-
-def test_checks_that_share_a_throw_are_counted_apart():
-    listing = """
-G_M000_IG01:
-       push     rbp
-       sub      rsp, 0x100
-G_M000_IG02:
-       jae      SHORT G_M000_IG03
-       jae      G_M000_IG03
-       call     CORINFO_HELP_NEWARR_1_VC
-       tail.jmp [A:B()]
-G_M000_IG03:
-       call     CORINFO_HELP_RNGCHKFAIL
-       int3
-"""
-    expected = {"calls": 1, "allocations": 1, "bounds_checks": 2, "frame_bytes": 264}
-    assert (
-        count_listing("; Emitting BLENDED_CODE for generic X64 + VEX on Unix" + listing) == expected
-    )
-    assert count_listing("; Emitting BLENDED_CODE for generic ARM64 on Unix" + listing) is None
-
-
-@pytest.mark.parametrize(("call", "why"), [("[rax+0x30]A:M():this", 0), ("[A:M():this]", 1)])
-def test_a_call_that_stays_virtual_is_not_called_devirtualized(call, why):
-    plain = Meaning(is_complete=True)
-    resolved = plain._replace(
-        resolutions=[Resolution(method="A:M()", receiver="A", target="A:M()")]
-    )
-    listing = f"G_M1_IG01:\n       call     {call}\n"
-    base = Compilation(number=1, status="succeeded", listing=listing, meaning=plain)
-    change = Change.of(Pair("changed", base, base), None, None)
-    assert len(explained(change, base, base._replace(meaning=resolved)).why) == why

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spmi.compare.pairing import Partners, Single, Unmatched, match
+from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import ContextInfo
 from spmi.mch.names import unnumbered
@@ -32,6 +32,7 @@ def test_a_compilers_numbers_do_not_count(before, after):
         ("Vector2:Dot()", "Vector3:Dot()"),
         ("Func`1[int]:Invoke()", "Func`2[int]:Invoke()"),
         ("C:<M1>b__0_0()", "C:<M2>b__0_0()"),
+        ("C:Regex1_Check()", "C:Regex2_Check()"),
         ('"me@1"', '"me@2"'),
     ],
 )
@@ -51,11 +52,9 @@ def recording(contexts, is_base):
         Unmatched(
             is_base=is_base,
             info=ContextInfo(number, name, "assembly", tier),
+            name=name,
             compilation=Compilation(number, "succeeded", code_digest=code),
-            is_certain=True,
-            details=None,
             il_shape=code,
-            il_tokens=[],
         )
         for number, (name, tier, code) in enumerate(contexts)
     ]
@@ -66,10 +65,13 @@ def test_every_context_is_in_one_match(base, diff):
     contexts = [*recording(base, True), *recording(diff, False)]
     matched = []
     for found in match(contexts):
-        matched += found if isinstance(found, Partners) else [found.context]
-        if isinstance(found, Partners):
-            assert (found.base.is_base, found.diff.is_base) == (True, False)
-            assert found.base.info.tier == found.diff.info.tier
+        if isinstance(found, Single):
+            matched.append(found.context)
+            continue
+        before, after = found if isinstance(found, Rivals) else ([found.base], [found.diff])
+        assert all(context.is_base for context in before)
+        assert not any(context.is_base for context in after)
+        matched += [*before, *after]
     assert sorted(matched) == sorted(contexts)
 
 
@@ -95,6 +97,24 @@ def test_an_edited_lambda_is_paired_beside_a_new_one():
     assert list(match(base + diff)) == [Partners(base[0], diff[0]), Single(diff[1], "method")]
 
 
-def test_a_new_lambda_that_takes_the_number_of_an_edited_one_is_not_paired_with_it():
-    contexts = lambdas(True, (1, 2)) + lambdas(False, (4,), (1, 3, 2))
-    assert list(match(contexts)) == [Single(context, "certainty") for context in contexts]
+def test_a_new_lambda_can_take_the_number_of_an_edited_one():
+    base, diff = lambdas(True, (1, 2)), lambdas(False, (4,), (1, 3, 2))
+    assert list(match(base + diff)) == [Partners(base[0], diff[1]), Single(diff[0], "method")]
+
+
+@pytest.mark.parametrize("names", [NAMES[:2], NAMES[3:5]])
+def test_two_methods_of_an_unchanged_assembly_are_no_partners(names):
+    base, diff = (
+        recording([(names[0], "Tier1", 1)], True),
+        recording([(names[1], "Tier1", 2)], False),
+    )
+    assert [type(found) for found in match(base + diff)] == [Partners]
+    unchanged = [context._replace(is_rebuilt=False) for context in base + diff]
+    assert [type(found) for found in match(unchanged)] == [Single, Single]
+
+
+@pytest.mark.parametrize(("il", "kinds"), [(1, [Single, Single]), (2, [Partners])])
+def test_only_an_edit_pairs_other_tiers(il, kinds):
+    base = recording([("C:N()", "Tier0", 1)], True)
+    diff = recording([("C:N()", "InstrumentedTier0", il)], False)
+    assert [type(found) for found in match(base + diff)] == kinds

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from spmi.compare import rank, verdict
 from spmi.compare.marks import MarkLedger
 from spmi.compare.model import CollectionReport, ComparedJit, Pairing, PartOfWork, Ranking, Report
-from spmi.compare.pairs import Identity, Pair
+from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.parts import PairWriter, whole_report
 from spmi.compare.sides import SideSpec
 from spmi.compare.strategy import runs_for
@@ -27,10 +27,10 @@ from spmi.support.both import Both
 RANKING = Ranking(top=3, limit=5)
 JIT = ComparedJit(jit="jit", sha256="0" * 64, options={})
 MISSED = Compilation(1, "missed", "getClassSize")
-UNTIERED = Pairing(
-    is_tiered=False, has_two_jits=False, has_two_builds=True, noise=None, only_in_control=0
+OPEN = Pairing(
+    proven=0, is_tiered=False, has_two_jits=False, has_two_builds=True, has_control=False
 )
-TIERED = attrs.evolve(UNTIERED, is_tiered=True)
+VALUE = [Cause("value", "C:f")]
 
 
 def compiled(number=1, size=10, **more):
@@ -68,9 +68,9 @@ def test_each_pair_counts_once_by_its_kind():
         sized(7, 10, 99)._replace(kind="noise"),
         Pair("unpaired", None, alone, lacks="method", method=Identity("C:New()")),
         Pair("unpaired", alone, None, lacks="tier"),
-        Pair("unpaired", alone, None, lacks="certainty"),
+        Pair("unpaired", alone, None, lacks="variant"),
     ]
-    collection = counted(pairs, UNTIERED)
+    collection = counted(pairs, OPEN)
     totals = {name: value for name, value in attrs.asdict(collection.totals()).items() if value}
     ones = "approximate missed missed_by_diff failed unsure noisy only_in_base only_in_diff"
     assert totals == {
@@ -102,12 +102,13 @@ SAME = [sized(number, 10, 10) for number in range(2, 202)]
         ([*SAME, Pair.of(MISSED, MISSED)], None, "same"),
         ([*SAME[:50], Pair.of(MISSED, MISSED)], None, "inconclusive"),
         ([*SAME, sized(1, 9, 9)._replace(kind="unsure")], None, "inconclusive"),
-        ([*SAME, sized(1, 10, 11)], UNTIERED, "different"),
-        ([*SAME, sized(1, 10, 11)], attrs.evolve(UNTIERED, has_two_builds=False), "inconclusive"),
-        ([*SAME, sized(1, 10, 11)], TIERED, "inconclusive"),
-        ([*SAME, sized(1, 10, 11)._replace(is_edit=True)], TIERED, "different"),
-        ([*SAME, sized(1, 10, 11)._replace(kind="noise")], UNTIERED, "inconclusive"),
-        ([*SAME, Pair("unpaired", compiled(), None, lacks="tier")], UNTIERED, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)], attrs.evolve(OPEN, proven=1), "different"),
+        ([*SAME, sized(1, 10, 11)], OPEN, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)._replace(causes=VALUE)], OPEN, "inconclusive"),
+        ([*SAME, sized(1, 10, 11)._replace(kind="noise", causes=VALUE)], OPEN, "same"),
+        ([*SAME, sized(1, 10, 10)._replace(kind="renamed")], OPEN, "same"),
+        (SAME, attrs.evolve(OPEN, precompiled=["Library"]), "inconclusive"),
+        ([*SAME, Pair("unpaired", compiled(), None, lacks="tier")], OPEN, "inconclusive"),
     ],
 )
 def test_every_form_gives_the_outcome(pairs, pairing, outcome):
@@ -219,11 +220,11 @@ def test_hunks_have_every_changed_line_and_runs_every_line(base, diff):
     ("option", "guid", "is_one_program", "names"),
     [
         ("JitNoInline", "a", True, "shadowed"),
-        ("JitNoInline", "a", False, "base diff control"),
-        ("JitNoInline", "b", True, "base diff control"),
-        ("EnableAVX2", "a", True, "base diff control"),
-        ("JitClassProfiling", "a", True, "base diff control"),
-        ("TieredPGO", "a", True, "base diff control"),
+        ("JitNoInline", "a", False, "base diff"),
+        ("JitNoInline", "b", True, "base diff"),
+        ("EnableAVX2", "a", True, "base diff"),
+        ("JitClassProfiling", "a", True, "base diff"),
+        ("TieredPGO", "a", True, "base diff"),
     ],
 )
 def test_which_recordings_two_sides_need(option, guid, is_one_program, names):

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import ROOT, collect, follow, manifest, spmi, spmi_json
+from support import ROOT, collect, manifest, spmi, spmi_json
 
 
 def asmdiffs(base, diff, *flags, **settings):
@@ -78,16 +78,19 @@ def test_renumbered_members_are_paired_and_unchanged(builds):
 
 
 @pytest.mark.parametrize(
-    ("name", "outcome", "diffs", "ambiguous"),
-    [
-        ("Reordered", "same", 0, 0),
-        ("OneChanged", "different", 1, 0),
-        ("TwoChanged", "inconclusive", 0, 4),
-    ],
+    ("name", "diffs"), [("Reordered", 0), ("OneChanged", 1), ("TwoChanged", 2)]
 )
-def test_methods_with_one_name(builds, name, outcome, diffs, ambiguous):
-    result = asmdiffs(*builds("Details"), "-method", name, code=None)
-    assert (result["outcome"], result["diffs"], result["ambiguous"]) == (outcome, diffs, ambiguous)
+def test_generated_methods_with_one_name(builds, name, diffs):
+    old, new = builds("Details")
+    result = asmdiffs(old, new, "-method", name, "-control_mch_files", old)
+    assert (result["outcome"], result["diffs"]) == ("different" if diffs else "same", diffs)
+
+
+def test_generated_il_may_differ_in_every_run(builds):
+    old, new = builds("Details")
+    assert asmdiffs(old, new, "-method", "OneChanged")["outcome"] == "inconclusive"
+    result = asmdiffs(old, new, "-method", "OneChanged", "-control_mch_files", new)
+    assert (result["outcome"], result["noise"]) == ("same", 1)
 
 
 def test_a_program_recorded_twice_is_the_same(program):
@@ -133,17 +136,11 @@ def test_an_empty_listing_is_an_error(builds):
 
 
 def test_tiering_is_never_taken_for_a_change(bundled):
-    first = bundled("run_pgo", "samples/linq")
-    for name in ("second.mch", "control.mch"):
-        collect(name, "-payload", "samples/linq", kind="run_pgo")
-    alone = asmdiffs(first, "second.mch")
-    assert (alone["outcome"], alone["noise"]) == ("inconclusive", None)
-    assert "timing alone" in alone["reasons"][0]
-    controlled = asmdiffs(first, "second.mch", "-control_mch_files", "control.mch")
-    assert controlled["outcome"] != "different"
-    assert controlled["noise"] > 0
-    assert controlled["diffs"] < alone["diffs"]
-    assert follow(alone["advice"])["diffs"] == 0
+    second = collect("second.mch", "-payload", "samples/linq", kind="run_pgo")
+    result = asmdiffs(bundled("run_pgo", "samples/linq"), second)
+    assert result["outcome"] != "different"
+    assert result["noise"] > result["diffs"]
+    assert {cause["kind"] for cause in result["causes"]} <= {"profile"}
 
 
 def test_an_edit_shows_through_tiering_and_its_control(builds):
@@ -159,10 +156,11 @@ def test_the_terminal_lists_what_came_and_went(builds):
     assert "Removed methods:\n  Prices:Name(int)" in printed
 
 
-def test_noise_between_two_builds_is_never_same(builds):
+def test_no_control_hides_an_edit(builds):
     old, new = builds("Edited")
     result = asmdiffs(old, new, "-control_mch_files", new, "-method", "Capped")
-    assert (result["outcome"], result["noisy"]) == ("inconclusive", 1)
+    assert result["outcome"] == "different"
+    assert result["changes"][0]["causes"] == [{"kind": "edit", "subject": "Prices:Limit()"}]
 
 
 def test_a_control_has_the_settings_of_the_base(builds):
@@ -171,14 +169,26 @@ def test_a_control_has_the_settings_of_the_base(builds):
     assert "second recording of the base" in result["hint"]
 
 
-def test_an_option_between_tiered_recordings_is_settled_by_a_shadow(bundled):
+def test_an_option_shows_through_tiering(bundled):
     base = bundled("run_pgo", "samples/loops")
     flags = ["-payload", "samples/loops", "-jitoption", "JitDisablePGO=1"]
     result = asmdiffs(base, collect("diff.mch", *flags, kind="run_pgo"))
-    assert result["outcome"] == "inconclusive"
-    assert "-shadow_jit_option JitDisablePGO=1" in result["advice"][0]
-    assert "-shadow_jit_path" not in result["advice"][0]
-    for side in ("base", "diff"):  # those of the recordings, which need not be the runtime's
-        assert f"-{side}_jit_path {result[f'{side}_jit']['jit']}" in result["advice"][-1]
-    settled = follow(result["advice"])
-    assert (settled["outcome"], settled["missed"]) == ("different", 0)
+    assert result["outcome"] == "different"
+    assert (result["causes"][0]["kind"], result["causes"][0]["subject"]) == (
+        "jit",
+        "JitDisablePGO=1",
+    )
+
+
+def test_an_option_that_changes_nothing_is_no_cause_of_noise(program):
+    collect("old.mch", "--", "dotnet", program("Causes"))
+    collect(
+        "new.mch",
+        "-jitoption",
+        "JitGuardedDevirtualizationChainLikelihood=50",
+        "--",
+        "dotnet",
+        program("Causes", "NEW"),
+    )
+    result = asmdiffs("old.mch", "new.mch", "-method", "Order:*")
+    assert (result["outcome"], result["noise"]) == ("same", 2)
