@@ -179,6 +179,7 @@ class PayloadRecorder:
             stage.runtime.root,
             self.launcher.runtime.root,
             *linked_runtimes(stage.folder),
+            *filter(None, [self.setup.profiles]),
         ]
         inputs = PayloadInputs(self.side, stage, unrelated, resume.began(directory))
         return inputs.digest(payload, recorded, load)

@@ -178,6 +178,7 @@ def hot(program, base_mix, diff_mix, *flags):
 def test_the_diff_gets_the_profile_of_the_base(program):
     result = hot(program, "0", "0")
     assert (result["outcome"], list(result["recordings"])) == ("same", ["base", "diff"])
+    assert len({manifest(each)["inputs"] for each in result["recordings"].values()} - {None}) == 1
     listings = []
     for recording in result["recordings"].values():
         assert manifest(recording)["dropped"] == 0
