@@ -1,5 +1,6 @@
 """Whose doing a diff is, by the answers in which its two compilations differ."""
 
+import collections
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import attrs
 from spmi.compare.answers import Difference
 from spmi.compare.builds import BuildChanges
 from spmi.compare.pairing import Partners
-from spmi.compare.pairs import BY_THE_CHANGE, Cause, CauseKind
+from spmi.compare.pairs import Cause, CauseKind
 from spmi.compare.sides import Comparison
 from spmi.mch.names import (
     looks_generated,
@@ -44,15 +45,18 @@ class Diagnosis(NamedTuple):
 
 
 def jit_cause(comparison: Comparison) -> Cause:
-    options = (f"{name}={value}" for name, value in comparison.changed_jit_options.items())
-    has_two_files = len({setup.jit.sha256 for setup in comparison.setups}) > 1
-    return Cause("jit", ", ".join([*["the JIT"] * has_two_files, *options]) or "the JIT")
+    changed = {**comparison.changed_settings, **comparison.changed_jit_options}
+    subjects = [f"{name}={value}" for name, value in changed.items()]
+    if len({setup.jit.sha256 for setup in comparison.setups}) > 1 or not subjects:
+        subjects.insert(0, "the JIT")
+    return Cause("jit", ", ".join(subjects))
 
 
 @attrs.frozen
 class Judge:
     builds: BuildChanges
     has_two_settings: bool = False
+    cause_of_profiles: Cause | None = None  # if a setting lets only one side have them
     framework_methods: Container[str] = ()  # with no parameters
     is_one_program: bool = False  # nothing differs that could reach the two runs
     unsteady: Container[Cause] | None = None  # what also differs in the control, if there is one
@@ -61,61 +65,68 @@ class Judge:
         self, partners: Partners, differences: Collection[Difference], jit: Cause | None
     ) -> Diagnosis:
         """`jit` is given if the other side's JIT would have compiled the base otherwise."""
-        proven = [jit] if jit else []
-        unknown: list[Cause] = []
-        noise: list[Cause] = []
-        possible = []
+        causes: dict[str, list[Cause]] = collections.defaultdict(list)
+        causes["proven"] += [jit] if jit else []
         for difference in sorted(differences):
             cause = _named(difference.cause, partners)
-            if difference.is_detail and self._may_be_a_rename(cause):
-                continue
-            if cause.kind == "order" and self.builds.gained_or_lost_an_initializer(cause.subject):
-                proven.append(cause._replace(kind="declaration"))
-            elif cause.kind == "order" or (cause.kind == "profile" and not difference.bears):
-                is_doubted = cause.kind == "profile" and self.has_two_settings
-                (unknown if is_doubted else noise).append(cause)
-            elif not difference.bears or not (difference.is_exact or cause.kind == "profile"):
-                possible.append(cause)
-            elif cause.kind in BY_THE_CHANGE and self._is_beyond_doubt(difference, partners):
-                proven.append(cause)
-            else:
-                unknown.append(cause)
-        if not proven:  # the assemblies show edits that no answer does
-            proven = [Cause("edit", name) for name in partners.base.edited]
-        if not (proven or unknown or noise):
-            proven = possible
-        if not (proven or unknown or noise):
-            unknown = [Cause("value", UNNAMED_ANSWER)]
+            if not (difference.is_detail and self._may_be_a_rename(cause)):
+                weight, cause = self._weighed(difference, cause, partners)
+                causes[weight].append(cause)
+        if not causes["proven"]:  # the assemblies show edits that no answer does
+            causes["proven"] = [Cause("edit", name) for name in partners.base.edited]
+        if not any(causes[weight] for weight in Diagnosis._fields):
+            causes["proven"] = causes["possible"]
+        if not any(causes.values()):
+            weight = "noise" if self.is_one_program else "unknown"
+            causes[weight] = [Cause("value", UNNAMED_ANSWER)]
+        return Diagnosis(*(_distinct(causes[each], causes["proven"]) for each in Diagnosis._fields))
 
-        noise += [_as_noise(cause) for cause in unknown if self._varies(cause)]
-        unknown = [cause for cause in unknown if not self._varies(cause)]
-        if self.unsteady is not None:  # the base made the same IL twice
-            proven += [cause for cause in unknown if cause.kind in BY_THE_CHANGE]
-        unknown = [cause for cause in unknown if cause not in proven]
-        branches = {_named(each.cause, partners) for each in differences if each.is_of_a_branch}
-        restless = [cause for cause in unknown if cause in branches and self._is_dotnets(cause)]
-        unknown = [cause for cause in unknown if cause not in restless]
-        return Diagnosis(*(_distinct(each, proven) for each in (proven, unknown, restless, noise)))
+    def _weighed(
+        self, difference: Difference, cause: Cause, partners: Partners
+    ) -> tuple[str, Cause]:
+        """With a field of `Diagnosis`, or "possible" for what counts only if nothing else does."""
+        if cause.kind == "order":
+            if self.builds.gained_or_lost_an_initializer(cause.subject):
+                return "proven", cause._replace(kind="declaration")
+            return "noise", cause
+        if cause.kind == "profile":
+            return self._of_a_profile(difference, cause)
+        if cause.kind == "jit" and self.has_two_settings:
+            return "proven", cause
+        if cause.kind == "value":
+            return "noise" if self._differs_in_the_control(cause) else "unknown", cause
+        if not (difference.bears and difference.is_exact):
+            return "possible", cause
+        if _is_of_one_fixed_method(difference, partners):
+            return "proven", cause
+        if self.is_one_program or self._differs_in_the_control(cause):
+            return "noise", cause._replace(kind="value")  # such IL was made from one
+        return "unknown" if self.unsteady is None else "proven", cause
 
-    def _is_dotnets(self, cause: Cause) -> bool:
+    def _of_a_profile(self, difference: Difference, cause: Cause) -> tuple[str, Cause]:
+        if self.cause_of_profiles:
+            return "proven", self.cause_of_profiles
+        has_shifted = difference.bears or self.has_two_settings
+        if not has_shifted or self.is_one_program or self._differs_in_the_control(cause):
+            return "noise", cause
         is_framework = without_parameters(cause.subject) in self.framework_methods
-        return is_framework and not self.has_two_settings
+        is_restless = is_framework and difference.is_of_a_branch
+        return "restless" if is_restless else "unknown", cause
 
     def _may_be_a_rename(self, cause: Cause) -> bool:
         return self.builds.has_renames and not self.builds.edited_among([cause.subject])
 
-    def _is_beyond_doubt(self, difference: Difference, partners: Partners) -> bool:
-        """A program may generate other IL in every run, and partners may be two methods."""
-        if difference.cause.subject:
-            return not looks_generated(difference.cause.subject)
-        base, diff = partners
-        is_one_method = (base.info.assembly, base.name) == (diff.info.assembly, diff.name)
-        return not base.is_generated and (is_one_method or bool(base.is_rebuilt))
-
-    def _varies(self, cause: Cause) -> bool:
-        if self.is_one_program and (cause.kind != "value" or cause.subject == UNNAMED_ANSWER):
-            return True
+    def _differs_in_the_control(self, cause: Cause) -> bool:
         return as_in_any_run(cause) in (self.unsteady or ())
+
+
+def _is_of_one_fixed_method(difference: Difference, partners: Partners) -> bool:
+    """A program may generate other IL in every run, and partners may be two methods."""
+    if difference.cause.subject:
+        return not looks_generated(difference.cause.subject)
+    base, diff = partners
+    is_one_method = (base.info.assembly, base.name) == (diff.info.assembly, diff.name)
+    return not base.is_generated and (is_one_method or bool(base.is_rebuilt))
 
 
 def as_in_any_run(cause: Cause) -> Cause:
@@ -135,8 +146,3 @@ def _distinct(causes: Iterable[Cause], proven: Container[Cause]) -> list[Cause]:
         for cause in dict.fromkeys(causes)
         if not any(Cause(kind, cause.subject) in proven for kind in _FOLLOWS.get(cause.kind, ()))
     ]
-
-
-def _as_noise(cause: Cause) -> Cause:
-    """IL that differs in every run was made from some value."""
-    return cause._replace(kind="value") if cause.kind in BY_THE_CHANGE else cause

@@ -24,6 +24,12 @@ class SideSpec:
     mch_files: Sequence[Path] = ()
 
 
+def changed_values(before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
+    """The new value of each option that differs. An empty one stands for the default."""
+    names = {**before, **after}
+    return {name: after.get(name, "") for name in names if before.get(name) != after.get(name)}
+
+
 def add_sides(command: SpmiCommand, sides: Both[SideSpec]) -> SpmiCommand:
     """The flags for their JITs and options."""
     for label, side in sides.named().items():
@@ -88,10 +94,17 @@ class Comparison:
 
     @functools.cached_property
     def changed_jit_options(self) -> dict[str, str]:
-        """The diff's value of each, as it was recorded or given. An empty one is the default."""
-        before, after = (side.jit_options for side in self.sides)
-        names = {**before, **after}
-        return {name: after.get(name, "") for name in names if before.get(name) != after.get(name)}
+        """As they were recorded or given."""
+        return changed_values(*(side.jit_options for side in self.sides))
+
+    @property
+    def changed_settings(self) -> dict[str, str]:
+        """Those of two recordings, whether the JIT or the runtime reads them."""
+        settings = [
+            {**(each.collection_type.settings if each.collection_type else {}), **each.jit_options}
+            for each in filter(None, (side.collection.manifest for side in self.sides))
+        ]
+        return changed_values(*settings) if len(settings) == 2 else {}
 
     @property
     def has_two_jits(self) -> bool:
@@ -105,10 +118,7 @@ class Comparison:
 
     @functools.cached_property
     def has_two_settings(self) -> bool:
-        """Two recordings were made under other types or options."""
-        manifests = filter(None, (side.collection.manifest for side in self.sides))
-        settings = [(each.collection_type, each.jit_options) for each in manifests]
-        return any(each != settings[0] for each in settings)
+        return bool(self.changed_settings)
 
     @property
     def has_two_jits_or_settings(self) -> bool:

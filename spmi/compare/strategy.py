@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from spmi.compare.sides import SideSpec
+from spmi.compare.sides import SideSpec, changed_values
 from spmi.engines.options import has_no_effect, shapes_profiles
 from spmi.engines.replay_types import Jit
 from spmi.support.both import Both
@@ -38,10 +38,7 @@ def runs_for(
 
 
 def changed_options(sides: Both[SideSpec], usual: Mapping[str, str]) -> dict[str, str]:
-    """The diff's value of each. An empty one stands for the default."""
-    before, after = ({**usual, **side.jit_options} for side in sides)
-    names = {**before, **after}
-    return {name: after.get(name, "") for name in names if before.get(name) != after.get(name)}
+    return changed_values(*({**usual, **side.jit_options} for side in sides))
 
 
 def recorded_sides(runs: Mapping[str, Run], files: Mapping[str, Path]) -> Both[SideSpec]:

@@ -1,13 +1,14 @@
 """The pairs of two recordings, which share no address, and so are matched method by method."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 
 import attrs
 
 from spmi.compare.builds import BuildChanges, build_changes
-from spmi.compare.causes import Judge, as_in_any_run
+from spmi.compare.causes import Judge, as_in_any_run, jit_cause
 from spmi.compare.model import Pairing
 from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.compare.pairs import Cause, Identity, Pair
@@ -27,7 +28,7 @@ _REACHED = {
 }
 
 
-@attrs.define
+@attrs.define(slots=False)
 class Matching:
     comparison: Comparison
     _builds: BuildChanges = attrs.field(init=False)
@@ -36,7 +37,6 @@ class Matching:
     _fleeting: set[int] = attrs.Factory(set)  # the contexts that only one of those two has
     _proven: int = 0
     _is_tiered: bool = False
-    _is_one_program: bool = False
 
     def __attrs_post_init__(self) -> None:
         for side in self.comparison.recordings:
@@ -49,34 +49,17 @@ class Matching:
         self._builds = build_changes(self.comparison.sides.map(lambda side: side.collection))
 
     def pairs(self, replayer: Replayer) -> Iterator[Pair]:
-        comparison = self.comparison
-        with contextlib.ExitStack() as stack:
-
-            def replay(side: Side) -> Spool[Unmatched]:
-                contexts = replayed(replayer, comparison, side, self._builds, self._seen)
-                with contextlib.closing(contexts):
-                    return stack.enter_context(contextlib.closing(Spool(contexts)))
-
-            base, diff = comparison.sides.map(replay)
-            if comparison.control:
-                self._learn_from(replayer, comparison.control)
-            self._is_one_program = self._ran_one_program()
-            judge = Judge(
-                builds=self._builds,
-                has_two_settings=comparison.has_two_settings,
-                framework_methods=self._seen.of_the_framework,
-                is_one_program=self._is_one_program,
-                unsteady=self._unsteady,
-            )
-            waiting = []
-            for found in _judged(replayer, comparison, itertools.chain(base, diff), judge):
-                if isinstance(found, Traced) and found.diagnosis.is_only_restless:
-                    waiting.append(found)
-                    continue
-                pair = self._pair(found)
-                self._proven += pair.is_proven
-                yield pair
-            yield from map(self._pair, waiting)
+        if self.comparison.control:
+            self._learn_from(replayer, self.comparison.control)
+        waiting = []
+        for found in _judged(replayer, self.comparison, self._builds, self._seen, self._judge):
+            if isinstance(found, Traced) and found.diagnosis.is_only_restless:
+                waiting.append(found)
+                continue
+            pair = self._pair(found)
+            self._proven += pair.is_proven
+            yield pair
+        yield from map(self._pair, waiting)
 
     @property
     def pairing(self) -> Pairing:
@@ -93,7 +76,20 @@ class Matching:
             has_control=self._unsteady is not None,
         )
 
-    def _ran_one_program(self) -> bool:
+    def _judge(self) -> Judge:
+        comparison = self.comparison
+        has_pgo_on_one_side = comparison.has_two_settings and len(self._seen.instrumented_on) == 1
+        return Judge(
+            builds=self._builds,
+            has_two_settings=comparison.has_two_settings,
+            cause_of_profiles=jit_cause(comparison) if has_pgo_on_one_side else None,
+            framework_methods=self._seen.of_the_framework,
+            is_one_program=self._is_one_program,
+            unsteady=self._unsteady,
+        )
+
+    @functools.cached_property
+    def _is_one_program(self) -> bool:
         """Then the diff's run is a second one of the base, and shows what varies by itself."""
         builds, comparison = self._builds, self.comparison
         if comparison.has_two_jits_or_settings or not builds.has_equal_inputs:
@@ -105,14 +101,11 @@ class Matching:
         again = attrs.evolve(self.comparison, sides=Both(self.comparison.sides.base, control))
         builds = build_changes(again.sides.map(lambda side: side.collection))
         self._unsteady = set()
-        with contextlib.ExitStack() as stack:
-            sides = (replayed(replayer, again, side, builds, SeenMethods()) for side in again.sides)
-            contexts = itertools.chain(*map(stack.enter_context, map(contextlib.closing, sides)))
-            for found in _judged(replayer, again, contexts, Judge(builds)):
-                if isinstance(found, Traced):
-                    self._unsteady.update(map(as_in_any_run, found.diagnosis.unknown))
-                elif isinstance(found, Single) and found.lacking:
-                    self._fleeting.add(_key(found.context))
+        for found in _judged(replayer, again, builds, SeenMethods(), lambda: Judge(builds)):
+            if isinstance(found, Traced):
+                self._unsteady.update(map(as_in_any_run, found.diagnosis.unknown))
+            elif isinstance(found, Single) and found.lacking:
+                self._fleeting.add(_key(found.context))
 
     def _pair(self, found: Partners | Traced | Single) -> Pair:
         if isinstance(found, Single):
@@ -161,10 +154,17 @@ class Matching:
 
 
 def _judged(
-    replayer: Replayer, comparison: Comparison, contexts: Iterable[Unmatched], judge: Judge
+    replayer: Replayer,
+    comparison: Comparison,
+    builds: BuildChanges,
+    seen: SeenMethods,
+    judge: Callable[[], Judge],
 ) -> Iterator[Partners | Traced | Single]:
-    """Partners whose code differs come last, with their causes."""
-    with contextlib.closing(Spool[Rivals]()) as differing:
+    """`seen` is whole before the first. Partners whose code differs come last, with their causes."""
+    with contextlib.ExitStack() as stack:
+        sides = [replayed(replayer, comparison, side, builds, seen) for side in comparison.sides]
+        contexts = itertools.chain(*(stack.enter_context(contextlib.closing(s)) for s in sides))
+        differing = stack.enter_context(contextlib.closing(Spool[Rivals]()))
         for found in match(contexts):
             if isinstance(found, Rivals):
                 differing.add(found)
@@ -172,7 +172,7 @@ def _judged(
                 differing.add(Rivals([found.base], [found.diff]))
             else:
                 yield found
-        yield from traced(replayer, comparison, differing, judge)
+        yield from traced(replayer, comparison, differing, judge())
 
 
 def _differ(partners: Partners) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Generator
+from pathlib import Path
 
 import attrs
 
@@ -25,13 +26,18 @@ _NO_MEANING = Meaning(is_complete=False)
 class SeenMethods:
     reached: set[str] = attrs.Factory(set)  # compiled or inlined, if any method was edited
     of_the_framework: set[str] = attrs.Factory(set)  # instrumented ones, with no parameters
+    instrumented_on: set[Path] = attrs.Factory(set)  # the recordings that have such methods
 
-    def note(self, info: ContextInfo, compilation: Compilation, builds: BuildChanges) -> None:
+    def note(
+        self, side: Side, info: ContextInfo, compilation: Compilation, builds: BuildChanges
+    ) -> None:
         name = info.name or ""
         if builds.edited and compilation.meaning:
             self.reached.update(map(builds.in_diff, [name, *compilation.meaning.inlined]))
-        if (info.traits or 0) & Trait.INSTRUMENTED and info.assembly in builds.framework:
-            self.of_the_framework.add(without_parameters(name))
+        if (info.traits or 0) & Trait.INSTRUMENTED:
+            self.instrumented_on.add(side.collection.path)
+            if info.assembly in builds.framework:
+                self.of_the_framework.add(without_parameters(name))
 
 
 def portable_setup(side: Side) -> ReplaySetup:
@@ -51,14 +57,15 @@ def replayed(
     )
     collection, numbers = side.collection, side.numbers
     if comparison.partition:
-        numbers = comparison.partition.families_of(collection, numbers)
+        respelt = builds.in_diff if side is comparison.sides.base else str
+        numbers = comparison.partition.families_of(collection, numbers, respelt)
     with (
         contextlib.closing(replayer.replay(collection, numbers, setup)) as compilations,
         progress(collection.name, len(numbers), " contexts") as advance,
     ):
         for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
             _check_the_jit(side, info, compilation)
-            seen.note(info, compilation, builds)
+            seen.note(side, info, compilation, builds)
             yield _unmatched(side is comparison.sides.base, info, compilation, builds)
             advance(1)
 

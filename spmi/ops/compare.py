@@ -216,10 +216,10 @@ def _check(request: CompareRequest, runtime: str | None) -> None:
         if not folder.is_dir():
             raise InputError(f"{folder} is no folder", "Name the one that the workload runs in.")
     workload = request.recording.workload
-    if folders and (workload.names_benchmarks or not workload.names_something):
+    if folders and not (workload.names_benchmarks or workload.names_something):
         raise UsageError(
             "no workload is named to run in the two folders",
-            "Pass -project PATH, -payload FILE, or a command after --.",
+            "Pass -project PATH, -benchmark_project PATH, -payload FILE, or a command after --.",
         )
     if request.folders.base != request.folders.diff:
         _check_programs(request)
@@ -246,7 +246,8 @@ def _check_programs(request: CompareRequest) -> None:
     """A path that leads to one file from both folders would give a false `same`."""
     workload = request.recording.workload
     base, diff = request.folders
-    paths = [workload.project] if workload.project else []
+    named = (workload.project, workload.benchmark_project, workload.performance_directory)
+    paths = list(filter(None, named))
     paths += [Path(name) for name in workload.payloads if (base / name).is_file()]
     if workload.command and not workload.project:
         payload = Payload(name="", command=workload.command, directory=base)

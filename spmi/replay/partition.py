@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import zlib
 from array import array
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import attrs
@@ -28,12 +28,14 @@ class Partition:
     def run_of(self, collection: CollectionFile, numbers: Sequence[int]) -> Sequence[int]:
         return runs(collection, numbers, self.count)[self.index]
 
-    def families_of(self, collection: CollectionFile, numbers: Sequence[int]) -> list[int]:
+    def families_of(
+        self, collection: CollectionFile, numbers: Sequence[int], respelt: Callable[[str], str]
+    ) -> list[int]:
         """Contexts of two recordings that may be partners are in the same partition."""
         return [
             info.number
             for info in collection.describe(numbers)
-            if zlib.crc32(_family(info.name or "")) % self.count == self.index
+            if zlib.crc32(_family(respelt(info.name or ""))) % self.count == self.index
         ]
 
 

@@ -79,16 +79,17 @@ class WorkloadRequest(Named):
         return Pmi(assemblies=assemblies, needs_sdk=True)
 
     def _benchmarks(self, kind: CollectionType, collection_name: str | None) -> Source:
-        project, checkout = self.benchmark_project, self.performance_directory
+        workplace, checkout = (self.directory or Path()).absolute(), self.performance_directory
+        project = self.benchmark_project and workplace / self.benchmark_project
         usual = collection_name if collection_name in COLLECTIONS else "benchmarks"
         name, *more = self.payloads or [usual]
         if not (kind.driver or self.command or self.assemblies.given):
             if project and not (checkout or self.payloads):
                 project = find_project(project) if project.is_dir() else project
-                projects = [Project(project.absolute(), self.benchmark_filter or ["*"])]
+                projects = [Project(project, self.benchmark_filter or ["*"], workplace)]
                 return Benchmarks(name=project.stem, projects=projects)
             if checkout and name in COLLECTIONS and not (project or more):
-                projects = performance_projects(checkout, name, self.benchmark_filter)
+                projects = performance_projects(checkout, name, self.benchmark_filter, workplace)
                 return Benchmarks(name=name, projects=projects)
         raise UsageError(
             "these flags do not name one set of BenchmarkDotNet benchmarks to run",

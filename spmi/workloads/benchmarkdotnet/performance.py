@@ -36,10 +36,12 @@ _RUNNABLE_DEMOS = (
 )
 
 
-def performance_projects(checkout: Path, collection: str, filters: Sequence[str]) -> list[Project]:
-    folder = checkout.absolute() / "src" / "benchmarks"
+def performance_projects(
+    checkout: Path, collection: str, filters: Sequence[str], workplace: Path
+) -> list[Project]:
+    folder = workplace / checkout / "src" / "benchmarks"
     return [
-        Project(folder / f"{name}.csproj", filters or _usual_filters(name))
+        Project(folder / f"{name}.csproj", filters or _usual_filters(name), workplace)
         for name in COLLECTIONS[collection]
     ]
 

@@ -31,6 +31,7 @@ class BuiltHost(NamedTuple):
 class Project:
     path: Path  # a project file, or its assembly if that is built already
     filters: Sequence[str]
+    workplace: Path  # the folder in which the user named it
 
     def __attrs_post_init__(self) -> None:
         if not self.path.is_file():
@@ -44,7 +45,9 @@ class Project:
         """That of the .NET which it asks for, if it asks for one."""
         if self.is_built:
             return None
-        return _copy(self.path, builds, pinned_series(self.path.parent) or DEFAULT_SERIES).series
+        return self._copy(
+            self.path, builds, pinned_series(self.path.parent) or DEFAULT_SERIES
+        ).series
 
     def build(self, stage: Stage) -> BuiltHost:
         """Even a host that is built builds its project again, so it starts in a copy of that."""
@@ -53,7 +56,7 @@ class Project:
             sdk = stage.engine.sdk().runnable()
             environment = sdk.runtime.environment(without_strays(os.environ)[0])
             return BuiltHost(self.path, stage.folder, sdk, environment)
-        project = _copy(file, stage.builds, stage.series or DEFAULT_SERIES)
+        project = self._copy(file, stage.builds, stage.series or DEFAULT_SERIES)
         framework = project.framework_for(stage.series)
         sdk = project.sdks.for_target(framework.series, runs_it=True)
         assembly = self.path if self.is_built else project.build(framework, sdk).assembly
@@ -63,12 +66,11 @@ class Project:
         """For an assembly, it is found as BenchmarkDotNet does: by name, in the nearest tree."""
         if not self.is_built:
             return self.path
-        for folder in (*self.path.parents, Path.cwd(), *Path.cwd().parents):
+        for folder in (*self.path.parents, self.workplace, *self.workplace.parents):
             if any(any(folder.glob(mark)) for mark in _TREE_MARKS):
                 files = (file for pattern in PROJECT_FILES for file in folder.rglob(pattern))
                 return next((file for file in files if file.stem == self.path.stem), None)
         return None
 
-
-def _copy(file: Path, builds: Builds, series: str) -> ProjectCopy:
-    return builds.project(file, Path.cwd(), {_FRAMEWORKS: f"net{series}"})
+    def _copy(self, file: Path, builds: Builds, series: str) -> ProjectCopy:
+        return builds.project(file, self.workplace, {_FRAMEWORKS: f"net{series}"})
