@@ -106,8 +106,7 @@ class Judge:
     def _of_a_profile(self, difference: Difference, cause: Cause) -> tuple[str, Cause]:
         if self.cause_of_profiles:
             return "proven", self.cause_of_profiles
-        has_shifted = difference.bears or self.has_two_settings
-        if not has_shifted or self.is_one_program or self._differs_in_the_control(cause):
+        if not difference.bears or self.is_one_program or self._differs_in_the_control(cause):
             return "noise", cause
         is_framework = without_parameters(cause.subject) in self.framework_methods
         is_restless = is_framework and difference.is_of_a_branch

@@ -160,7 +160,7 @@ def _judged(
     seen: SeenMethods,
     judge: Callable[[], Judge],
 ) -> Iterator[Partners | Traced | Single]:
-    """`seen` is whole before the first. Partners whose code differs come last, with their causes."""
+    """`seen` is whole before the first. Partners whose code differs come last, with causes."""
     with contextlib.ExitStack() as stack:
         sides = [replayed(replayer, comparison, side, builds, seen) for side in comparison.sides]
         contexts = itertools.chain(*(stack.enter_context(contextlib.closing(s)) for s in sides))

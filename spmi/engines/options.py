@@ -42,6 +42,11 @@ def has_no_effect(jit: Jit, name: str) -> bool:
     return is_unread(jit, name) or selects_instruction_set(name)
 
 
+def shapes_tiering(name: str) -> bool:
+    """Whether it can decide which methods get a profile, or when."""
+    return name.startswith(("Tiered", "TC_", "OSR_", "ReadyToRun")) or shapes_profiles(name)
+
+
 def shapes_profiles(name: str) -> bool:
     """Whether it decides what instrumented code counts. A replay keeps the recorded profiles."""
     return _SHAPES_PROFILES.fullmatch(name) is not None

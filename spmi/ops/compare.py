@@ -9,13 +9,14 @@ import attrs
 
 from spmi.collect.request import Recording
 from spmi.compare.builds import build_changes, keep_assemblies
-from spmi.compare.sides import SideSpec
+from spmi.compare.sides import SideSpec, changed_values
 from spmi.compare.strategy import SHADOWED, Run, changed_options, recorded_sides, runs_for
 from spmi.compare.verdict import may_be_settled_by_a_control
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
 from spmi.dotnet.source_copy import Checkouts
+from spmi.engines.options import shapes_tiering
 from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import files_of
 from spmi.mch.manifest import PayloadOutcome
@@ -106,9 +107,8 @@ class _Recordings:
     def record(self, name: str) -> None:
         side = "diff" if name == "diff" else "base"
         recorder, run = self.recorders.named()[side], self.runs.get(name) or self.runs[side]
-        # Another setting may be meant to change the profiles.
-        has_base_settings = recorder.collector.settings == self.recorders.base.collector.settings
-        is_steady = name in ("diff", _CONTROL) and has_base_settings
+        changed = changed_values(*(each.collector.settings for each in self.recorders))
+        is_steady = name == _CONTROL or (name == "diff" and not any(map(shapes_tiering, changed)))
         steady_with = self._file("base") if is_steady else None
         self.payloads[name] = recorder.record(run, self._file(name), self.outputs, steady_with)
 
