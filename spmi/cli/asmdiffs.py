@@ -8,7 +8,7 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
 from spmi.ops.diffs import AsmdiffsRequest, Compared, asmdiffs
 from spmi.ops.workspace import Workspace
-from spmi.report import text
+from spmi.report import causes, text
 from spmi.report.code_diff import side_by_side, unified
 from spmi.support.console import printable
 
@@ -66,7 +66,7 @@ def _code_diffs(compared: Compared, show: str | None) -> Iterator[str]:
             f"#{method.context} {printable(method.name)} [{method.tier}] {method.delta:+,} bytes"
         )
         yield click.style(title, bold=True)
-        yield from (f"  {printable(cause)}" for cause in text.causes(method))
+        yield from (f"  {printable(cause)}" for cause in causes.change_lines(method))
         lines = unified(method) if show == "unified" else side_by_side(method, width)
         yield from list(lines) or [text.SAME_INSTRUCTIONS]
         yield ""

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
 
 import attrs
 
@@ -14,6 +13,7 @@ from spmi.collect.case_copies import in_programs_folders
 from spmi.collect.failures import outcome_beforehand
 from spmi.collect.inputs import PayloadInputs
 from spmi.collect.jits import Jits
+from spmi.collect.outcomes import mixed_versions, outcome_of
 from spmi.collect.program_settings import overridden_settings
 from spmi.collect.settling import has_settled
 from spmi.collect.unfinished import Inquiry
@@ -32,7 +32,7 @@ from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
 from spmi.support.processes import Command, Ending
-from spmi.support.quotes import quotes_in, without_quotes
+from spmi.support.quotes import quotes_in
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
 from spmi.workloads.launcher import Launcher, last_words
 from spmi.workloads.logs import log_label
@@ -131,9 +131,11 @@ class PayloadRecorder:
         inquiry = Inquiry(self.engine, self.jits, self.launcher.stage.logs, label, command.stderr)
         findings = inquiry.findings(recorded.unfinished, end.crash or end.ending)
         recorded = attrs.evolve(recorded, unfinished=())
-        outcome = _judge(payload, end, recorded, findings)
+        outcome = outcome_of(payload, end, recorded, findings)
         if self.is_strict and recorded.other_series and outcome.status == "ok":
-            outcome = attrs.evolve(outcome, status="failed", reason=_mixed(recorded), notes=[])
+            outcome = attrs.evolve(
+                outcome, status="failed", reason=mixed_versions(recorded), notes=[]
+            )
         duplicates = 0
         if payload.cases and outcome.status == "ok":
             recorded, duplicates = _without_duplicates(recorded)
@@ -276,61 +278,6 @@ def _title(outcome: PayloadOutcome) -> str:
     return (
         f"{outcome.name}: {count(outcome.prepared, 'method')} prepared, {outcome.skipped:,} skipped"
     )
-
-
-def _judge(
-    payload: Payload, end: PayloadEnd, recorded: Recorded, findings: Sequence[str]
-) -> PayloadOutcome:
-    """`findings` are about compilations that took a process down."""
-    ending = end.ending
-    notes = [*end.notes, *recorded.unrecorded]
-    failure = without_quotes(end.failure or "") or payload.exit_problem(ending)
-    reason = None
-    if findings and payload.driver == "pmi" and not failure:  # it has gone on without them
-        notes += findings
-        findings = []
-    if findings:
-        reason = f"broke off: {findings[0]}"
-        notes += findings[1:]
-    elif failure:
-        reason = "; ".join(filter(None, [failure, recorded.failure]))
-    elif recorded.failure:
-        reason = f"was not recorded in full: {recorded.failure}"
-    elif not any(path.stat().st_size for path in recorded.files):
-        reason = f"recorded nothing: {_why_nothing(recorded)}"
-        notes = []
-    if ending.left_running:
-        notes.append("it left processes running, which were ended")
-    status: Literal["failed", "ok"] = "failed" if reason else "ok"
-    return PayloadOutcome(
-        name=payload.name,
-        status="timeout" if ending.end == "timeout" else status,
-        seconds=round(ending.seconds, 3),
-        exit_code=ending.code,
-        reason=reason,
-        notes=notes,
-        prepared=end.prepared,
-        skipped=end.skipped,
-        unrecorded=recorded.unrecorded,
-    )
-
-
-def _mixed(recorded: Recorded) -> str:
-    return (
-        f"ran on several versions of .NET, and a collection holds one: "
-        f"{'; '.join(recorded.unrecorded)}. Record each in a run of its own, and name it with "
-        f"-runtime, such as -runtime {recorded.other_series[0]}"
-    )
-
-
-def _why_nothing(recorded: Recorded) -> str:
-    if recorded.other_series:
-        return f"{'; '.join(recorded.unrecorded)}. Pass -runtime {recorded.other_series[0]}"
-    if recorded.unrecorded:
-        return "; ".join(recorded.unrecorded)
-    if recorded.jits:
-        return "all of its code was precompiled (pass --disable_r2r)"
-    return "it started no .NET process, or cleared the environment that loads the shim"
 
 
 def check_settings(runtime: Installation, jit: Jit, chosen: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""The answers in which two compilations differ. native/replay/named_answers.h is the other end."""
+"""The answers in which two compilations differ. native/replay/answer_sheet.h is the other end."""
 
 import collections
 from collections import Counter

@@ -55,8 +55,8 @@ def jit_cause(comparison: Comparison) -> Cause:
 @attrs.frozen
 class Judge:
     builds: BuildChanges
-    has_two_settings: bool = False
-    cause_of_profiles: Cause | None = None  # if a setting lets only one side have them
+    settings: Cause | None = None  # those in which the two runs differ
+    has_pgo_on_one_side: bool = False
     framework_methods: Container[str] = ()  # with no parameters
     is_one_program: bool = False  # nothing differs that could reach the two runs
     unsteady: Container[Cause] | None = None  # what also differs in the control, if there is one
@@ -76,6 +76,8 @@ class Judge:
             causes["proven"] = [Cause("edit", name) for name in partners.base.edited]
         if not any(causes[weight] for weight in Diagnosis._fields):
             causes["proven"] = causes["possible"]
+        if not any(causes.values()) and self.settings and self.has_pgo_on_one_side:
+            causes["proven"] = [self.settings]  # the JIT then makes up a profile on one side
         if not any(causes.values()):
             weight = "noise" if self.is_one_program else "unknown"
             causes[weight] = [Cause("value", UNNAMED_ANSWER)]
@@ -91,8 +93,8 @@ class Judge:
             return "noise", cause
         if cause.kind == "profile":
             return self._of_a_profile(difference, cause)
-        if cause.kind == "jit" and self.has_two_settings:
-            return "proven", cause
+        if cause.kind == "jit" and self.settings:
+            return "proven", self.settings
         if cause.kind == "value":
             return "noise" if self._differs_in_the_control(cause) else "unknown", cause
         if not (difference.bears and difference.is_exact):
@@ -104,8 +106,8 @@ class Judge:
         return "unknown" if self.unsteady is None else "proven", cause
 
     def _of_a_profile(self, difference: Difference, cause: Cause) -> tuple[str, Cause]:
-        if self.cause_of_profiles:
-            return "proven", self.cause_of_profiles
+        if self.settings and self.has_pgo_on_one_side:
+            return "proven", self.settings
         if not difference.bears or self.is_one_program or self._differs_in_the_control(cause):
             return "noise", cause
         is_framework = without_parameters(cause.subject) in self.framework_methods

@@ -7,11 +7,12 @@ from collections.abc import Mapping, Sequence
 import attrs
 
 from spmi.compare.flow import count_only
-from spmi.compare.model import GROUPS, CollectionReport, Cost, group_of
+from spmi.compare.model import CollectionReport, Cost
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.pairs import Pair
 from spmi.compare.sides import Comparison
 from spmi.compare.throughput import METERS
+from spmi.compare.totals import GROUPS, group_of
 from spmi.engines.replay_types import Jit
 from spmi.engines.replayer import LocalReplayer
 from spmi.support.console import log, progress

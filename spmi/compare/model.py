@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-import bisect
-import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 import attrs
 
 from spmi import __version__
 from spmi.compare.heat import SampleShare, method_key
-from spmi.compare.pairs import BY_THE_CHANGE, CauseKind, Identity, Pair
+from spmi.compare.pairs import CauseKind, Identity, Pair
+from spmi.compare.totals import (
+    CauseTotal,
+    Metric,
+    Totals,
+    add_fields,
+    summed_causes,
+)
 from spmi.listing.x64 import COUNTS
-from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.replay.failures import Failure, commonest_first
 from spmi.replay.partition import Share
 from spmi.support.both import Both
@@ -22,140 +26,7 @@ from spmi.support.console import percent
 
 FORMAT_VERSION = 5
 PART_FORMAT_VERSION = 6  # a release that knows no partitions would take one for the whole
-_STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 ReportKind = Literal["asmdiffs", "tpdiff", "metricdiff"]
-GROUPS = ("MinOpts", "FullOpts")
-
-# The chart's bars, by the size of a change in percent. Equal sizes have a bar of their own.
-BUCKET_EDGES = (1, 2, 5, 10, 20, 50)
-BUCKETS = 2 * len(BUCKET_EDGES) + 3
-
-
-def group_of(tier: str | None) -> str:
-    return "MinOpts" if tier in UNOPTIMIZED_TIERS else "FullOpts"
-
-
-def bucket(base_bytes: int, diff_bytes: int) -> int:
-    middle = BUCKETS // 2
-    if base_bytes == diff_bytes:
-        return middle
-    step = 1 + bisect.bisect(BUCKET_EDGES, percent(abs(diff_bytes - base_bytes), base_bytes))
-    return middle + (step if diff_bytes > base_bytes else -step)
-
-
-def add_fields(total: Totals | Metric, part: Totals | Metric) -> None:
-    for name, value in attrs.asdict(part).items():
-        setattr(total, name, getattr(total, name) + value)
-
-
-@attrs.define
-class Totals:
-    """Sizes count only the contexts that both sides compiled."""
-
-    contexts: int = 0
-    compared: int = 0
-    approximate: int = 0
-    missed: int = 0
-    missed_by_base: int = 0
-    missed_by_diff: int = 0
-    failed: int = 0
-    unsure: int = 0
-    only_in_base: int = 0
-    only_in_diff: int = 0
-    ambiguous: int = 0  # variants with no like on the other side
-    noisy: int = 0  # set aside, as they differ through the run alone
-    diffs: int = 0
-    improvements: int = 0
-    regressions: int = 0
-    base_bytes: int = 0
-    diff_bytes: int = 0
-    bytes_saved: int = 0
-    bytes_added: int = 0
-
-    def add(self, pair: Pair) -> None:
-        base, diff = pair.sides
-        self.contexts += 1
-        if pair.kind in ("same", "renamed", "changed"):
-            delta = diff.code_bytes - base.code_bytes if pair.kind == "changed" else 0
-            self.compared += 1
-            self.approximate += base.approximate or diff.approximate
-            self.base_bytes += base.code_bytes
-            self.diff_bytes += base.code_bytes + delta
-        if pair.kind == "changed":
-            self.diffs += 1
-            self.improvements += delta < 0
-            self.regressions += delta > 0
-            self.bytes_saved += max(0, -delta)
-            self.bytes_added += max(0, delta)
-        elif pair.kind == "missed":
-            self.missed += 1
-            self.missed_by_base += base.status == "missed"
-            self.missed_by_diff += diff.status == "missed"
-        elif pair.kind == "unpaired" and pair.lacks != "variant":
-            self.only_in_base += pair.diff is None
-            self.only_in_diff += pair.base is None
-        elif pair.kind not in ("same", "renamed"):
-            self.failed += pair.kind == "failed"
-            self.unsure += pair.kind == "unsure"
-            self.noisy += pair.kind == "noise"
-            self.ambiguous += pair.kind == "unpaired"
-
-    @classmethod
-    def of(cls, parts: Iterable[Totals]) -> Totals:
-        total = cls()
-        for part in parts:
-            add_fields(total, part)
-        return total
-
-    @property
-    def delta(self) -> int:
-        return self.diff_bytes - self.base_bytes
-
-    @property
-    def percent(self) -> float:
-        return percent(self.delta, self.base_bytes)
-
-    @property
-    def same_size(self) -> int:
-        return self.diffs - self.improvements - self.regressions
-
-    @property
-    def missed_by_both(self) -> int:
-        return self.missed_by_base + self.missed_by_diff - self.missed
-
-    @property
-    def unpaired(self) -> int:
-        return self.only_in_base + self.only_in_diff + self.ambiguous
-
-    @property
-    def missed_percent(self) -> float:
-        return percent(self.missed, self.contexts)
-
-
-@attrs.define
-class Metric:
-    """Sums over the compared contexts, and what it takes for a geometric mean over the diffs."""
-
-    base: float = 0.0
-    diff: float = 0.0
-    log_ratios: float = 0.0
-    diffs: int = 0
-
-    def add(self, base: float, diff: float, differs: bool) -> None:
-        self.base += base
-        self.diff += diff
-        if differs:
-            ratio = math.log(max(1, diff) / max(1, base))
-            self.log_ratios += round(ratio * _STEPS) / _STEPS
-            self.diffs += 1
-
-    @property
-    def percent(self) -> float:
-        return 100 * (self.diff - self.base) / self.base if self.base else 0.0
-
-    @property
-    def geomean_percent(self) -> float:
-        return 100 * math.expm1(self.log_ratios / self.diffs) if self.diffs else 0.0
 
 
 @attrs.frozen(kw_only=True)
@@ -186,35 +57,6 @@ class ComparedRecording:
 class ListedCause:
     kind: CauseKind
     subject: str
-
-
-@attrs.frozen(kw_only=True)
-class CauseTotal:
-    """A change with several causes counts for each."""
-
-    kind: CauseKind
-    subject: str
-    changes: int
-    bytes: int
-    samples: int | None = None
-
-    @property
-    def rank(self) -> tuple[object, ...]:
-        """The lowest is the weightiest."""
-        weight = (-(self.samples or 0), -self.changes, -abs(self.bytes))
-        return self.kind not in BY_THE_CHANGE, *weight, self.kind, self.subject
-
-
-def summed_causes(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
-    """Each cause once, the weightiest first."""
-    sums: dict[tuple[str, str], CauseTotal] = {}
-    for total in totals:
-        if known := sums.get((total.kind, total.subject)):
-            samples = None if total.samples is None else total.samples + (known.samples or 0)
-            changes, size = known.changes + total.changes, known.bytes + total.bytes
-            total = attrs.evolve(total, changes=changes, bytes=size, samples=samples)
-        sums[total.kind, total.subject] = total
-    return sorted(sums.values(), key=lambda total: total.rank)
 
 
 @attrs.frozen(kw_only=True)

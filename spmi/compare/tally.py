@@ -11,23 +11,25 @@ import attrs
 from spmi.compare import rank
 from spmi.compare.heat import SampleShare
 from spmi.compare.model import (
-    BUCKETS,
-    GROUPS,
-    CauseTotal,
     Change,
     CollectionReport,
     ListedCause,
-    Metric,
     Miss,
     NoisyMethod,
     Ranking,
-    Totals,
     Unsure,
+)
+from spmi.compare.pairs import Cause, Pair
+from spmi.compare.totals import (
+    BUCKETS,
+    GROUPS,
+    CauseTotal,
+    Metric,
+    Totals,
     bucket,
     group_of,
     summed_causes,
 )
-from spmi.compare.pairs import Cause, Pair
 from spmi.replay.failures import commonest_first
 
 EXAMPLES_KEPT = 200

@@ -78,11 +78,10 @@ class Matching:
 
     def _judge(self) -> Judge:
         comparison = self.comparison
-        has_pgo_on_one_side = comparison.has_two_settings and len(self._seen.instrumented_on) == 1
         return Judge(
             builds=self._builds,
-            has_two_settings=comparison.has_two_settings,
-            cause_of_profiles=jit_cause(comparison) if has_pgo_on_one_side else None,
+            settings=jit_cause(comparison) if comparison.has_two_settings else None,
+            has_pgo_on_one_side=len(self._seen.instrumented_on) == 1,
             framework_methods=self._seen.of_the_framework,
             is_one_program=self._is_one_program,
             unsteady=self._unsteady,
@@ -135,8 +134,9 @@ class Matching:
         context, lacking = found
         info, compilation = context.info, context.compilation
         base, diff = (compilation, None) if context.is_base else (None, compilation)
-        if lacking is None:
+        if lacking is None and compilation.status == "succeeded":
             return Pair("same", base, diff)
+        lacking = lacking or "variant"
         pair = Pair("unpaired", base, diff, lacks=lacking, method=Identity.of(info))
         is_its_own = self._builds.is_removed if context.is_base else self._builds.is_added
         if lacking == "method" and is_its_own(info.assembly or "", info.name or ""):

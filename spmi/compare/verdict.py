@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple
 
 import attrs
 
-from spmi.compare.model import CollectionReport, Report, Totals
+from spmi.compare.model import CollectionReport, Report
 from spmi.compare.pairs import BY_THE_CHANGE
+from spmi.compare.totals import Totals
 from spmi.engines.options import shapes_profiles
 from spmi.support.console import count, percent, some
 

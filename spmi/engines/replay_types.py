@@ -96,7 +96,7 @@ class Meaning(NamedTuple):
     il_shape: int = 0  # a hash of the IL without its tokens
     il: bytes = b""  # of a portable replay, like the next: that IL
     il_tokens: Sequence[str] = ()  # empty where the JIT never looked
-    answers: str = ""  # as native/replay/named_answers.h spells them
+    answers: str = ""  # as native/replay/answer_sheet.h spells them
     inlined: Sequence[str] = ()
     inlined_shapes: Sequence[str] = ()  # for each of those, as `il_shape`
     refusals: Mapping[str, str] = {}  # why it did not inline a callee

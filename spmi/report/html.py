@@ -3,9 +3,10 @@
 import itertools
 import operator
 
-from spmi.compare.model import BUCKET_EDGES, Change, Report
+from spmi.compare.model import Change, Report
+from spmi.compare.totals import BUCKET_EDGES
 from spmi.listing.align import CONTEXT_LINES, align
-from spmi.report import text
+from spmi.report import causes, text
 
 # In the order in which report.js unpacks them.
 _METHOD_FIELDS = operator.attrgetter(
@@ -25,7 +26,7 @@ def render(report: Report) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "default": _runs}
     ranks = {id(method): rank for rank, method in enumerate(report.changes)}
     methods = [
-        [order, ranks[id(method)], text.causes(method), method, *_METHOD_FIELDS(method)]
+        [order, ranks[id(method)], causes.change_lines(method), method, *_METHOD_FIELDS(method)]
         for order, collection in enumerate(report.collections)
         for method in collection.methods
     ]
@@ -45,7 +46,7 @@ def render(report: Report) -> str:
     counts = [sum(column) for column in zip(*histograms, strict=True)]
     bars = list(zip(counts, labels, kinds, strict=True)) if any(counts) else []
     page = environment.get_template("report.html")
-    return page.render(report=report, text=text, data=data, bars=bars)
+    return page.render(report=report, text=text, causes=causes, data=data, bars=bars)
 
 
 def _runs(change: Change) -> list[list[object]] | None:

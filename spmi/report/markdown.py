@@ -3,9 +3,10 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from spmi.compare.model import GROUPS, Change, CollectionReport, Report, Totals
+from spmi.compare.model import Change, CollectionReport, Report
 from spmi.compare.throughput import throughput
-from spmi.report import text
+from spmi.compare.totals import GROUPS, Totals
+from spmi.report import causes, text
 from spmi.report.code_diff import unified
 from spmi.support import markup
 from spmi.support.console import count
@@ -26,7 +27,7 @@ def render(report: Report, *, short: bool = False) -> str:
         blocks += _throughput_sections(report)
     elif report.kind == "asmdiffs" and report.totals().diffs:
         if report.pairings and report.causes:
-            blocks += ["Causes:", _bullets(list(map(escape, text.cause_lines(report))))]
+            blocks += ["Causes:", _bullets(list(map(escape, causes.cause_lines(report))))]
         blocks += _leaders(report)
         blocks += _size_sections(report)
     names = report.shown_metrics
@@ -60,7 +61,7 @@ def _lead(report: Report) -> Iterator[str]:
     for title, names in text.name_lists(report).items():
         yield details(title, _bullets(list(map(code, names[: _NAMES_SHOWN + 1]))))
     if report.noise_methods:
-        yield details(text.NOISE_TITLE, _bullets(list(map(code, text.noise_lines(report)))))
+        yield details(causes.NOISE_TITLE, _bullets(list(map(code, causes.noise_lines(report)))))
     if report.failures:
         yield details("Failed compilations", fenced(text.failures(report, 10)))
 
@@ -73,9 +74,9 @@ def _bullets(items: Sequence[str]) -> str:
 def _leaders(report: Report) -> Iterator[str]:
     rows = []
     for method in text.leaders(report):
-        causes = escape("; ".join(text.causes(method)))
+        why = escape("; ".join(causes.change_lines(method)))
         share = text.share_of_samples(report, method)
-        rows.append((escape(method.name), method.tier or "", share, f"{method.delta:+,}", causes))
+        rows.append((escape(method.name), method.tier or "", share, f"{method.delta:+,}", why))
     if rows:
         yield f"{text.leaders_title(report)}:"
         yield table(("Method", "Tier", "Samples", "Bytes", "Why"), rows)
@@ -143,7 +144,7 @@ def _example(collection: CollectionReport, method: Change) -> str:
         facts.append("approximate")
     title = f"{method.delta:+,} ({method.percent:+.2f}%) {code(method.name)}"
     body = fenced("\n".join(lines), "diff") if lines else text.SAME_INSTRUCTIONS
-    about = [", ".join(fact for fact in facts if fact), *text.causes(method)]
+    about = [", ".join(fact for fact in facts if fact), *causes.change_lines(method)]
     return details(title, escape("; ".join(about)), body)
 
 

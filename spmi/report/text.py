@@ -3,39 +3,21 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
 
-from spmi.compare.causes import UNNAMED_ANSWER
-from spmi.compare.model import (
-    GROUPS,
-    CauseTotal,
-    Change,
-    ComparedJit,
-    ComparedRecording,
-    ListedCause,
-    Report,
-    Totals,
-)
+from spmi.compare.model import Change, ComparedJit, ComparedRecording, Report
 from spmi.compare.throughput import METERS, Throughput, throughput
+from spmi.compare.totals import GROUPS, Totals
 from spmi.compare.verdict import doubts, outcome
 from spmi.dotnet.settings import selects_instruction_set
+from spmi.report.causes import NOISE_TITLE, cause_lines, change_lines, noise_lines
 from spmi.support.console import count, percent, printable, some, table
 from spmi.support.stats import CONFIDENCE
 
 METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
 SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
 SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
-NOISE_TITLE = "Set aside as noise"
 _METHODS_SHOWN = 5
+_NOISE_SHOWN = 3
 _LEADERS_SHOWN = 10
-_CAUSES_SHOWN = 3
-_CAUSES = {
-    "edit": "{} was edited",
-    "declaration": "the declaration of {} changed",
-    "layout": "the layout of {} changed",
-    "jit": "another JIT or setting ({})",
-    "value": "another value in {}",
-    "profile": "the profile of {} shifted",
-    "order": "the order of events ({})",
-}
 _UNCHECKED_MARKS = (
     "Upstream's recordings do not show inlining marks, so a change to what can be inlined may hide."
 )
@@ -87,31 +69,6 @@ def caveats(report: Report) -> list[str]:
 
 def advice(report: Report) -> str:
     return " && ".join(report.advice)
-
-
-def cause_lines(report: Report) -> list[str]:
-    """The weightiest first."""
-    return [
-        f"{_in_words(each)}: {count(each.changes, 'method')}, {each.bytes:+,} bytes"
-        for each in report.causes
-    ]
-
-
-def noise_lines(report: Report) -> list[str]:
-    return [
-        f"{method.name} [{method.tier}]: {some(map(_as_noise, method.causes), _CAUSES_SHOWN)}"
-        for method in report.noise_methods
-    ]
-
-
-def _in_words(cause: ListedCause | CauseTotal) -> str:
-    if cause.subject == UNNAMED_ANSWER:
-        return UNNAMED_ANSWER + " differs"
-    return _CAUSES[cause.kind].format(cause.subject)
-
-
-def _as_noise(cause: ListedCause) -> str:
-    return f"{cause.kind} ({cause.subject})"
 
 
 def name_lists(report: Report) -> dict[str, list[str]]:
@@ -232,7 +189,7 @@ def render(report: Report) -> str:
     for title, names in name_lists(report).items():
         sections.append(_listed(title, map(_short, names), _METHODS_SHOWN))
     if report.noise_methods:
-        sections.append(_listed(NOISE_TITLE, map(printable, noise_lines(report)), _CAUSES_SHOWN))
+        sections.append(_listed(NOISE_TITLE, map(printable, noise_lines(report)), _NOISE_SHOWN))
     if report.kind == "asmdiffs":
         sections.append("\n  ".join([outcome_line(report), *caveats(report)]))
     if report.remedy:
@@ -310,21 +267,6 @@ def count_totals(report: Report) -> str:
     return f"In {scope}: {', '.join(sums)}" if sums else ""
 
 
-def causes(method: Change) -> list[str]:
-    lines = list(method.why)
-    if method.il_changed:
-        lines.append("its own IL changed")
-    # The JIT is the cause of all changes or of none, and the summary names it.
-    others = [each for each in method.causes if each.kind != "jit"]
-    others = [each for each in others if each != ListedCause("edit", method.name)]
-    lines += map(_in_words, others[:_CAUSES_SHOWN])
-    if len(others) > _CAUSES_SHOWN:
-        lines.append(f"and {count(len(others) - _CAUSES_SHOWN, 'more cause')}")
-    if method.namesakes:
-        lines.append(f"the samples are shared with {count(method.namesakes, 'namesake')}")
-    return lines
-
-
 def share_of_samples(report: Report, method: Change) -> str:
     return (
         f"{percent(method.samples, report.samples):.1f}%"
@@ -337,7 +279,7 @@ def _method_lines(report: Report, method: Change) -> str:
     share = f"{share_of_samples(report, method):>6} " if report.samples else ""
     change = f"  {share}{method.delta:>+8,} {method.percent:>+8.1f}%  #{method.context:<6} "
     tier = "" if method.tier in ("FullOpts", None) else f" [{method.tier}]"
-    reasons = (" " * len(change) + f"  {printable(cause)}" for cause in causes(method))
+    reasons = (" " * len(change) + f"  {printable(cause)}" for cause in change_lines(method))
     return "\n".join([change + _short(method.name) + tier, *reasons])
 
 
