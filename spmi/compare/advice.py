@@ -83,7 +83,8 @@ class Adviser:
             )
         if "names" in kinds:
             return self._record(_SETTLES)
-        return self._for_noise(is_tiered="tiering" in kinds)
+        has_values = any(cause.kind == "value" for cause in self.report.causes)
+        return self._for_noise(is_tiered="tiering" in kinds and not has_values)
 
     def _for_options(self) -> Remedy:
         kind = _type_of(self.comparisons[0].sides.base)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from spmi.compare.builds import BuildChanges
 from spmi.compare.pairs import Cause, CauseKind
 from spmi.mch.names import unnumbered
 from spmi.profiles.shifts import Measured, Place, shift, target_shift
@@ -25,10 +26,15 @@ _LOADING = Cause("order", "the loading of an assembly")
 
 class Difference(NamedTuple):
     cause: Cause  # its subject is empty for the method itself
+    aspect: str  # which of the subject's answers
     bears: bool  # on the code for certain; a slight shift of a profile does not
-    is_detail: bool = False  # of a hash, which a rename changes too
     is_of_a_branch: bool = False  # of a profile, in which no call has other targets
     is_exact: bool = True  # or else the subjects' names agree only without their numbers
+
+    @property
+    def is_detail(self) -> bool:
+        """Those are hashes, which a rename changes too."""
+        return self.aspect.startswith("detail")
 
 
 class _Question(NamedTuple):
@@ -46,13 +52,20 @@ class Answers(NamedTuple):
     def of(cls, text: str) -> "Answers":
         return cls(frozenset(text.split(_END_OF_ANSWER)[:-1]))
 
+    def for_any_version(self) -> "Answers":
+        """Each version of .NET numbers its flags, helpers and instruction sets in its own way."""
+        kept = (
+            line for line in self.lines if _KINDS[line[0].lower()] not in ("declaration", "jit")
+        )
+        return Answers(frozenset(kept))
+
     def shared_with(self, other: "Answers") -> int:
         return len(self.lines & other.lines)
 
 
-def differences(base: Answers, diff: Answers, in_diff: Callable[[str], str]) -> set[Difference]:
+def differences(base: Answers, diff: Answers, builds: BuildChanges) -> set[Difference]:
     """A question that only one side asked follows from another's answer, and so is no cause."""
-    before = {_translated(line, in_diff) for line in base.lines - diff.lines}
+    before = {_translated(line, builds.in_diff) for line in base.lines - diff.lines}
     common = base.lines & diff.lines
     changed = before ^ (diff.lines - common)
     # Only a question that has an answer among those needs a closer look.
@@ -60,7 +73,9 @@ def differences(base: Answers, diff: Answers, in_diff: Callable[[str], str]) -> 
     common = frozenset(
         line for line in common if unnumbered(line.split(_END_OF_PART, 2)[1]) in subjects
     )
-    old, new = _Replies([*before, *common]), _Replies([*diff.lines - base.lines, *common])
+    old, new = (
+        _Replies([*own, *common], builds.is_renumbered) for own in (before, diff.lines - base.lines)
+    )
     found = {
         question: difference
         for question in old.loose.keys() & new.loose.keys()
@@ -79,15 +94,18 @@ def _translated(line: str, in_diff: Callable[[str], str]) -> str:
 class _Replies:
     """By their questions. One can have several, as in two generic contexts."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
+    def __init__(self, lines: Iterable[str], is_renumbered: bool) -> None:
         self.loose: dict[_Question, set[str]] = collections.defaultdict(set)
         self.exact: dict[_Question, dict[str, set[str]]] = collections.defaultdict(dict)
         self.bearing: set[_Question] = set()
         for line in lines:
             letter, subject, aspect, value = line.split(_END_OF_PART)
             question = _Question(_KINDS[letter.lower()], unnumbered(subject), unnumbered(aspect))
-            self.loose[question].add(unnumbered(value))
-            self.exact[question].setdefault(subject, set()).add(unnumbered(value))
+            # The targets of a delegate can be lambdas that differ only in their numbers.
+            if question.kind != "profile" or is_renumbered:
+                value = unnumbered(value)
+            self.loose[question].add(value)
+            self.exact[question].setdefault(subject, set()).add(value)
             if letter.islower():
                 self.bearing.add(question)
 
@@ -97,7 +115,7 @@ def _difference(question: _Question, old: _Replies, new: _Replies) -> Difference
     if kind != "order" and not _conflict(before, after):
         return None
     if kind != "profile" and any(_is_cut_short(a, b) for a in before for b in after):
-        return Difference(_LOADING, bears=True)
+        return Difference(_LOADING, "", bears=True)
     old_exact, new_exact = old.exact[question], new.exact[question]
     exact = [name for name in new_exact if _conflict(old_exact.get(name, set()), new_exact[name])]
     subject = min(exact or (name for name in new_exact if new_exact[name] - before), default=None)
@@ -106,12 +124,12 @@ def _difference(question: _Question, old: _Replies, new: _Replies) -> Difference
     if kind == "profile":
         was, now = _measured(min(before - after)), _measured(min(after - before))
         # Timing decides which methods have a dynamic profile by the time that it is asked for.
-        bears = bool(was.flow and now.flow and shift(was, now))
+        bears = any(was) and any(now) and shift(was, now) is not None
         is_of_a_branch = not target_shift(was, now)
     return Difference(
         Cause(kind, min(new_exact) if subject is None else subject),
+        question.aspect,
         bears=bears,
-        is_detail=question.aspect.startswith("detail"),
         is_of_a_branch=is_of_a_branch,
         is_exact=bool(exact),
     )

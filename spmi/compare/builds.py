@@ -14,6 +14,7 @@ from spmi.dotnet.printed_names import MethodIndex, printed_name
 from spmi.dotnet.respelling import Respelling
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly, Manifest
+from spmi.mch.names import ordinals
 from spmi.support.both import Both
 from spmi.support.outputs import Outputs
 
@@ -40,9 +41,27 @@ class BuildChanges:
     def has_renames(self) -> bool:
         return self._respelling.has_renames
 
+    @functools.cached_property
+    def is_renumbered(self) -> bool:
+        """Whether some lambda, closure or the like has another number in the diff."""
+        moved = (pair for each in self._assemblies for pair in each.renames.symbols.items())
+        return any(ordinals(old) != ordinals(new) for old, new in moved)
+
     def edited_among(self, names: Iterable[str]) -> list[str]:
         """They may be spelt as on either side."""
         return list(filter(self._is_edited, dict.fromkeys(names))) if self.edited else []
+
+    def rebound_among(self, address_names: Sequence[str]) -> list[str]:
+        """The P/Invokes behind these addresses of the diff that now name another function."""
+        found = (
+            printed_name(each.outlines.diff, method)
+            for position, each in enumerate(self._assemblies)
+            if each.rebound
+            for name in address_names
+            for method in self._indexes[position].diff.find(name)
+            if method in each.rebound
+        )
+        return sorted(set(found))
 
     def in_diff(self, name: str) -> str:
         """A name of the base, or a text with some, after renames. Mere numbers do not change."""

@@ -1,7 +1,7 @@
 """Whose doing a diff is, by the answers in which its two compilations differ."""
 
 import collections
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -15,6 +15,7 @@ from spmi.mch.names import (
     looks_generated,
     public_name,
     public_subject,
+    uninstantiated,
     unnumbered,
     without_parameters,
 )
@@ -36,10 +37,6 @@ class Diagnosis(NamedTuple):
     noise: Sequence[Cause] = ()
 
     @property
-    def is_only_restless(self) -> bool:
-        return bool(self.restless) and not (self.proven or self.unknown)
-
-    @property
     def distance(self) -> tuple[int, int, int]:
         return len(self.proven), len(self.unknown) + len(self.restless), len(self.noise)
 
@@ -48,7 +45,9 @@ def jit_cause(comparison: Comparison) -> Cause:
     changed = {**comparison.changed_settings, **comparison.changed_jit_options}
     subjects = [f"{name}={value}" for name, value in changed.items()]
     if len({setup.jit.sha256 for setup in comparison.setups}) > 1 or not subjects:
-        subjects.insert(0, "the JIT")
+        base, diff = (each.collection.manifest for each in comparison.sides)
+        runtime = diff.runtime if base and diff and base.runtime != diff.runtime else None
+        subjects.insert(0, f"the JIT of .NET {runtime}" if runtime else "another JIT")
     return Cause("jit", ", ".join(subjects))
 
 
@@ -59,7 +58,7 @@ class Judge:
     has_pgo_on_one_side: bool = False
     framework_methods: Container[str] = ()  # with no parameters
     is_one_program: bool = False  # nothing differs that could reach the two runs
-    unsteady: Container[Cause] | None = None  # what also differs in the control, if there is one
+    unsteady: Container[Hashable] | None = None  # what also differs in the control, if there is one
 
     def diagnosis(
         self, partners: Partners, differences: Collection[Difference], jit: Cause | None
@@ -67,6 +66,7 @@ class Judge:
         """`jit` is given if the other side's JIT would have compiled the base otherwise."""
         causes: dict[str, list[Cause]] = collections.defaultdict(list)
         causes["proven"] += [jit] if jit else []
+        causes["proven"] += [Cause("declaration", name) for name in partners.diff.rebound]
         for difference in sorted(differences):
             cause = _named(difference.cause, partners)
             if not (difference.is_detail and self._may_be_a_rename(cause)):
@@ -79,7 +79,8 @@ class Judge:
         if not any(causes.values()) and self.settings and self.has_pgo_on_one_side:
             causes["proven"] = [self.settings]  # the JIT then makes up a profile on one side
         if not any(causes.values()):
-            weight = "noise" if self.is_one_program else "unknown"
+            varies = self.is_one_program or _unnamed_in(partners) in (self.unsteady or ())
+            weight = "noise" if varies else "unknown"
             causes[weight] = [Cause("value", UNNAMED_ANSWER)]
         return Diagnosis(*(_distinct(causes[each], causes["proven"]) for each in Diagnosis._fields))
 
@@ -96,19 +97,23 @@ class Judge:
         if cause.kind == "jit" and self.settings:
             return "proven", self.settings
         if cause.kind == "value":
-            return "noise" if self._differs_in_the_control(cause) else "unknown", cause
+            return "noise" if self._differs_in_the_control(cause, difference) else "unknown", cause
         if not (difference.bears and difference.is_exact):
             return "possible", cause
         if _is_of_one_fixed_method(difference, partners):
             return "proven", cause
-        if self.is_one_program or self._differs_in_the_control(cause):
+        if self.is_one_program or self._differs_in_the_control(cause, difference):
             return "noise", cause._replace(kind="value")  # such IL was made from one
         return "unknown" if self.unsteady is None else "proven", cause
 
     def _of_a_profile(self, difference: Difference, cause: Cause) -> tuple[str, Cause]:
         if self.settings and self.has_pgo_on_one_side:
             return "proven", self.settings
-        if not difference.bears or self.is_one_program or self._differs_in_the_control(cause):
+        if (
+            not difference.bears
+            or self.is_one_program
+            or self._differs_in_the_control(cause, difference)
+        ):
             return "noise", cause
         is_framework = without_parameters(cause.subject) in self.framework_methods
         is_restless = is_framework and difference.is_of_a_branch
@@ -117,8 +122,25 @@ class Judge:
     def _may_be_a_rename(self, cause: Cause) -> bool:
         return self.builds.has_renames and not self.builds.edited_among([cause.subject])
 
-    def _differs_in_the_control(self, cause: Cause) -> bool:
-        return as_in_any_run(cause) in (self.unsteady or ())
+    def _differs_in_the_control(self, cause: Cause, difference: Difference) -> bool:
+        return _in_any_run(cause, difference) in (self.unsteady or ())
+
+
+def unsteady_answers(partners: Partners, differences: Collection[Difference]) -> Iterator[Hashable]:
+    """For `Judge.unsteady`, from the base and its control. A part of a value may vary alone."""
+    if not differences:
+        yield _unnamed_in(partners)
+    for difference in differences:
+        if difference.bears:
+            yield _in_any_run(_named(difference.cause, partners), difference)
+
+
+def _in_any_run(cause: Cause, difference: Difference) -> Hashable:
+    return cause.kind, unnumbered(cause.subject), difference.aspect
+
+
+def _unnamed_in(partners: Partners) -> Hashable:
+    return UNNAMED_ANSWER, partners.base.name
 
 
 def _is_of_one_fixed_method(difference: Difference, partners: Partners) -> bool:
@@ -130,10 +152,6 @@ def _is_of_one_fixed_method(difference: Difference, partners: Partners) -> bool:
     return not base.is_generated and (is_one_method or bool(base.is_rebuilt))
 
 
-def as_in_any_run(cause: Cause) -> Cause:
-    return cause._replace(subject=unnumbered(cause.subject))
-
-
 def _named(cause: Cause, partners: Partners) -> Cause:
     """For a report. The name of a generated method can be a value of the program."""
     subject = public_subject(cause.subject) or public_name(partners.base.info) or ""
@@ -142,8 +160,15 @@ def _named(cause: Cause, partners: Partners) -> Cause:
 
 def _distinct(causes: Iterable[Cause], proven: Container[Cause]) -> list[Cause]:
     """Without those that follow from another cause with the same subject."""
-    return [
+    own = (
         cause
-        for cause in dict.fromkeys(causes)
+        for cause in causes
         if not any(Cause(kind, cause.subject) in proven for kind in _FOLLOWS.get(cause.kind, ()))
-    ]
+    )
+    return list(dict.fromkeys(map(in_the_source, own)))
+
+
+def in_the_source(cause: Cause) -> Cause:
+    """One edit is one cause, however many instantiations it reaches."""
+    is_of_a_definition = cause.kind in ("edit", "declaration")
+    return cause._replace(subject=uninstantiated(cause.subject)) if is_of_a_definition else cause

@@ -30,7 +30,7 @@ def explained(change: Change, base: Compilation, diff: Compilation) -> Change:
     ]
     if edited := sorted(names.all_brief(_edited_callees(base.meaning, diff.meaning))):
         why.append(f"inlines {some(edited, _NAMES_SHOWN)}, whose IL changed")
-    why += [*_devirtualizing("no longer", lost, names), *_devirtualizing("now", gained, names)]
+    why += _devirtualizing(lost, gained, names)
     change = attrs.evolve(change, inlined=_callees(gained.inlined, lost.inlined, names))
     if not all(x64.is_x64(side.listing) for side in sides):
         return attrs.evolve(change, why=why)
@@ -101,12 +101,24 @@ def _inlining(
         yield _line(lead, callees, names) + (f" ({tense}{reason})" if reason else "")
 
 
-def _devirtualizing(lead: str, surplus: _Surplus, names: CalleeNames) -> Iterator[str]:
-    by_verb = defaultdict(list)
-    for verb, call in surplus.direct:
-        by_verb[verb].append(f"{names.brief(call.method)} for {without_namespaces(call.receiver)}")
-    for verb, calls in by_verb.items():
-        yield f"{lead} {verb} {some(dict.fromkeys(calls), _NAMES_SHOWN)}"
+def _devirtualizing(lost: _Surplus, gained: _Surplus, names: CalleeNames) -> Iterator[str]:
+    went, came = (
+        {
+            (verb, f"{names.brief(call.method)} for {without_namespaces(call.receiver)}"): call
+            for verb, call in each.direct
+        }
+        for each in (lost, gained)
+    )
+    by_lead = defaultdict(list)
+    for verb, words in went:
+        if (verb, words) in came:
+            by_lead["now resolves"].append(f"{words} to {names.brief(came[verb, words].target)}")
+        else:
+            by_lead[f"no longer {verb}"].append(words)
+    for verb, words in came:
+        if (verb, words) not in went:
+            by_lead[f"now {verb}"].append(words)
+    return (f"{lead} {some(calls, _NAMES_SHOWN)}" for lead, calls in by_lead.items())
 
 
 def _calling(lost: _Surplus, gained: _Surplus, names: CalleeNames) -> Iterator[str]:

@@ -11,7 +11,7 @@ from spmi.compare.heat import Heat
 from spmi.compare.marks import MarkLedger
 from spmi.compare.model import Change, CollectionReport, ComparedRecording, Miss, Ranking, Unsure
 from spmi.compare.one_recording import replayed_pairs
-from spmi.compare.pairs import Identity, Pair
+from spmi.compare.pairs import Identity, Pair, with_restless_set_aside
 from spmi.compare.parts import PairWriter
 from spmi.compare.sides import Comparison, Side
 from spmi.compare.tally import Tally
@@ -44,9 +44,11 @@ class CodeComparer:
         else:
             matching = Matching(comparison)
             pairs = matching.pairs(self.replayer)
-        # Only all partitions together can decide about marks.
+        # Only all partitions together can decide about marks, and about restless profiles.
         writer = PairWriter(functools.partial(self._identities, comparison))
         pairs = writer.keep(pairs) if comparison.partition else ledger.decide(pairs)
+        if matching and not comparison.partition:
+            pairs = with_restless_set_aside(pairs)
 
         tally = Tally(self.ranking, self.heat.by_context(collection) if self.heat else None)
         about = attrs.evolve(

@@ -26,4 +26,4 @@ def migrate(report: Any) -> None:
 def _with_causes(row: list[object]) -> list[object]:
     if row[_LACK] == "certainty":
         row[_LACK] = "variant"
-    return [*row, []]
+    return [*row, [], False]

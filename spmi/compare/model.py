@@ -160,13 +160,15 @@ class NoisyMethod:
 class Pairing:
     """What only a comparison of two recordings has."""
 
-    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next three
+    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next four
     removed: Sequence[str] = ()
+    perhaps_in_both: Sequence[str] = ()  # those of them that the other build may have, unused
     renamed: Sequence[str] = ()
     noise_methods: Sequence[NoisyMethod] = ()
     edited_not_run: Sequence[str] = ()
     precompiled: Sequence[str] = ()  # assemblies that differ, and whose code was not compared
     proven: int  # the diffs, and the added and removed methods, that are the change's doing
+    restless: int = 0  # the noise that a change may have had a part in
     is_tiered: bool
     has_two_jits: bool  # or one JIT under two sets of settings
     has_two_builds: bool

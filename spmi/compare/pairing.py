@@ -30,6 +30,7 @@ class Unmatched(NamedTuple):
     il_tokens: Sequence[int] = ()  # hashes of their names, or 0
     il: bytes = b""  # with no tokens, and only if the compiler has numbered the method
     edited: Sequence[str] = ()  # of the method and all that it inlined, as the assemblies tell
+    rebound: Sequence[str] = ()  # in the diff: its P/Invokes that now lead elsewhere
     has_old_names: bool = False  # it or something in its code was renamed
     is_rebuilt: bool | None = None  # whether its assembly differs between the sides
 
@@ -191,12 +192,13 @@ def _match_across_tiers(contexts: list[Unmatched], is_edited: bool) -> Iterator[
     has_one_process_kind = len({(c.info.traits or 0) & Trait.TIERING_OFF for c in contexts}) == 1
     is_debuggable = {context.info.tier for context in contexts} == {"FullOpts", "MinOpts"}
     has_a_reason = is_edited or is_debuggable or any(each.skips_tiering for each in contexts)
+    lacking: Lack = "tier"
     while base and diff and has_a_reason and has_one_process_kind:
         before, after = base.pop(), diff.pop()
         if before.skips_tiering != after.skips_tiering:  # a change, even if the last code is equal
-            after = after.with_digest_of(after.info.tier)
+            after, lacking = after.with_digest_of(after.info.tier), "tiering"
         yield Partners(before, after)
-    yield from (Single(context, "tier") for context in (*base, *diff))
+    yield from (Single(context, lacking) for context in (*base, *diff))
 
 
 def _optimization(context: Unmatched) -> tuple[bool, bool, int]:

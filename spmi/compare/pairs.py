@@ -1,6 +1,6 @@
 """A pair is one context on both sides. Every comparison is a stream of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
 from spmi.engines.replay_types import Compilation
@@ -8,7 +8,7 @@ from spmi.mch.header import ContextInfo
 from spmi.mch.names import public_name
 
 Kind = Literal["same", "renamed", "changed", "noise", "missed", "failed", "unsure", "unpaired"]
-Lack = Literal["method", "tier", "variant"]  # what the other recording has no context for
+Lack = Literal["method", "tier", "tiering", "variant"]  # in the other recording
 CauseKind = Literal["edit", "declaration", "layout", "jit", "value", "profile", "order"]
 
 BY_THE_CHANGE = frozenset({"edit", "declaration", "layout", "jit"})  # no run does these by itself
@@ -41,6 +41,7 @@ class Pair(NamedTuple):
     lacks: Lack | None = None
     method: Identity = Identity()  # mostly left empty, as few pairs are ever named
     causes: Sequence[Cause] = ()  # of a change, or of noise
+    is_restless: bool = False  # only branches of .NET's own code shifted, as some do in every run
 
     @classmethod
     def of(cls, base: Compilation, diff: Compilation) -> Self:
@@ -62,3 +63,15 @@ class Pair(NamedTuple):
     @property
     def context(self) -> int:
         return self.sides[0].number
+
+
+def with_restless_set_aside(pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """They stay changes only where the outcome rests on them."""
+    restless, is_different = [], False
+    for pair in pairs:
+        is_different |= pair.is_proven
+        if pair.is_restless:
+            restless.append(pair)
+        else:
+            yield pair
+    yield from (pair._replace(kind="noise") if is_different else pair for pair in restless)

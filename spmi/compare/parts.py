@@ -15,7 +15,7 @@ from spmi.compare import rank, verdict
 from spmi.compare.heat import SampleShare
 from spmi.compare.marks import MarkLedger, depends_on_marks
 from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
-from spmi.compare.pairs import Cause, Identity, Pair
+from spmi.compare.pairs import Cause, Identity, Pair, with_restless_set_aside
 from spmi.compare.tally import Tally
 from spmi.engines.replay_types import Compilation, Marks
 from spmi.support.console import command_line, split_command
@@ -74,7 +74,16 @@ def _row(pair: Pair, methods: Mapping[int, Identity]) -> list[object]:
 
     method = methods[pair.context] if _may_be_named(pair) else pair.method
     sides = [each and side(each) for each in (pair.base, pair.diff)]
-    return [pair.kind, *sides, pair.il_changed, pair.is_proven, pair.lacks, method, pair.causes]
+    return [
+        pair.kind,
+        *sides,
+        pair.il_changed,
+        pair.is_proven,
+        pair.lacks,
+        method,
+        pair.causes,
+        pair.is_restless,
+    ]
 
 
 def _read(stored: StoredPairs) -> Iterator[Pair]:
@@ -84,10 +93,12 @@ def _read(stored: StoredPairs) -> Iterator[Pair]:
 
     for block in stored.blocks:
         for row in unpacked(block):
-            kind, base, diff, il_changed, is_proven, lacks, method, causes = row
+            kind, base, diff, il_changed, is_proven, lacks, method, causes, is_restless = row
             sides = base and side(base), diff and side(diff)
             causes = [Cause(*cause) for cause in causes]
-            yield Pair(kind, *sides, il_changed, is_proven, lacks, Identity(*method), causes)
+            yield Pair(
+                kind, *sides, il_changed, is_proven, lacks, Identity(*method), causes, is_restless
+            )
 
 
 def whole_report(parts: Sequence[Report], folder: Path) -> tuple[Report, list[Sequence[Change]]]:
@@ -114,7 +125,8 @@ def _whole_collection(
     known = {change.context: change for part in parts for change in part.methods}
     samples = {n: SampleShare(each.samples or 0, each.namesakes) for n, each in known.items()}
     tally = Tally(ranking, samples if has_samples else None)
-    tally.add_all(ledger.decide(pair for each in stored for pair in _read(each)))
+    pairs = ledger.decide(pair for each in stored for pair in _read(each))
+    tally.add_all(with_restless_set_aside(pairs))
     failures = [failure for part in parts for failure in part.failures]
     about = attrs.evolve(
         parts[0],

@@ -58,6 +58,8 @@ class Tally:
     _unsure: list[Unsure] = attrs.Factory(list)
     _added: set[str] = attrs.Factory(set)
     _removed: set[str] = attrs.Factory(set)
+    _perhaps_in_both: set[str] = attrs.Factory(set)
+    _restless: int = 0
     _renamed: set[str] = attrs.Factory(set)
     _noise: list[Pair] = attrs.Factory(list)
     _causes: dict[Cause, _Sums] = attrs.Factory(lambda: collections.defaultdict(_Sums))
@@ -76,6 +78,8 @@ class Tally:
             about.pairing,
             added=sorted(self._added),
             removed=sorted(self._removed),
+            perhaps_in_both=sorted(self._perhaps_in_both),
+            restless=self._restless,
             renamed=sorted(self._renamed),
             noise_methods=list(map(_noisy_method, self._noise)),
         )
@@ -128,6 +132,7 @@ class Tally:
             self._renamed.add(pair.method.name)
         elif pair.kind == "noise":
             self._noise.append(pair)
+            self._restless += pair.is_restless
         elif pair.kind == "missed":
             call = diff.detail if diff.status == "missed" else base.detail
             self._missed_calls[call] += 1
@@ -136,6 +141,8 @@ class Tally:
             self._unsure.append(Unsure(context=base.number, name=pair.method.name))
         elif pair.kind == "unpaired" and pair.lacks == "method":
             (self._removed if pair.base else self._added).add(pair.method.name)
+            if not pair.is_proven:
+                self._perhaps_in_both.add(pair.method.name)
         self._uncut += 1
         if self._uncut == _KEPT_BETWEEN_CUTS:
             self._cut()
@@ -147,6 +154,7 @@ class Tally:
         self._unsure = heapq.nsmallest(EXAMPLES_KEPT, self._unsure, lambda each: each.context)
         self._added = set(heapq.nsmallest(NAMES_KEPT, self._added))
         self._removed = set(heapq.nsmallest(NAMES_KEPT, self._removed))
+        self._perhaps_in_both &= self._added | self._removed
         self._renamed = set(heapq.nsmallest(NAMES_KEPT, self._renamed))
         self._noise = heapq.nsmallest(max(EXAMPLES_KEPT, self.ranking.top), self._noise, _loudness)
 

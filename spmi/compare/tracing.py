@@ -2,12 +2,12 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
-from spmi.compare.answers import Answers, differences
+from spmi.compare.answers import Answers, Difference, differences
 from spmi.compare.causes import Diagnosis, Judge, jit_cause
 from spmi.compare.pairing import Partners, Rivals, Single, without_a_like
 from spmi.compare.pairs import Cause
@@ -21,6 +21,7 @@ _MOST_RIVALS = 16  # those further apart in the order of compilation are not tri
 
 class Traced(NamedTuple):
     partners: Partners
+    differences: Collection[Difference]
     diagnosis: Diagnosis
 
 
@@ -58,8 +59,11 @@ def traced(
             old = []
             for _, own, other in zip(group.base, before, crossed, strict=False):
                 is_the_jit = comparison.has_two_versions or (other and _code(other) != _code(own))
-                old.append(_Told(_answers(own), jit if is_the_jit else None))
-            new = [_Told(_answers(each)) for each in itertools.islice(after, len(group.diff))]
+                old.append(_Told(_answers(own, comparison), jit if is_the_jit else None))
+            new = [
+                _Told(_answers(each, comparison))
+                for each in itertools.islice(after, len(group.diff))
+            ]
             yield from _with_their_likes(group, old, new, judge)
 
 
@@ -68,8 +72,9 @@ def _code(compilation: Compilation) -> object:
     return compilation.status, compilation.code_digest, meaning and meaning.address_names
 
 
-def _answers(compilation: Compilation) -> Answers:
-    return Answers.of(compilation.meaning.answers if compilation.meaning else "")
+def _answers(compilation: Compilation, comparison: Comparison) -> Answers:
+    answers = Answers.of(compilation.meaning.answers if compilation.meaning else "")
+    return answers.for_any_version() if comparison.has_two_versions else answers
 
 
 def _with_their_likes(
@@ -80,11 +85,11 @@ def _with_their_likes(
     for first, base in enumerate(old):
         for second in range(max(0, first - _MOST_RIVALS), min(len(new), first + _MOST_RIVALS)):
             partners, answers = Partners(group.base[first], group.diff[second]), new[second].answers
-            found = differences(base.answers, answers, judge.builds.in_diff)
+            found = differences(base.answers, answers, judge.builds)
             diagnosis = judge.diagnosis(partners, found, base.jit)
             has_other_il = partners.base.il_shape != partners.diff.il_shape
             rank = (has_other_il, diagnosis.distance, -base.answers.shared_with(answers))
-            candidates.append((rank, first, second, Traced(partners, diagnosis)))
+            candidates.append((rank, first, second, Traced(partners, found, diagnosis)))
     unpaired_base, unpaired_diff = dict(enumerate(group.base)), dict(enumerate(group.diff))
     for _, first, second, result in sorted(candidates, key=lambda each: each[:3]):
         if first in unpaired_base and second in unpaired_diff:

@@ -3,12 +3,12 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 
 import attrs
 
 from spmi.compare.builds import BuildChanges, build_changes
-from spmi.compare.causes import Judge, as_in_any_run, jit_cause
+from spmi.compare.causes import Judge, in_the_source, jit_cause, unsteady_answers
 from spmi.compare.model import Pairing
 from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.compare.pairs import Cause, Identity, Pair
@@ -33,7 +33,7 @@ class Matching:
     comparison: Comparison
     _builds: BuildChanges = attrs.field(init=False)
     _seen: SeenMethods = attrs.Factory(SeenMethods)
-    _unsteady: set[Cause] | None = None  # what differs between the base and its control
+    _unsteady: set[Hashable] | None = None  # what differs between the base and its control
     _fleeting: set[int] = attrs.Factory(set)  # the contexts that only one of those two has
     _proven: int = 0
     _is_tiered: bool = False
@@ -51,15 +51,10 @@ class Matching:
     def pairs(self, replayer: Replayer) -> Iterator[Pair]:
         if self.comparison.control:
             self._learn_from(replayer, self.comparison.control)
-        waiting = []
         for found in _judged(replayer, self.comparison, self._builds, self._seen, self._judge):
-            if isinstance(found, Traced) and found.diagnosis.is_only_restless:
-                waiting.append(found)
-                continue
             pair = self._pair(found)
             self._proven += pair.is_proven
             yield pair
-        yield from map(self._pair, waiting)
 
     @property
     def pairing(self) -> Pairing:
@@ -102,7 +97,7 @@ class Matching:
         self._unsteady = set()
         for found in _judged(replayer, again, builds, SeenMethods(), lambda: Judge(builds)):
             if isinstance(found, Traced):
-                self._unsteady.update(map(as_in_any_run, found.diagnosis.unknown))
+                self._unsteady.update(unsteady_answers(found.partners, found.differences))
             elif isinstance(found, Single) and found.lacking:
                 self._fleeting.add(_key(found.context))
 
@@ -119,12 +114,10 @@ class Matching:
         if isinstance(found, Partners) or pair.kind != "changed":
             return pair
         proven, unknown, restless, noise = found.diagnosis
-        if found.diagnosis.is_only_restless and not self._proven:  # so the outcome rests on them
-            unknown = restless
         if not (proven or unknown):
-            causes = [*restless, *noise]
-            return pair._replace(kind="noise", method=Identity.of(base.info), causes=causes)
-        is_edited = Cause("edit", Identity.of(base.info).name) in (*proven, *unknown)
+            pair = pair._replace(method=Identity.of(base.info), causes=restless or noise)
+            return pair._replace(is_restless=True) if restless else pair._replace(kind="noise")
+        is_edited = in_the_source(Cause("edit", Identity.of(base.info).name)) in (*proven, *unknown)
         il_changed = is_edited or _has_other_il(base, diff)
         return pair._replace(
             il_changed=il_changed, is_proven=bool(proven), causes=[*proven, *unknown]
@@ -139,7 +132,8 @@ class Matching:
         lacking = lacking or "variant"
         pair = Pair("unpaired", base, diff, lacks=lacking, method=Identity.of(info))
         is_its_own = self._builds.is_removed if context.is_base else self._builds.is_added
-        if lacking == "method" and is_its_own(info.assembly or "", info.name or ""):
+        is_in_one_build = lacking == "method" and is_its_own(info.assembly or "", info.name or "")
+        if is_in_one_build or lacking == "tiering":
             return pair._replace(is_proven=True)
         # Precompiled code gets a context only when it is hot.
         is_promoted = lacking == "tier" or info.tier in ("Tier1", "InstrumentedTier1")

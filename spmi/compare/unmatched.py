@@ -104,7 +104,8 @@ def _unmatched(
     lacks_details = info.features is None and len(meaning.addresses) > 0
     has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
     is_generated = (info.traits or 0) & Trait.GENERATED
-    digest = hash((compilation.code_digest, *names))
+    rebound = [] if is_base else builds.rebound_among(meaning.address_names)
+    digest = hash((compilation.code_digest, *names, *rebound))
     return Unmatched(
         is_base=is_base,
         info=info._replace(options=None),
@@ -118,6 +119,7 @@ def _unmatched(
         il_tokens=[hash(unnumbered(each)) if each else 0 for each in il_tokens],
         il=meaning.il if unnumbered(name) != name else b"",
         edited=edited,
+        rebound=rebound,
         has_old_names=has_old_names,
         is_rebuilt=None if is_generated else builds.differs.get(info.assembly or ""),
     )

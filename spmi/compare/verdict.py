@@ -15,7 +15,7 @@ Outcome = Literal["same", "different", "inconclusive"]
 DEFAULT_MAX_MISSED_PERCENT = 1.0
 MISS_RATES = {"Overall": "contexts", "FullOpts": "optimized contexts"}  # a limit holds for each
 
-_INCURABLE = {"failure", "collections", "shares", "unrecorded"}
+_INCURABLE = {"failure", "collections", "shares", "unrecorded", "overridden"}
 
 
 class Doubt(NamedTuple):
@@ -30,6 +30,7 @@ class Doubt(NamedTuple):
         "runs",
         "precompiled",
         "unrecorded",
+        "overridden",
         "collections",
         "partition",
         "shares",
@@ -141,6 +142,10 @@ def _unseen(report: Report) -> Iterator[Doubt]:
     if names := dict.fromkeys(name for each in report.pairings for name in each.precompiled):
         reason = f"The precompiled code of {some(names)} differs, and was not compared."
         yield Doubt("precompiled", reason)
+    for base, diff, *_ in (each.sources for each in report.collections if each.sources[1:]):
+        for side, own, other in (("base", base, diff), ("diff", diff, base)):
+            for sentence in sorted({*own.overridden} - {*other.overridden}):
+                yield Doubt("overridden", f"Only in the {side}, {sentence}.")
     sources = (source for collection in report.collections for source in collection.sources)
     for sentence in dict.fromkeys(each for source in sources for each in source.unrecorded):
         yield Doubt("unrecorded", f"A change could hide in code that was not recorded: {sentence}.")

@@ -19,6 +19,7 @@ from spmi.support.both import Both
 
 _HELPERS = ("<>c", "<>O", "<>y__", "<>z__", CONSTANT_DATA)  # how the names of such types start
 _FILE_LOCAL = re.compile(r">F[0-9A-F]{64}__")
+_IMPORT = re.compile(r"^import \d+ (.*)", re.MULTILINE)
 _STATIC, _LITERAL = 0x10, 0x40
 
 
@@ -27,6 +28,7 @@ class AssemblyChanges:
     outlines: Both[Outline]
     renames: Renames
     edited: Sequence[Definition]  # the diff's methods whose bodies differ
+    rebound: Sequence[Definition]  # its P/Invokes that name another function
     unmatched: Both[frozenset[str]]  # the symbols of what was removed, and of what was added
     has_equal_declarations: bool  # what a compiler generates for a body is a part of that body
     is_equal: bool
@@ -61,10 +63,15 @@ class AssemblyChanges:
             outlines=outlines,
             renames=found.renames,
             edited=edited,
+            rebound=[pair.diff for pair in pairs if _is_rebound(pair)],
             unmatched=found.views.map(lambda view: frozenset(view.unmatched)),
             has_equal_declarations=has_equal_declarations,
             is_equal=is_assembly_equal and not (edited or redeclared or renamed or unmatched),
         )
+
+
+def _is_rebound(pair: Both[Definition]) -> bool:
+    return _IMPORT.findall(pair.base.declaration) != _IMPORT.findall(pair.diff.declaration)
 
 
 def _is_redeclared(pair: Both[Definition], found: Counterparts) -> bool:

@@ -110,9 +110,10 @@ class Counterparts:
         return self._add_all(pair for old, new in self._groups(key) for pair in map(Both, old, new))
 
     def _match_renamed(self, key: _Key) -> bool:
-        groups = self._groups(key)
-        only = (Both(old[0], new[0]) for old, new in groups if len(old) == len(new) == 1)
-        return self._add_all(filter(_is_renamed, only))
+        """Several of one shape keep their order. If they did not, their users look edited."""
+        groups = (group for group in self._groups(key) if len(group.base) == len(group.diff))
+        in_order = (pair for group in groups for pair in map(Both, group.base, group.diff))
+        return self._add_all(filter(_is_renamed, in_order))
 
     def _groups(self, key: _Key) -> list[Both[list[Definition]]]:
         base, diff = (_grouped(view, key) for view in self.views)
@@ -181,6 +182,8 @@ class Counterparts:
         if _is_virtual(pair.base, 0) and (pair.base.name, pair.diff.name) not in self._slots():
             return False  # it now overrides another method
         old, new = base.members.get(pair.base.symbol, ()), diff.members.get(pair.diff.symbol, ())
+        # A type's methods are compared one by one. A record's hold its name, for example.
+        old, new = ([each for each in side if each.kind == "field"] for side in (old, new))
         return _contents(base, [pair.base, *old]) == _contents(diff, [pair.diff, *new])
 
     def _slots(self) -> frozenset[tuple[str, str]]:
@@ -257,6 +260,17 @@ def _type(view: BuildView, each: Definition) -> Hashable:
     return view.shape(each) if _may_be_renamed(each, "type") else None
 
 
+def _type_with_edited_methods(view: BuildView, each: Definition) -> Hashable:
+    if not _may_be_renamed(each, "type"):
+        return None
+    return view.content(each), view.member_stems(each, "field", "method")
+
+
+def _type_with_other_methods(view: BuildView, each: Definition) -> Hashable:
+    fields = view.member_stems(each, "field")
+    return (view.content(each), fields) if fields and _may_be_renamed(each, "type") else None
+
+
 def _field(view: BuildView, each: Definition) -> Hashable:
     is_candidate = _may_be_renamed(each, "field")
     return (view.positions[each.symbol], view.shape(each)) if is_candidate else None
@@ -285,5 +299,13 @@ def _printed_name(_: BuildView, each: Definition) -> Hashable:
     return (each.name, signature.arity, *signature.parameters) if is_candidate else None
 
 
-_RENAMED: Sequence[_Key] = (_moved_type, _type_with_its_members, _type, _field, _method)
+_RENAMED: Sequence[_Key] = (
+    _moved_type,
+    _type_with_its_members,
+    _type,
+    _field,
+    _method,
+    _type_with_edited_methods,
+    _type_with_other_methods,
+)
 _LEFT_OVER: Sequence[_Key] = (_equal_numbered, _edited_numbered, _printed_name)

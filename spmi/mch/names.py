@@ -56,6 +56,15 @@ def without_parameters(name: str) -> str:
     return name.rpartition("(")[0] or name
 
 
+def uninstantiated(name: str) -> str:
+    """A generic method loses its parameters too, as they can be type arguments."""
+    owner, colon, member = name.partition(":")
+    own = member.partition("(")[0]
+    if not colon or "[" not in owner + own:
+        return name
+    return f"{owner.partition('[')[0]}:{own.partition('[')[0]}"
+
+
 def own_name(name: str) -> str:
     """With no class and no parameters."""
     return without_parameters(name.partition(":")[2])

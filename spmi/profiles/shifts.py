@@ -29,8 +29,16 @@ def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> st
     old_total, new_total = sum(before.values()), sum(after.values())
     if min(old_total, new_total) < _ENOUGH_COUNTS:
         return None
+    if _lacks_a_branch(before, after) or _lacks_a_branch(after, before):
+        return "a branch is taken in only one of the profiles"
     moved = max(abs(before[key] / old_total - after[key] / new_total) for key in before)
     return f"a branch's share moved by {100 * moved:.0f} points" if moved >= _BRANCH_SHIFT else None
+
+
+def _lacks_a_branch(own: Mapping[Place, int], other: Mapping[Place, int]) -> bool:
+    """Beside a loop, the share of any other branch is small."""
+    scale = min(1, sum(own.values()) / sum(other.values()))
+    return any(not own[key] and scale * other[key] >= _ENOUGH_COUNTS for key in own)
 
 
 def target_shift(old: Measured, new: Measured) -> str | None:

@@ -3,6 +3,7 @@
 from spmi.compare.causes import UNNAMED_ANSWER
 from spmi.compare.model import Change, ListedCause, Report
 from spmi.compare.totals import CauseTotal
+from spmi.mch.names import uninstantiated
 from spmi.support.console import count, some
 
 NOISE_TITLE = "Set aside as noise"
@@ -11,7 +12,7 @@ _CAUSES = {
     "edit": "{} was edited",
     "declaration": "the declaration of {} changed",
     "layout": "the layout of {} changed",
-    "jit": "another JIT or setting ({})",
+    "jit": "compiled with {}",
     "value": "another value in {}",
     "profile": "the profile of {} shifted",
     "order": "the order of events ({})",
@@ -49,7 +50,7 @@ def change_lines(method: Change) -> list[str]:
         lines.append("its own IL changed")
     # The JIT is the cause of all changes or of none, and the summary names it.
     others = [each for each in method.causes if each.kind != "jit"]
-    others = [each for each in others if each != ListedCause("edit", method.name)]
+    others = [each for each in others if each != ListedCause("edit", uninstantiated(method.name))]
     lines += map(_in_words, others[:_CAUSES_SHOWN])
     if len(others) > _CAUSES_SHOWN:
         lines.append(f"and {count(len(others) - _CAUSES_SHOWN, 'more cause')}")

@@ -53,6 +53,8 @@ def _code_verdict(report: Report) -> str:
         diffs += f", holding {bound}{share:.1f}% of the samples"
     if outcome(report) == "inconclusive":
         return f"Inconclusive, with {diffs}" if totals.diffs else "Inconclusive"
+    if outcome(report) == "different" and not totals.diffs:
+        return "Methods were added or removed"
     return diffs if totals.diffs else "No diffs"
 
 
@@ -63,7 +65,13 @@ def outcome_line(report: Report) -> str:
 def caveats(report: Report) -> list[str]:
     reasons = [doubt.reason for doubt in doubts(report)]
     sources = (source for collection in report.collections for source in collection.sources)
-    reasons += dict.fromkeys(f"{each}." for source in sources for each in source.overridden)
+    overridden = dict.fromkeys(f"{each}." for source in sources for each in source.overridden)
+    reasons += [each for each in overridden if not any(said.endswith(each) for said in reasons)]
+    if restless := sum(pairing.restless for pairing in report.pairings):
+        reasons.append(
+            f"The noise has {count(restless, 'context')} in which only branches of .NET's own "
+            "code shifted. Every run does that, and the change may have had a part."
+        )
     return reasons if report.marks_checked else [*reasons, _UNCHECKED_MARKS]
 
 
@@ -75,9 +83,12 @@ def name_lists(report: Report) -> dict[str, list[str]]:
     """Methods that are not among the diffs, under their titles."""
     unsure = [each.name for collection in report.collections for each in collection.unsure]
     missed = [each.name for collection in report.collections for each in collection.misses]
+    in_both = {name for pairing in report.pairings for name in pairing.perhaps_in_both}
     lists = {
-        "Added methods": report.added,
-        "Removed methods": report.removed,
+        "Added methods": [name for name in report.added if name not in in_both],
+        "Removed methods": [name for name in report.removed if name not in in_both],
+        "Compiled only in the diff": [name for name in report.added if name in in_both],
+        "Compiled only in the base": [name for name in report.removed if name in in_both],
         "Renamed, with the same code": report.renamed,
         "Edited, but not run": report.edited_not_run,
         "Missed": [name for name in missed if name],

@@ -152,7 +152,7 @@ def test_the_recording_stands_for_its_jit(asmdiffs, runtime, workload, flags):
         asmdiffs("c.mch", "-diff_jit_option", option)
         taken = report()[0]
         asmdiffs("c.mch", "-diff_jit_option", option, "-base_jit_path", "libclrjit.so")
-        replayed = json.loads(json.dumps(report()[0]).replace("the JIT, ", ""))
+        replayed = json.loads(json.dumps(report()[0]).replace("another JIT, ", ""))
         assert replayed | {"listing_commands": []} == taken | {"listing_commands": []}
 
 

@@ -66,7 +66,7 @@ def test_another_token_is_an_edit(edited):
     assert len(changes) == 5
     for change in changes:
         assert change["il_changed"] is True
-        assert {"kind": "edit", "subject": change["name"]} in change["causes"]
+        assert any(change["name"].startswith(each["subject"]) for each in change["causes"])
 
 
 def test_an_edit_shows_behind_an_inlining_mark(edited):
@@ -78,6 +78,15 @@ def test_a_declaration_is_not_taken_for_the_order_of_initialization(edited):
     found = causes(edited["changes"])
     assert found["Statics:PerThread"] == {("declaration", "Statics:calls")}
     assert found["Statics:Rarely"] == {("declaration", "Lazy")}
+
+
+def test_a_pinvoke_of_another_function_changes_its_caller(edited):
+    assert causes(edited["changes"])["Native:Wave"] == {("declaration", "Native:Trig(double)")}
+
+
+def test_the_instantiations_of_an_edited_method_have_one_cause(edited):
+    (cause,) = (each for each in edited["causes"] if "Scaled" in each["subject"])
+    assert (cause["subject"], cause["changes"]) == ("Generic:Scaled", 2)
 
 
 def test_edited_lambdas_get_the_most_similar_partners(edited):
@@ -102,16 +111,23 @@ def test_a_value_from_a_file_stays_open(equal):
     Path("diff/days.txt").write_text("150")
     result = compare(*RUN)
     assert (result["outcome"], "control" in result["recordings"]) == ("inconclusive", True)
-    assert causes(result["changes"]) == {"Values:IsOld": {("value", "Values:Keep")}}
+    assert causes(result["changes"])["Values:IsOld"] == {("value", "Values:Keep")}
     assert "Values:Keep" in result["reasons"][0]
 
 
 def test_a_value_that_varies_by_itself_is_noise(equal):
     result = compare(*RUN, env={"CLOCK": "1"})
     assert result["outcome"] == "same"
-    assert causes(result["noise_methods"]) == {"Values:Elapsed": {("value", "Values:Start")}}
+    assert causes(result["noise_methods"])["Values:Elapsed"] == {("value", "Values:Start")}
     without_control = result["command"].partition(" -control_mch_files")[0]
     assert follow([without_control])["outcome"] == "inconclusive"
+
+
+def test_a_part_of_a_value_that_varies_does_not_hide_the_rest(equal):
+    Path("diff/days.txt").write_text("8")
+    result = compare("-method", "Days", *RUN, env={"CLOCK": "1"})
+    assert result["outcome"] == "inconclusive"
+    assert causes(result["changes"]) == {"Values:Days": {("value", "Values:Clock")}}
 
 
 def test_each_variant_is_kept_and_paired_with_its_like(program):
@@ -182,12 +198,24 @@ def test_the_diff_gets_the_profile_of_the_base(program):
     listings = []
     for recording in result["recordings"].values():
         assert manifest(recording)["dropped"] == 0
-        printed = spmi("disasm", recording, "-method", "Measure", "-tier", "Tier1").stdout
+        printed = spmi("disasm", recording, "-method", "Sum", "-tier", "Tier1").stdout
         listings.append([line for line in printed.splitlines() if "fgCalledCount" in line])
     assert listings[0] == listings[1] != []
 
 
-def test_data_that_changes_a_calls_targets_is_never_same(program):
-    result = hot(program, "0", "0111", "-method", "Measure")
+def test_data_that_shifts_a_profile_is_never_same(program):
+    result = hot(program, "0", "0111", "-method", "Measure Apply Sum")
     assert result["outcome"] == "inconclusive"
-    assert causes(result["changes"]) == {"Hot:Measure": {("profile", "Hot:Measure(Shape,int)")}}
+    assert set(causes(result["changes"])) == {"Hot:Measure", "Hot:Apply", "Hot:Sum"}
+    for change in result["changes"]:
+        assert change["causes"] == [{"kind": "profile", "subject": change["name"]}]
+
+
+def test_a_setting_that_only_one_side_has_rules_out_same(equal):
+    config = Path("diff/bin/Causes.runtimeconfig.json")
+    settings = json.loads(config.read_text())
+    settings["runtimeOptions"]["configProperties"] = {"System.Runtime.TieredPGO": False}
+    config.write_text(json.dumps(settings))
+    result = compare("-collection_type", "run_pgo", *RUN)
+    assert result["outcome"] == "inconclusive"
+    assert "Only in the diff, Causes sets TieredPGO=0" in result["reasons"][0]

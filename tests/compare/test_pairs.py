@@ -119,6 +119,36 @@ def test_every_form_gives_the_outcome(pairs, pairing, outcome):
         assert f"Outcome: {outcome}" in form.render(report)
 
 
+@pytest.mark.parametrize("is_proven", [False, True])
+def test_restless_profiles_are_noise_only_beside_a_proven_change(is_proven):
+    restless = sized(1, 10, 11)._replace(is_restless=True, causes=[Cause("profile", "List:Add")])
+    pairs = [restless, sized(2, 10, 12)._replace(is_proven=is_proven, causes=VALUE)]
+    parts = []
+    for index, pair in enumerate(pairs):
+        writer = PairWriter(lambda numbers: {n: pairs[n - 1].method for n in numbers})
+        pairing = attrs.evolve(OPEN, proven=int(pair.is_proven))
+        collection = chosen(counted(writer.keep([pair]), pairing), is_partition=True)
+        part = PartOfWork(
+            of=Share(work="", partition=Partition(index, 2)), choice=RANKING, folder=""
+        )
+        stored = writer.finish(MarkLedger())
+        parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
+    whole = whole_report(parts, "")[0]
+    assert (whole.noise, whole.totals().diffs) == ((1, 1) if is_proven else (0, 2))
+    assert ("may have had a part" in text.render(whole)) == is_proven
+
+
+def test_a_method_is_called_added_only_if_the_other_build_lacks_it():
+    def alone(name, **more):
+        return Pair("unpaired", None, compiled(), lacks="method", method=Identity(name), **more)
+
+    pairs = [*SAME, alone("C:New()", is_proven=True), alone("C:Unused()")]
+    report = report_of(counted(pairs, attrs.evolve(OPEN, proven=1)))
+    lists = {"Added methods": ["C:New()"], "Compiled only in the diff": ["C:Unused()"]}
+    assert (text.name_lists(report), verdict.outcome(report)) == (lists, "different")
+    assert "No diffs" not in text.verdict(report)
+
+
 def test_shares_with_no_pairs_are_never_the_same():
     assert verdict.outcome(report_of(counted(SAME), is_sum_of_shares=True)) == "inconclusive"
 

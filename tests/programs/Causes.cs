@@ -76,6 +76,26 @@ static class Statics
     [MethodImpl(NoInlining)] public static int Rarely(bool ever) => ever ? Lazy.Count : 0;
 }
 
+static class Native
+{
+#if NEW
+    [System.Runtime.InteropServices.DllImport("libm.so.6", EntryPoint = "cos")]
+#else
+    [System.Runtime.InteropServices.DllImport("libm.so.6", EntryPoint = "sin")]
+#endif
+    static extern double Trig(double x);
+    [MethodImpl(NoInlining)] public static double Wave(double x) => Trig(x) + 1;
+}
+
+static class Generic
+{
+#if NEW
+    [MethodImpl(NoInlining)] public static int Scaled<T>(T[] items) => items.Length * 7 + 1;
+#else
+    [MethodImpl(NoInlining)] public static int Scaled<T>(T[] items) => items.Length * 6;
+#endif
+}
+
 static class Lambdas
 {
     static long Apply(Func<int[], long> f) => f(new int[4]);
@@ -99,11 +119,13 @@ static class Values
     static readonly TimeSpan Keep = TimeSpan.FromDays(File.Exists("days.txt") ? int.Parse(File.ReadAllText("days.txt")) : 1);
     static readonly long Start = Environment.GetEnvironmentVariable("CLOCK") == null ? 0 : DateTime.UtcNow.Ticks;
     static readonly bool IsFancy = Environment.GetEnvironmentVariable("MODE") == "fancy";
+    static readonly (long Start, int Days) Clock = (Start, Keep.Days);
     static Values() { }
     public static void Initialize() { }
 
     [MethodImpl(NoInlining)] public static bool IsOld(TimeSpan age) => age > Keep;
     [MethodImpl(NoInlining)] public static long Elapsed(long now) => now - Start;
+    [MethodImpl(NoInlining)] public static long Days(long now) => (now - Clock.Start) / Clock.Days;
     [MethodImpl(NoInlining)] public static int Variant(int[] a) => IsFancy ? Fancy(a) : 0;
 #if NEW
     [MethodImpl(AggressiveInlining)] static int Fancy(int[] a) => a[0] * a[1];
@@ -133,7 +155,8 @@ static class Program
         Tokens.Of<string, object>(); Tokens.Make<string, object>();
         Marked.First(1); Marked.Second(2);
         Statics.PerThread(); Statics.Rarely(false);
+        Native.Wave(1); Generic.Scaled(new int[1]); Generic.Scaled(new long[1]);
         Lambdas.Run();
-        Values.Initialize(); Values.IsOld(TimeSpan.Zero); Values.Elapsed(1); Values.Variant([1, 2]);
+        Values.Initialize(); Values.IsOld(TimeSpan.Zero); Values.Elapsed(1); Values.Days(1); Values.Variant([1, 2]);
     }
 }

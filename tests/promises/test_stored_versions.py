@@ -61,6 +61,23 @@ def test_the_reports_of_partitions_are_joined():
     assert (compared["outcome"], compared["contexts"]) == ("different", replayed["contexts"])
 
 
+@pytest.mark.parametrize("reports", ["5/diff_summary.json", "6/part?/diff_summary.json"])
+def test_the_causes_of_a_report_are_kept(reports):
+    stored = ROOT / "tests" / "stored" / reports
+    flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]
+    whole = spmi_json(*flags, "-summaries", stored)
+    assert whole["outcome"] == "different"
+    assert "Prices:Limit() was edited" in Path(whole["reports"]["markdown"]).read_text().replace(
+        "\\", ""
+    )
+
+
+def test_a_report_of_two_recordings_from_before_causes_keeps_its_outcome():
+    stored = ROOT / "tests" / "stored" / "2" / "two-recordings" / "diff_summary.json"
+    flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]
+    assert spmi_json(*flags, "-summaries", stored)["outcome"] == "different"
+
+
 def test_the_pairs_of_partitions_are_counted():
     shutil.copytree(ROOT / "tests" / "stored" / "4", ".", dirs_exist_ok=True)
     flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]

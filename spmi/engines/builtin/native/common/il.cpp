@@ -4,7 +4,9 @@
 namespace spmi {
 namespace {
 
+constexpr u16 kLoadByte = 0x1f;
 constexpr u16 kLoadLong = 0x21;
+constexpr u16 kLoadDouble = 0x23;
 constexpr u16 kSwitch = 0x45;
 constexpr u16 kLoadString = 0x72;
 constexpr u16 kPrefix = 0xfe;
@@ -38,10 +40,8 @@ Opcodes group_of(u16 opcode) {
     return {};
 }
 
-} // namespace
-
-std::vector<Operand> find_operands(Bytes il) {
-    std::vector<Operand> operands;
+// Calls visit(opcode, group, offset of the operand). It stops at an instruction that is cut short.
+template <class Visit> void for_each_instruction(Bytes il, Visit visit) {
     for (size_t at = 0; at < il.size();) {
         u16 opcode = static_cast<u8>(il[at++]);
         if (opcode == kPrefix && at < il.size()) {
@@ -53,17 +53,35 @@ std::vector<Operand> find_operands(Bytes il) {
         }
         u32 offset = static_cast<u32>(at);
         at += group.operand_bytes;
-        if (opcode == kSwitch) {
-            at += 4 * size_t{load<u32>(&il[offset])};
-        } else if (opcode == kLoadLong) {
+        at += opcode == kSwitch ? 4 * size_t{load<u32>(&il[offset])} : 0;
+        visit(opcode, group, offset);
+    }
+}
+
+} // namespace
+
+std::vector<Operand> find_operands(Bytes il) {
+    std::vector<Operand> operands;
+    for_each_instruction(il, [&](u16 opcode, Opcodes group, u32 offset) {
+        if (opcode == kLoadLong) {
             operands.push_back({Operand::long_constant, offset});
         } else if (opcode == kLoadString) {
             operands.push_back({Operand::literal_token, offset});
         } else if (group.takes_token) {
             operands.push_back({Operand::token, offset});
         }
-    }
+    });
     return operands;
+}
+
+std::vector<Bytes> find_constants(Bytes il) {
+    std::vector<Bytes> constants;
+    for_each_instruction(il, [&](u16 opcode, Opcodes group, u32 offset) {
+        if (opcode >= kLoadByte && opcode <= kLoadDouble) {
+            constants.push_back(il.substr(offset, group.operand_bytes));
+        }
+    });
+    return constants;
 }
 
 std::string portable_il(Bytes il, bool is_generated) {

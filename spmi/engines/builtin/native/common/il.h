@@ -15,8 +15,11 @@ struct Operand {
     u32 offset;
 };
 
-// In their order. It stops at an instruction that is cut short.
+// In their order.
 std::vector<Operand> find_operands(Bytes il);
+
+// The numbers that `ldc` instructions with an operand load.
+std::vector<Bytes> find_constants(Bytes il);
 
 // With its tokens blanked, and in generated IL its addresses too.
 std::string portable_il(Bytes il, bool is_generated);

@@ -26,8 +26,13 @@ bool has_a_branch_shifted(const std::map<Profile::Place, u64>& before,
         return false;
     }
     return std::any_of(before.begin(), before.end(), [&](const auto& counter) {
-        double moved = counter.second / old_total - after.at(counter.first) / new_total;
-        return std::abs(moved) >= kBranchShift;
+        double old_share = counter.second / old_total;
+        double new_share = after.at(counter.first) / new_total;
+        double moved = std::abs(old_share - new_share);
+        // Beside a loop, the share of any other branch is small.
+        bool is_on_one_side = std::min(old_share, new_share) == 0;
+        return moved >= kBranchShift ||
+               (is_on_one_side && moved * std::min(old_total, new_total) >= kEnoughCounts);
     });
 }
 

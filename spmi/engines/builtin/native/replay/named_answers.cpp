@@ -29,7 +29,8 @@ NamedAnswers::NamedAnswers(const Context& context, const METHOD_INFO& root, Reco
     bool is_only_tier = tier == Tier::full_opts || tier == Tier::min_opts;
     sheet_.add(Cause::declaration, "", "tier", is_only_tier ? text(static_cast<u8>(tier)) : "any");
     Name flags = text(context.header.jit_flags);
-    sheet_.add(Cause::jit, "the runtime's settings", text(static_cast<u8>(tier)), flags, false);
+    sheet_.add(Cause::jit, "other flags from the runtime", text(static_cast<u8>(tier)), flags,
+               false);
     sheet_.add(Cause::declaration, "", "result", text(root.args.retType));
     auto types = names_.types_in(root.args);
     for (size_t index = 0; index < types.size(); index++) {
@@ -136,7 +137,7 @@ void NamedAnswers::notice(const initClass& call) {
 
 void NamedAnswers::notice(const getJitFlags& call) {
     const auto& sets = call.flags->instructionSets;
-    sheet_.add(Cause::jit, "the instruction sets", "", hash_of(bytes_at(sets, sizeof sets)));
+    sheet_.add(Cause::jit, "other instruction sets", "", hash_of(bytes_at(sets, sizeof sets)));
 }
 
 std::string NamedAnswers::finish(Portable& portable) {

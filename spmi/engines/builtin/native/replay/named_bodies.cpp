@@ -81,7 +81,11 @@ void NamedBodies::add_body(const Body& body) {
     const METHOD_INFO& info = body.info;
     Name subject = sheet_.subject_of(info.ftn);
     bool bears = bears_on_the_code(info.ftn);
-    sheet_.add(Cause::edit, subject, "instructions", text(shape_of(info)), bears);
+    if (is_generated(info)) {
+        add_generated_il(info, bears);
+    } else {
+        sheet_.add(Cause::edit, subject, "instructions", text(shape_of(info)), bears);
+    }
     sheet_.add(Cause::edit, subject, "header",
                joined({text(info.options & method_option::INIT_LOCALS), text(info.EHcount),
                        text(info.locals.numArgs)}),
@@ -115,6 +119,23 @@ void NamedBodies::add_body(const Body& body) {
             sheet_.add(Cause::edit, subject, place,
                        literal ? Name(hash_of(*literal)) : std::nullopt, bears);
         }
+    }
+}
+
+// Each constant is an answer of its own, as one may differ in every run and hide the rest.
+void NamedBodies::add_generated_il(const METHOD_INFO& info, bool bears) {
+    Name subject = sheet_.subject_of(info.ftn);
+    const std::string il = portable_il(il_of(info), true);
+    std::vector<Bytes> constants = find_constants(il);
+    std::string opcodes = il;
+    for (Bytes constant : constants) {
+        opcodes.replace(constant.data() - il.data(), constant.size(), constant.size(), '\0');
+    }
+    std::string form = hash_of(opcodes);
+    sheet_.add(Cause::edit, subject, "opcodes", form, bears);
+    for (size_t index = 0; index < constants.size(); index++) {
+        Name aspect = joined({"constant", text(index), form});
+        sheet_.add(Cause::edit, subject, aspect, hash_of(constants[index]), bears);
     }
 }
 

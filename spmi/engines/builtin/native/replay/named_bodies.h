@@ -41,6 +41,7 @@ private:
     };
 
     void add_body(const Body& body);
+    void add_generated_il(const METHOD_INFO& info, bool bears);
     void add_token(const Body& body, const std::string& place, u32 token, bool bears);
     bool bears_on_the_code(u64 method) const;
 
