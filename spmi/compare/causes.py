@@ -27,7 +27,7 @@ _FOLLOWS: Mapping[CauseKind, Sequence[CauseKind]] = {
 }
 
 
-class Diagnosis(NamedTuple):
+class Attribution(NamedTuple):
     """The causes of one diff."""
 
     proven: Sequence[Cause] = ()  # the change's doing
@@ -43,7 +43,7 @@ class Diagnosis(NamedTuple):
 
 def jit_cause(comparison: Comparison) -> Cause:
     changed = {**comparison.changed_settings, **comparison.changed_jit_options}
-    subjects = [f"{name}={value}" for name, value in changed.items()]
+    subjects = [f"{name}={value}" if value else f"no {name}" for name, value in changed.items()]
     if len({setup.jit.sha256 for setup in comparison.setups}) > 1 or not subjects:
         base, diff = (each.collection.manifest for each in comparison.sides)
         runtime = diff.runtime if base and diff and base.runtime != diff.runtime else None
@@ -60,9 +60,9 @@ class Judge:
     is_one_program: bool = False  # nothing differs that could reach the two runs
     unsteady: Container[Hashable] | None = None  # what also differs in the control, if there is one
 
-    def diagnosis(
+    def attribution(
         self, partners: Partners, differences: Collection[Difference], jit: Cause | None
-    ) -> Diagnosis:
+    ) -> Attribution:
         """`jit` is given if the other side's JIT would have compiled the base otherwise."""
         causes: dict[str, list[Cause]] = collections.defaultdict(list)
         causes["proven"] += [jit] if jit else []
@@ -74,7 +74,7 @@ class Judge:
                 causes[weight].append(cause)
         if not causes["proven"]:  # the assemblies show edits that no answer does
             causes["proven"] = [Cause("edit", name) for name in partners.base.edited]
-        if not any(causes[weight] for weight in Diagnosis._fields):
+        if not any(causes[weight] for weight in Attribution._fields):
             causes["proven"] = causes["possible"]
         if not any(causes.values()) and self.settings and self.has_pgo_on_one_side:
             causes["proven"] = [self.settings]  # the JIT then makes up a profile on one side
@@ -82,12 +82,14 @@ class Judge:
             varies = self.is_one_program or _unnamed_in(partners) in (self.unsteady or ())
             weight = "noise" if varies else "unknown"
             causes[weight] = [Cause("value", UNNAMED_ANSWER)]
-        return Diagnosis(*(_distinct(causes[each], causes["proven"]) for each in Diagnosis._fields))
+        return Attribution(
+            *(_distinct(causes[each], causes["proven"]) for each in Attribution._fields)
+        )
 
     def _weighed(
         self, difference: Difference, cause: Cause, partners: Partners
     ) -> tuple[str, Cause]:
-        """With a field of `Diagnosis`, or "possible" for what counts only if nothing else does."""
+        """With a field of `Attribution`, or "possible" if it counts only as a last resort."""
         if cause.kind == "order":
             if self.builds.gained_or_lost_an_initializer(cause.subject):
                 return "proven", cause._replace(kind="declaration")

@@ -95,6 +95,8 @@ class Comparison:
     @functools.cached_property
     def changed_jit_options(self) -> dict[str, str]:
         """As they were recorded or given."""
+        if self.is_one_recording:
+            return changed_values(*(setup.options for setup in self.setups))
         return changed_values(*(side.jit_options for side in self.sides))
 
     @property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import attrs
 
 from spmi.compare.answers import Answers, Difference, differences
-from spmi.compare.causes import Diagnosis, Judge, jit_cause
+from spmi.compare.causes import Attribution, Judge, jit_cause
 from spmi.compare.pairing import Partners, Rivals, Single, without_a_like
 from spmi.compare.pairs import Cause
 from spmi.compare.sides import Comparison, Side
@@ -22,7 +22,7 @@ _MOST_RIVALS = 16  # those further apart in the order of compilation are not tri
 class Traced(NamedTuple):
     partners: Partners
     differences: Collection[Difference]
-    diagnosis: Diagnosis
+    attribution: Attribution
 
 
 class _Told(NamedTuple):
@@ -86,10 +86,10 @@ def _with_their_likes(
         for second in range(max(0, first - _MOST_RIVALS), min(len(new), first + _MOST_RIVALS)):
             partners, answers = Partners(group.base[first], group.diff[second]), new[second].answers
             found = differences(base.answers, answers, judge.builds)
-            diagnosis = judge.diagnosis(partners, found, base.jit)
+            attribution = judge.attribution(partners, found, base.jit)
             has_other_il = partners.base.il_shape != partners.diff.il_shape
-            rank = (has_other_il, diagnosis.distance, -base.answers.shared_with(answers))
-            candidates.append((rank, first, second, Traced(partners, found, diagnosis)))
+            rank = (has_other_il, attribution.distance, -base.answers.shared_with(answers))
+            candidates.append((rank, first, second, Traced(partners, found, attribution)))
     unpaired_base, unpaired_diff = dict(enumerate(group.base)), dict(enumerate(group.diff))
     for _, first, second, result in sorted(candidates, key=lambda each: each[:3]):
         if first in unpaired_base and second in unpaired_diff:

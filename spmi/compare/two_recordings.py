@@ -113,7 +113,7 @@ class Matching:
             return pair._replace(kind="renamed", method=Identity.of(diff.info))
         if isinstance(found, Partners) or pair.kind != "changed":
             return pair
-        proven, unknown, restless, noise = found.diagnosis
+        proven, unknown, restless, noise = found.attribution
         if not (proven or unknown):
             pair = pair._replace(method=Identity.of(base.info), causes=restless or noise)
             return pair._replace(is_restless=True) if restless else pair._replace(kind="noise")

@@ -92,17 +92,21 @@ def test_a_user_of_a_renamed_library_is_not_edited(program, recordings, sdk, tmp
 def test_what_only_resembles_a_rename(changes):
     found = changes("EDITED")
     assert not found.has_equal_inputs
+    # These two are renamed and edited, so their bodies are compared.
+    assert found.in_diff("Edits.Outer+Slow") == "Edits.Outer+Fast"
+    assert found.in_diff("Edits.Outer:Sooner()") == "Edits.Outer:Later()"
     assert [name for name in found.edited if "<Lambda>" not in name] == [
+        "Edits.Outer+<Later>d__7:MoveNext()",
+        "Edits.Outer+Fast:Speed()",
         "Edits.Outer+Inner`1:Twice(System.DayOfWeek,System.Collections.Generic.List`1[T],T)",
         "Edits.Outer+Inner`1:Twice(int,System.Collections.Generic.List`1[T],byref)",
         *(f"Edits.Outer:{name}()" for name in ("Catch", "Literal", "Switch", "Table")),
     ]
     assert [name[-7:] for name in found.edited if "<Lambda>" in name] == ["_1(int)"]
-    for name in ("Older", "Sooner", "Legs", "Twin1", "Twin2"):
+    for name in ("Older", "Legs", "Twin1", "Twin2"):
         assert found.is_removed("Builds", f"Edits.Outer:{name}()"), name
-    for name in (":Newer()", ":Eyes()", "+<Later>d__:MoveNext()", "+<>c:<Inserted>b__(int)"):
+    for name in (":Newer()", ":Eyes()", "+<>c:<Inserted>b__(int)"):
         assert found.is_added("Builds", f"Edits.Outer{name}"), name
-    assert found.is_added("Builds", "Edits.Outer:Take(Edits.Outer+Fast)")
     assert not found.is_added("Builds", "Edits.Outer:Switch()")
     assert not found.is_added("Other", "Edits.Outer:Newer()")
 

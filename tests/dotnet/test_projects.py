@@ -161,7 +161,7 @@ def test_a_project_is_built_and_run_for_its_target(sdk, foreign_runtime):
 def test_the_fallbacks_of_dotnet_performance_do_not_choose_the_version(builds):
     frameworks = "<TargetFrameworks>$(PERFLAB_TARGET_FRAMEWORKS)</TargetFrameworks>"
     frameworks += "<TargetFrameworks Condition=\"'$(TargetFrameworks)' == ''\">net8.0"
-    benchmarks = Project(project("a.csproj", f"{frameworks}</TargetFrameworks>"), ["*"])
+    benchmarks = Project(project("a.csproj", f"{frameworks}</TargetFrameworks>"), ["*"], Path.cwd())
     assert benchmarks.wanted_series(builds) == "10.0"
 
 

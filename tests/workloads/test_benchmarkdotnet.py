@@ -269,7 +269,7 @@ def test_only_the_demos_that_have_a_category_are_run(tmp_path):
         path = tmp_path / "src" / "benchmarks" / f"{name}.csproj"
         path.parent.mkdir(parents=True)
         path.touch()
-    demos = performance_projects(tmp_path, "realworld", [])[0].filters
+    demos = performance_projects(tmp_path, "realworld", [], tmp_path)[0].filters
     assert names.matches_any("DemoBenchmarks.OneBodyConstraintBenchmarks.Contact1", demos)
     assert not names.matches_any("DemoBenchmarks.OneBodyConstraintBenchmarksDeep.Contact1", demos)
     assert not names.matches_any("DemoBenchmarks.ConvexCollisionTesterBenchmarks.Box", demos)
