@@ -98,6 +98,8 @@ class Judge:
             return self._of_a_profile(difference, cause)
         if cause.kind == "jit" and self.settings:
             return "proven", self.settings
+        if cause.kind == "jit" and not difference.bears:  # as when a loop's method tiers up
+            return "noise", Cause("order", "the step of tiering")
         if cause.kind == "value":
             return "noise" if self._differs_in_the_control(cause, difference) else "unknown", cause
         if not (difference.bears and difference.is_exact):

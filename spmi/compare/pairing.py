@@ -8,13 +8,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from spmi.compare.likeness import most_alike
-from spmi.compare.pairs import Lack
+from spmi.compare.pairs import Cause, Lack
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import TIERS, UNOPTIMIZED_TIERS, ContextInfo, Trait
 from spmi.mch.names import ordinals, unnumbered, without_parameters
 from spmi.support.spool import Spool, grouped
 
 Item = TypeVar("Item")
+_MOST_YARDSTICKS = 8
 
 
 class Unmatched(NamedTuple):
@@ -57,6 +58,7 @@ class Partners(NamedTuple):
 class Single(NamedTuple):
     context: Unmatched
     lacking: Lack | None  # None if its code is that of a context which has another partner
+    noise: Sequence[Cause] = ()  # if only that sets a variant apart from one of the other side
 
 
 class Rivals(NamedTuple):
@@ -64,6 +66,7 @@ class Rivals(NamedTuple):
 
     base: Sequence[Unmatched]
     diff: Sequence[Unmatched]
+    taken: Sequence[Unmatched] = ()  # those of them that have a partner, and are only a yardstick
 
 
 Match = Partners | Single | Rivals
@@ -228,15 +231,13 @@ def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
         rest += own[: max(0, lacking)]
         yield from (Single(context, None) for context in own[max(0, lacking) :])
     base, diff = _sides(rest)
-    if base and diff:
-        yield Rivals(base, diff)
-    else:
-        yield from map(without_a_like, rest)
-
-
-def without_a_like(context: Unmatched) -> Single:
-    """Generated methods of one name are not variants of each other."""
-    return Single(context, "method" if context.is_generated else "variant")
+    if len(base) == len(diff):
+        yield from [Rivals(base, diff)] if rest else []
+        return
+    has_more_in_base = len(base) > len(diff)
+    others = (each for each in contexts if each.is_base != has_more_in_base and each not in rest)
+    taken = list(itertools.islice(others, _MOST_YARDSTICKS))
+    yield Rivals(*_sides([*rest, *taken]), taken)
 
 
 def _sides(contexts: Sequence[Unmatched]) -> tuple[list[Unmatched], list[Unmatched]]:

@@ -9,8 +9,8 @@ import attrs
 
 from spmi.compare.answers import Answers, Difference, differences
 from spmi.compare.causes import Attribution, Judge, jit_cause
-from spmi.compare.pairing import Partners, Rivals, Single, without_a_like
-from spmi.compare.pairs import Cause
+from spmi.compare.pairing import Partners, Rivals, Single, Unmatched
+from spmi.compare.pairs import Cause, Lack
 from spmi.compare.sides import Comparison, Side
 from spmi.compare.unmatched import portable_setup
 from spmi.engines.replay_types import Compilation, ReplaySetup
@@ -90,9 +90,20 @@ def _with_their_likes(
             has_other_il = partners.base.il_shape != partners.diff.il_shape
             rank = (has_other_il, attribution.distance, -base.answers.shared_with(answers))
             candidates.append((rank, first, second, Traced(partners, found, attribution)))
-    unpaired_base, unpaired_diff = dict(enumerate(group.base)), dict(enumerate(group.diff))
-    for _, first, second, result in sorted(candidates, key=lambda each: each[:3]):
-        if first in unpaired_base and second in unpaired_diff:
-            del unpaired_base[first], unpaired_diff[second]
-            yield result
-    yield from map(without_a_like, [*unpaired_base.values(), *unpaired_diff.values()])
+    ranked = [each for *_, each in sorted(candidates, key=lambda each: each[:3])]
+    waiting = {_id(each): each for each in (*group.base, *group.diff) if each not in group.taken}
+    for each in ranked:
+        if all(_id(context) in waiting for context in each.partners):
+            for context in each.partners:
+                del waiting[_id(context)]
+            yield each
+    for context in waiting.values():
+        nearest = next((each.attribution for each in ranked if context in each.partners), None)
+        is_noise = nearest and not (nearest.proven or nearest.unknown or nearest.restless)
+        # Generated methods of one name are not variants of each other.
+        lacking: Lack = "method" if context.is_generated else "variant"
+        yield Single(context, lacking, nearest.noise if nearest and is_noise else ())
+
+
+def _id(context: Unmatched) -> tuple[bool, int]:
+    return context.is_base, context.info.number

@@ -124,7 +124,7 @@ class Matching:
         )
 
     def _alone(self, found: Single) -> Pair:
-        context, lacking = found
+        context, lacking, noise = found
         info, compilation = context.info, context.compilation
         base, diff = (compilation, None) if context.is_base else (None, compilation)
         if lacking is None and compilation.status == "succeeded":
@@ -135,9 +135,11 @@ class Matching:
         is_in_one_build = lacking == "method" and is_its_own(info.assembly or "", info.name or "")
         if is_in_one_build or lacking == "tiering":
             return pair._replace(is_proven=True)
+        if noise:
+            return pair._replace(kind="noise", causes=noise)
         # Precompiled code gets a context only when it is hot.
-        is_promoted = lacking == "tier" or info.tier in ("Tier1", "InstrumentedTier1")
-        is_timing = is_promoted and (info.traits or 0) & Trait.TIERED
+        is_promoted = lacking == "method" and info.tier in ("Tier1", "InstrumentedTier1")
+        is_timing = (lacking == "tier" or is_promoted) and (info.traits or 0) & Trait.TIERED
         if (
             self._is_one_program
             or (is_timing and not self.comparison.has_two_settings)

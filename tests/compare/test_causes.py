@@ -141,6 +141,16 @@ def test_each_variant_is_kept_and_paired_with_its_like(program):
     assert causes(result["changes"]) == {"Values:Variant": {("edit", "Values:Fancy(int[])")}}
 
 
+def test_a_further_variant_is_a_doubt(equal):
+    plain = ["dotnet", "bin/Causes.dll"]
+    payload_file(Path("base/p.toml"), first=plain, second=plain)
+    payload_file(
+        Path("diff/p.toml"), first=plain, second={"command": plain, "env": {"MODE": "fancy"}}
+    )
+    result = compare("-payload", "p.toml", "-method", "Variant")
+    assert (result["outcome"], result["compared"], result["ambiguous"]) == ("inconclusive", 1, 1)
+
+
 def test_a_method_has_a_variant_for_each_build_of_a_library(sdk):
     copy_references(sdk, Path())
     Path("App.cs").write_text("System.Console.WriteLine(Lib.F());")

@@ -68,10 +68,11 @@ def test_every_context_is_in_one_match(base, diff):
         if isinstance(found, Single):
             matched.append(found.context)
             continue
-        before, after = found if isinstance(found, Rivals) else ([found.base], [found.diff])
+        before, after = found[:2] if isinstance(found, Rivals) else ([found.base], [found.diff])
         assert all(context.is_base for context in before)
         assert not any(context.is_base for context in after)
-        matched += [*before, *after]
+        taken = found.taken if isinstance(found, Rivals) else ()
+        matched += [context for context in (*before, *after) if context not in taken]
     assert sorted(matched) == sorted(contexts)
 
 
