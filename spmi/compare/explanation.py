@@ -8,12 +8,13 @@ import attrs
 from spmi.compare.callees import CalleeNames, Caller, callers, without_namespaces
 from spmi.compare.devirtualization import direct_only_in
 from spmi.compare.model import Callees, Change
-from spmi.engines.replay_types import Compilation, Meaning
+from spmi.engines.replay_types import Compilation
 from spmi.listing import x64
-from spmi.mch.names import unnumbered, without_parameters
+from spmi.mch.names import uninstantiated, unnumbered, without_parameters
 from spmi.support.both import Both
 from spmi.support.console import some
 
+EDITED_CALLEES = "whose IL changed"
 _NAMES_SHOWN = 3
 
 
@@ -28,8 +29,8 @@ def explained(change: Change, base: Compilation, diff: Compilation) -> Change:
         *_inlining("no longer inlines", "inlines fewer calls of", "", lost, names),
         *_inlining("now inlines", "inlines more calls of", "was: ", gained, names),
     ]
-    if edited := sorted(names.all_brief(_edited_callees(base.meaning, diff.meaning))):
-        why.append(f"inlines {some(edited, _NAMES_SHOWN)}, whose IL changed")
+    if edited := _edited_callees(change, sides):
+        why.append(f"inlines {some(edited, _NAMES_SHOWN)}, {EDITED_CALLEES}")
     why += _devirtualizing(lost, gained, names)
     change = attrs.evolve(change, inlined=_callees(gained.inlined, lost.inlined, names))
     if not all(x64.is_x64(side.listing) for side in sides):
@@ -82,12 +83,15 @@ def _callees(added: Sequence[str], removed: Sequence[str], names: CalleeNames) -
     return Callees(added=[*map(names.public, added)], removed=[*map(names.public, removed)])
 
 
-def _edited_callees(base: Meaning, diff: Meaning) -> set[str]:
-    """Overloads can share a name, so only one with no shape in common counts."""
-    before, after = (
-        set(zip(side.inlined, side.inlined_shapes, strict=False)) for side in (base, diff)
-    )
-    return {*base.inlined} & {*diff.inlined} - {name for name, _ in before & after}
+def _edited_callees(change: Change, sides: Both[Caller]) -> list[str]:
+    """Those that both sides inline."""
+    base, diff = ({*map(uninstantiated, side.inlined)} for side in sides)
+    edited = (cause.subject for cause in change.causes if cause.kind == "edit")
+    return sorted({brief_subject(name) for name in edited if unnumbered(name) in base & diff})
+
+
+def brief_subject(method: str) -> str:
+    return without_namespaces(without_parameters(method))
 
 
 def _inlining(

@@ -98,7 +98,6 @@ class Meaning(NamedTuple):
     il_tokens: Sequence[str] = ()  # empty where the JIT never looked
     answers: str = ""  # as native/replay/answer_sheet.h spells them
     inlined: Sequence[str] = ()
-    inlined_shapes: Sequence[str] = ()  # for each of those, as `il_shape`
     refusals: Mapping[str, str] = {}  # why it did not inline a callee
     resolutions: Sequence[Resolution] = ()
     generated: Sequence[str] = ()  # of the method and its callees, those made while the program ran

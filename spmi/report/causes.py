@@ -1,6 +1,7 @@
 """The causes of changes and of noise, in the words that all forms share."""
 
 from spmi.compare.causes import UNNAMED_ANSWER
+from spmi.compare.explanation import EDITED_CALLEES, brief_subject
 from spmi.compare.model import Change, ListedCause, Report
 from spmi.compare.totals import CauseTotal
 from spmi.mch.names import uninstantiated
@@ -51,6 +52,10 @@ def change_lines(method: Change) -> list[str]:
     # The JIT is the cause of all changes or of none, and the summary names it.
     others = [each for each in method.causes if each.kind != "jit"]
     others = [each for each in others if each != ListedCause("edit", uninstantiated(method.name))]
+    said = "".join(line for line in method.why if line.endswith(EDITED_CALLEES))
+    others = [
+        each for each in others if each.kind != "edit" or brief_subject(each.subject) not in said
+    ]
     lines += map(_in_words, others[:_CAUSES_SHOWN])
     if len(others) > _CAUSES_SHOWN:
         lines.append(f"and {count(len(others) - _CAUSES_SHOWN, 'more cause')}")

@@ -86,7 +86,6 @@ void Portable::notice_more(resolveToken& call) {
 
 void Portable::notice_more(getMethodInfo& call) {
     if (call.ret) {
-        callee_shapes_[call.info->ftn] = shape_of(*call.info);
         read_il(*call.info);
     }
 }

@@ -58,12 +58,6 @@ public:
     // A hash of that.
     u64 il_shape() const { return il_shape_; }
 
-    // The same for a callee whose IL the JIT has read, or 0.
-    u64 il_shape(u64 callee) const {
-        auto shape = callee_shapes_.find(callee);
-        return shape == callee_shapes_.end() ? 0 : shape->second;
-    }
-
     // For each token of the method's IL: its name if that is known, and a NUL.
     std::string il_tokens();
 
@@ -98,7 +92,6 @@ private:
     std::map<u64, Origin> origins_; // by address
     std::map<u64, std::string> literals_;
     std::unordered_map<u32, u64> root_tokens_;
-    std::unordered_map<u64, u64> callee_shapes_;
     std::map<std::pair<u64, u32>, u32> literal_tokens_; // the real ones, by module and stand-in
     std::vector<u64> numeric_fields_;
     std::deque<std::string> il_copies_;

@@ -209,7 +209,6 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
     const Inlining& inlining = replayer.inlining();
     for (u64 method : inlining.inlined()) {
         add_name(kInlined, method);
-        parts_[kInlined] += std::to_string(portable.il_shape(method)) + '\0';
     }
     for (const Inlining::Refusal& refusal : inlining.refusals()) {
         add_name(kRefusals, refusal.callee);
