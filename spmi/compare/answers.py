@@ -1,6 +1,7 @@
 """The answers in which two compilations differ. native/replay/answer_sheet.h is the other end."""
 
 import collections
+import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -20,6 +21,7 @@ _KINDS: Mapping[str, CauseKind] = {
     "p": "profile",
     "o": "order",
 }
+_OF_ONE_VERSION = "dDjJ"
 _SIGNATURE = "detail of the signature"
 _LOADING = Cause("order", "the loading of an assembly")
 
@@ -54,10 +56,7 @@ class Answers(NamedTuple):
 
     def for_any_version(self) -> "Answers":
         """Each version of .NET numbers its flags, helpers and instruction sets in its own way."""
-        kept = (
-            line for line in self.lines if _KINDS[line[0].lower()] not in ("declaration", "jit")
-        )
-        return Answers(frozenset(kept))
+        return Answers(frozenset(line for line in self.lines if line[0] not in _OF_ONE_VERSION))
 
     def shared_with(self, other: "Answers") -> int:
         return len(self.lines & other.lines)
@@ -65,16 +64,19 @@ class Answers(NamedTuple):
 
 def differences(base: Answers, diff: Answers, builds: BuildChanges) -> set[Difference]:
     """A question that only one side asked follows from another's answer, and so is no cause."""
-    before = {_translated(line, builds.in_diff) for line in base.lines - diff.lines}
-    common = base.lines & diff.lines
-    changed = before ^ (diff.lines - common)
-    # Only a question that has an answer among those needs a closer look.
-    subjects = {unnumbered(line.split(_END_OF_PART, 2)[1]) for line in changed}
-    common = frozenset(
-        line for line in common if unnumbered(line.split(_END_OF_PART, 2)[1]) in subjects
-    )
+    before, after = base.lines - diff.lines, diff.lines - base.lines
+    if builds.has_renames:
+        before = frozenset(_translated(line, builds.in_diff) for line in before)
+    # Few questions have another answer on each side, and only those need a closer look.
+    contested = set(map(_question_in, before)) & set(map(_question_in, after))
+    contested |= {_question_in(line) for line in before | after if _KINDS.get(line[0]) == "order"}
+    common = [line for line in base.lines & diff.lines if _question_in(line) in contested]
     old, new = (
-        _Replies([*own, *common], builds.is_renumbered) for own in (before, diff.lines - base.lines)
+        _Replies(
+            [*common, *(line for line in own if _question_in(line) in contested)],
+            builds.is_renumbered,
+        )
+        for own in (before, after)
     )
     found = {
         question: difference
@@ -84,6 +86,11 @@ def differences(base: Answers, diff: Answers, builds: BuildChanges) -> set[Diffe
     }
     overloads = {each.subject for each in found if each.aspect == _SIGNATURE} - {""}
     return {each for question, each in found.items() if question.subject not in overloads}
+
+
+@functools.lru_cache(maxsize=1 << 14)
+def _question_in(line: str) -> str:
+    return unnumbered(line[1 : line.rindex(_END_OF_PART)])
 
 
 def _translated(line: str, in_diff: Callable[[str], str]) -> str:

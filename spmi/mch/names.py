@@ -8,6 +8,7 @@ from spmi.mch.header import ContextInfo, Trait
 # The numbers that compilers give to what they generate. An edit elsewhere in the class moves them.
 _ORDINAL = re.compile(
     r"""
+    (?=[0-9A-F]) (?:                          # this rules most places out at once
       (?<=>\w__) [0-9][0-9_]*                 # C# lambdas, state machines, caches, hoisted locals
     | (?<=>c__DisplayClass) [0-9][0-9_]*
     | (?<=>f__AnonymousType) [0-9]+
@@ -20,10 +21,11 @@ _ORDINAL = re.compile(
     | (?<=@) [0-9][0-9-]*                     # F# closures, by their line
     | (?<=\):lambda_method) [0-9]+            # compiled expression trees
     | (?<=RegexRunner:Regex) [0-9]+ (?=_)     # compiled regular expressions
+    )
     """,
     re.VERBOSE,
 )
-_SIGNS_OF_ONE = ("<", ">", "|", "$", "@", "lambda_method", "Runner:")  # far quicker to look for
+_SIGN_OF_ONE = re.compile(r"[<>|$@]|\):lambda_method|Runner:")  # far quicker to look for
 
 # The names that .NET gives to the methods that it generates. A program can put any text in others.
 _STOCK_NAME = re.compile(
@@ -42,7 +44,7 @@ _GENERATED = re.compile(r"\(dynamicClass\):(?!IL_STUB_)|[\w.]+\.CompiledRegexRun
 @functools.lru_cache(maxsize=1 << 16)
 def unnumbered(name: str) -> str:
     """A string literal is its own name, and keeps every digit."""
-    if name.startswith('"') or not any(sign in name for sign in _SIGNS_OF_ONE):
+    if name.startswith('"') or not _SIGN_OF_ONE.search(name):
         return name
     return _ORDINAL.sub("", name)
 

@@ -20,7 +20,7 @@ from spmi.support.threads import map_ahead
 
 # Large enough to hide the exchange with a worker, small enough for the workers to end together.
 _LARGEST_BATCH = 128
-_LARGEST_TIMED_BATCH = 16
+_SMALL_BATCH = 16  # for sides that take turns to be timed, and for results with all their answers
 
 
 def replay_sides(
@@ -32,7 +32,7 @@ def replay_sides(
 ) -> Generator[tuple[Compilation, ...], None, None]:
     """For each context, its compilation on every side. The first side may be a base."""
     width = max(1, min(sides[0].workers, len(numbers)))
-    largest = _LARGEST_TIMED_BATCH if sides[0].meter else _LARGEST_BATCH
+    largest = _SMALL_BATCH if sides[0].meter or sides[0].answers else _LARGEST_BATCH
     size = max(1, min(largest, len(numbers) // (8 * width)))
     pools = _pools(cache, replayer, collection) if any(setup.borrow for setup in sides) else ""
     teams = [
