@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spmi.compare.builds import BuildChanges
 from spmi.compare.pairs import Cause, CauseKind
 from spmi.mch.names import unnumbered
-from spmi.profiles.shifts import Measured, Place, shift, target_shift
+from spmi.profiles.shifts import Measured, Place, shift, shifts_a_sole_target
 
 _END_OF_ANSWER, _END_OF_PART, _END_OF_ITEM = "\x1e", "\x1f", "\x1d"
 _KINDS: Mapping[str, CauseKind] = {
@@ -30,7 +30,7 @@ class Difference(NamedTuple):
     cause: Cause  # its subject is empty for the method itself
     aspect: str  # which of the subject's answers
     bears: bool  # on the code for certain; a slight shift of a profile does not
-    is_of_a_branch: bool = False  # of a profile, in which no call has other targets
+    is_of_shares: bool = False  # of a profile, in which no call gained or lost a sole target
     is_exact: bool = True  # or else the subjects' names agree only without their numbers
 
     @property
@@ -127,17 +127,17 @@ def _difference(question: _Question, old: _Replies, new: _Replies) -> Difference
     exact = [name for name in new_exact if _conflict(old_exact.get(name, set()), new_exact[name])]
     subject = min(exact or (name for name in new_exact if new_exact[name] - before), default=None)
     bears = question in old.bearing or question in new.bearing
-    is_of_a_branch = False
+    is_of_shares = False
     if kind == "profile":
         was, now = _measured(min(before - after)), _measured(min(after - before))
         # Timing decides which methods have a dynamic profile by the time that it is asked for.
         bears = any(was) and any(now) and shift(was, now) is not None
-        is_of_a_branch = not target_shift(was, now)
+        is_of_shares = not shifts_a_sole_target(was, now)
     return Difference(
         Cause(kind, min(new_exact) if subject is None else subject),
         question.aspect,
         bears=bears,
-        is_of_a_branch=is_of_a_branch,
+        is_of_shares=is_of_shares,
         is_exact=bool(exact),
     )
 

@@ -32,7 +32,7 @@ class Attribution(NamedTuple):
 
     proven: Sequence[Cause] = ()  # the change's doing
     unknown: Sequence[Cause] = ()  # the change's or the run's
-    # Unknown too: branches in .NET's own code, which hash seeds and threads move in every run.
+    # Unknown too: shares in .NET's own code, which hash seeds and threads move in every run.
     restless: Sequence[Cause] = ()
     noise: Sequence[Cause] = ()
 
@@ -120,7 +120,7 @@ class Judge:
         ):
             return "noise", cause
         is_framework = without_parameters(cause.subject) in self.framework_methods
-        is_restless = is_framework and difference.is_of_a_branch
+        is_restless = is_framework and difference.is_of_shares
         return "restless" if is_restless else "unknown", cause
 
     def _may_be_a_rename(self, cause: Cause) -> bool:

@@ -41,7 +41,7 @@ class Pair(NamedTuple):
     lacks: Lack | None = None
     method: Identity = Identity()  # mostly left empty, as few pairs are ever named
     causes: Sequence[Cause] = ()  # of a change, or of noise
-    is_restless: bool = False  # only branches of .NET's own code shifted, as some do in every run
+    is_restless: bool = False  # only profiles of .NET's own code shifted, as some do in every run
 
     @classmethod
     def of(cls, base: Compilation, diff: Compilation) -> Self:

@@ -20,7 +20,16 @@ class Measured(NamedTuple):
 
 def shift(old: Measured, new: Measured) -> str | None:
     """In words. Raw counts differ in every run."""
-    return target_shift(old, new) or _branch_shift(old.flow, new.flow)
+    return _target_shift(old, new) or _branch_shift(old.flow, new.flow)
+
+
+def shifts_a_sole_target(old: Measured, new: Measured) -> bool:
+    """Whether a call became polymorphic, or ceased to be, or has another only target."""
+    common = old.samples.keys() & new.samples.keys()
+    sole = (place for place in common if 1 in (len(old.samples[place]), len(new.samples[place])))
+    return (
+        _target_shift(old, Measured({}, {place: new.samples[place] for place in sole})) is not None
+    )
 
 
 def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> str | None:
@@ -41,7 +50,7 @@ def _lacks_a_branch(own: Mapping[Place, int], other: Mapping[Place, int]) -> boo
     return any(not own[key] and scale * other[key] >= _ENOUGH_COUNTS for key in own)
 
 
-def target_shift(old: Measured, new: Measured) -> str | None:
+def _target_shift(old: Measured, new: Measured) -> str | None:
     for place, after in new.samples.items():
         before = old.samples.get(place)
         if not (before and after):

@@ -69,7 +69,7 @@ def caveats(report: Report) -> list[str]:
     reasons += [each for each in overridden if not any(said.endswith(each) for said in reasons)]
     if restless := sum(pairing.restless for pairing in report.pairings):
         reasons.append(
-            f"The noise has {count(restless, 'context')} in which only branches of .NET's own "
+            f"The noise has {count(restless, 'context')} in which only profiles of .NET's own "
             "code shifted. Every run does that, and the change may have had a part."
         )
     return reasons if report.marks_checked else [*reasons, _UNCHECKED_MARKS]
