@@ -9,8 +9,9 @@ import attrs
 
 from spmi.compare.model import Report
 from spmi.compare.sides import Comparison, Side, SideSpec, add_sides
-from spmi.compare.strategy import NO_PRECOMPILED_CODE, SHADOWED, Run, recorded_sides, runs_for
+from spmi.compare.strategy import SHADOWED, Run, recorded_sides, runs_for
 from spmi.compare.verdict import curable_doubts, doubts
+from spmi.engines.options import NO_PRECOMPILED_CODE
 from spmi.mch.manifest import CollectionType
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import command_line, some

@@ -10,7 +10,6 @@ from spmi.engines.replay_types import Jit
 from spmi.support.both import Both
 
 SHADOWED = "shadowed"
-NO_PRECOMPILED_CODE = {"ReadyToRun": "0"}
 
 
 class Run(NamedTuple):

@@ -89,5 +89,8 @@ def loop_alignment(request: CheckedJitRequest, *sides: ReplaySetup) -> dict[str,
     return {"JitAlignLoops": "0"}
 
 
+NO_PRECOMPILED_CODE = {"ReadyToRun": "0"}
+
+
 def user_settings(jit_options: Mapping[str, str], disable_r2r: bool) -> dict[str, str]:
-    return {"ReadyToRun": "0", **jit_options} if disable_r2r else dict(jit_options)
+    return {**NO_PRECOMPILED_CODE, **jit_options} if disable_r2r else dict(jit_options)

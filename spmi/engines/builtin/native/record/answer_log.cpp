@@ -1,5 +1,6 @@
 #include "answer_log.h"
 
+#include "bodies.h"
 #include "modules.h"
 
 namespace spmi {
@@ -13,7 +14,7 @@ size_t gc_slots(void* runtime, u64 cls) {
 
 // The JIT has loaded the parameter types of the method that it compiles, and of generated ones.
 bool AnswerLog::may_ask_about(u64 method, const SIG_INFO& signature, u64 parameter) const {
-    bool is_loaded = method == root_ || (signature.scope & module_handle::DYNAMIC_BIT) != 0;
+    bool is_loaded = method == root_ || is_generated(signature.scope);
     return is_loaded || !needs_another_assembly(parameter);
 }
 

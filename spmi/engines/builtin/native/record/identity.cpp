@@ -1,5 +1,6 @@
 #include "identity.h"
 
+#include "bodies.h"
 #include "error_trap.h"
 #include "literals.h"
 #include "modules.h"
@@ -54,7 +55,7 @@ void Identity::describe(Context& context, const JIT_FLAGS& flags, u64 variant, A
     portable_.put_counted(bytes_at(method_.ILCode, method_.ILCodeSize));
 
     std::optional<Guid> module;
-    if ((method_.scope & module_handle::DYNAMIC_BIT) == 0) {
+    if (!is_generated(method_.scope)) {
         // The name leaves out the return type, and calls every by-reference parameter "byref".
         portable_.put_counted(bytes_at(pointer_to<u8>(method_.args.pSig), method_.args.cbSig));
         exact_.put(ask(runtime_, getMethodDefFromMethod{method_.ftn}));

@@ -1,5 +1,6 @@
 #include "literals.h"
 
+#include "bodies.h"
 #include "il.h"
 
 namespace spmi {
@@ -36,7 +37,7 @@ void Literals::notice(const jit_info::reportInliningDecision& call) {
 
 // Generated IL has no lazy literals, and may not outlive its use.
 void Literals::add_body(const METHOD_INFO& method, bool is_in_the_code) {
-    if ((method.scope & module_handle::DYNAMIC_BIT) == 0) {
+    if (!is_generated(method.scope)) {
         Bytes il = bytes_at(method.ILCode, method.ILCodeSize);
         bodies_.push_back({method.ftn, method.scope, il, is_in_the_code});
     }

@@ -32,7 +32,7 @@ void RunTimeValues::notice(const getMethodInfo& call) {
 
 // Only generated IL can name a generated method.
 void RunTimeValues::notice(const getCallInfo& call) {
-    if (!generated_methods_.empty() && (call.result->sig.scope & module_handle::DYNAMIC_BIT) != 0) {
+    if (!generated_methods_.empty() && is_generated(call.result->sig.scope)) {
         generated_methods_.insert(call.result->hMethod);
     }
 }
