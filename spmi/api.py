@@ -23,6 +23,7 @@ from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
 from spmi.support.arguments import check_types
 from spmi.support.both import Both
+from spmi.support.defaults import DEFAULT_SAMPLER
 from spmi.support.errors import UsageError, from_os_error
 from spmi.support.records import from_plain
 from spmi.workloads.request import WorkloadRequest
@@ -55,7 +56,8 @@ class Collection:
         check_types(Collection.find, locals())
         workspace = _workspace(None, None, self._core_root)
         request = MethodsRequest(file=self.path, selection=Selection(methods=_texts(globs)))
-        return [row.method for row in _run(list_methods, workspace, request).methods]
+        rows = _run(list_methods, workspace, request).methods
+        return sorted((row.method for row in rows), key=lambda method: method.context)
 
 
 @attrs.frozen(kw_only=True)
@@ -95,6 +97,9 @@ class Diffs:
     noise_methods: list[dict[str, Any]] = attrs.field(repr=False)
     renamed: list[str]
     edited_not_run: list[str]
+    cpu_ms: list[float | None] | None
+    cpu_ms_outside: list[float | None] | None
+    time_moved: list[dict[str, Any]]
 
 
 def record(
@@ -108,6 +113,7 @@ def record(
     shadow_jit_path: StrPath | None = None,
     shadow_jit_options: Mapping[str, str] | None = None,
     wide: bool = False,
+    heat: bool = False,
     disable_r2r: bool = False,
     timeout: float | None = None,
     allow_partial: bool = False,
@@ -126,6 +132,7 @@ def record(
         shadow_jit_path=_path(shadow_jit_path),
         shadow_jit_options=_options(shadow_jit_options),
         wide=wide,
+        heat=heat,
         disable_r2r=disable_r2r,
         timeout=timeout,
         allow_partial=allow_partial,
@@ -226,8 +233,8 @@ def compare(
     diff_jit_path: StrPath | None = None,
     base_jit_options: Mapping[str, str] | None = None,
     diff_jit_options: Mapping[str, str] | None = None,
-    heat: bool = False,
-    sampler: str = "eventpipe",
+    heat: bool = True,
+    sampler: str = DEFAULT_SAMPLER,
     output_dir: StrPath | None = None,
     overwrite: bool = False,
     show_values: bool = False,
@@ -248,6 +255,7 @@ def compare(
             collection_type=os.fspath(collection_type),
             workload=workload,
             timeout=timeout,
+            sampler=sampler,
         ),
         sides=Both(
             _side(base_dir, base_runtime, base_jit_path, base_jit_options),
@@ -257,8 +265,7 @@ def compare(
             output_dir=_path(output_dir), overwrite=overwrite, show_values=show_values
         ),
         jit_only=jit_only,
-        heat=heat,
-        sampler=sampler,
+        no_heat=not heat,
     )
     result = _run(compare_ops.compare, _workspace(dotnet, runtime, None), request)
     return from_plain(Diffs, result.facts())

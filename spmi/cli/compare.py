@@ -36,7 +36,8 @@ FLAGS = {
     ],
     **{title: options.RECORDING[title] for title in ("Servers", "Benchmarks", "Failures")},
     "Report": [
-        flag("--heat", "Also profile the workload, and put the hottest changes first."),
+        flag("--heat", "Sample the runs, and put the hottest changes first.  [default]"),
+        flag("--no_heat", "Take no samples."),
         options.SAMPLER,
         *options.METHODS,
         *CODE_REPORT,
@@ -47,7 +48,7 @@ FLAGS = {
 }
 
 
-@spmi_command("compare", "compare -base_dir main -diff_dir . -project src/App --heat", FLAGS)
+@spmi_command("compare", "compare -base_dir main -diff_dir . -project src/App", FLAGS)
 def command(workspace: Workspace, request: CompareRequest, show: str | None) -> Shown:
     """Show what a change does to a program's code, and why.
 

@@ -31,6 +31,8 @@ def _rows(file: Path, result: Info) -> Iterator[tuple[str, str]]:
         yield "Type", manifest.collection_type.name if manifest.collection_type else "unknown"
         yield "Runtime", manifest.runtime or "unknown"
         yield "Payloads", some(payload.name for payload in manifest.payloads) or "unknown"
+        if manifest.heat:
+            yield "Heat", "sampled in part" if manifest.heat.gaps else "sampled"
         if manifest.part:
             yield "Part", manifest.part.describe()
         if manifest.partial:

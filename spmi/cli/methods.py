@@ -27,7 +27,8 @@ def command(workspace: Workspace, request: MethodsRequest) -> Shown:
     # What goes to a file or a pipe is easily passed on, as a CI log is.
     show_values = request.show_values or sys.stdout.isatty()
     result = list_methods(workspace, attrs.evolve(request, show_values=show_values))
-    added = {"Samples": request.profile, "Matches": request.grep}
+    samples = result.methods[0].samples if result.methods else None
+    added = {"Samples": samples, "Matches": request.grep}
     titles = [title for title, given in added.items() if given is not None]
     rows: list[list[object]] = [["Context", "Tier", "IL", "Code", *titles, "Method"]]
     for row in result.methods:

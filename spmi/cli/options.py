@@ -10,7 +10,7 @@ from spmi.engines.options import parse_options
 from spmi.engines.replay_types import DEFAULT_TIMEOUT
 from spmi.engines.request import MAX_WORKERS
 from spmi.mch.header import TIERS
-from spmi.support.defaults import DEFAULT_TOP, DEFAULT_WORKER_WAIT
+from spmi.support.defaults import DEFAULT_SAMPLER, DEFAULT_TOP, DEFAULT_WORKER_WAIT
 from spmi.support.errors import UsageError
 from spmi.workloads.service import split_load
 
@@ -48,12 +48,12 @@ METHODS = [
     flag("-assembly GLOB...", "Only these assemblies.", name="assembly_globs"),
 ]
 GREP = flag("-grep REGEX", "Only those whose listing matches.")
-PROFILE = flag("-profile FILE", "Put first what has most samples in this pprof file.")
+PROFILE = flag("-profile FILE", "Rank by this CPU profile of another tool, matched by name.")
 SAMPLER = flag(
-    "-sampler eventpipe|perf",
-    "perf sees native frames.",
-    kind=one_of("eventpipe", "perf"),
-    default="eventpipe",
+    "-sampler builtin|eventpipe|perf",
+    "Who takes the samples.",
+    kind=one_of("builtin", "eventpipe", "perf"),
+    default=DEFAULT_SAMPLER,
 )
 
 RUNTIME = [
@@ -114,6 +114,7 @@ WORKLOAD = [
 WHAT_TO_RECORD = [
     flag("-collection_type TYPE", "One that `spmi types` lists, or a .toml file."),
     *WORKLOAD,
+    flag("--heat", "Keep samples of the run too, so that diffs put the hottest first."),
     *superpmi_flags.TYPES,
 ]
 RECORDING = {

@@ -13,6 +13,7 @@ from spmi.collect.check import check_readers
 from spmi.collect.clean import Cleaner
 from spmi.collect.failures import check_beforehand, check_failures
 from spmi.collect.finish import Finished, Inputs, Output, Removed, finish, finish_empty
+from spmi.collect.heat import LooseHeat
 from spmi.collect.inputs import sealed
 from spmi.collect.jits import Jits
 from spmi.collect.partition import balance
@@ -25,6 +26,7 @@ from spmi.engines.interface import Engine, Installation
 from spmi.engines.replay_types import Jit
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import CollectionPart, CollectionType, Provenance, RecordingJit, Rerun
+from spmi.sampling.samplers import find_sampler
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.locations import Cache, file_name
@@ -94,6 +96,11 @@ class Collector:
         runtime = self.runtime()
         log.info("Using %s", runtime.describe())
         jits = Jits.of(self.engine, self.request)
+        if self.request.heat and not self.engine.recorder.has_sampler:
+            raise UsageError(
+                "--heat needs spmi's own shim, as upstream's does not tell where the code lies",
+                "Leave it out. `asmdiffs -profile FILE` ranks by another tool's profile.",
+            )
         check_readers(self.kind, jits.real, runtime)
         check_settings(runtime, jits.real, self.settings)
         return jits
@@ -167,7 +174,14 @@ class Collector:
         libraries = resume.installation_state(stage.runtime.framework)
         installation = (stage.runtime.root, libraries, jit.sha256)
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
-        conditions = resume.digest(resume.stable(environment), self.settings, installation, shadows)
+        sampler = find_sampler(self.request.sampler) if self.request.heat else None
+        conditions = resume.digest(
+            resume.stable(environment),
+            self.settings,
+            installation,
+            shadows,
+            sampler and sampler.name,
+        )
         setup = jits.install(stage.folder)
         if self.request.steady_with:
             earlier = CollectionFile.open(self.request.steady_with)
@@ -181,6 +195,7 @@ class Collector:
             conditions=conditions,
             jits=jits,
             setup=setup,
+            sampler=sampler,
             is_strict=self.is_strict,
             assemblies=AssemblyFinder(self.cache, stage.runtime.root),
             side=side.absolute() if self.request.inputs_key else None,
@@ -230,7 +245,9 @@ class Collector:
             return finish_empty(output, provenance, self.engine)
         log.info("Merging, and cleaning by replay")
         files = [file for run in good for file in run.recorded.files]
-        inputs = Inputs(files, provenance, Removed(duplicates=sum(run.duplicates for run in good)))
+        removed = Removed(duplicates=sum(run.duplicates for run in good))
+        heats = [run.heat for run in good if run.heat]
+        inputs = Inputs(files, provenance, removed, heat=LooseHeat.of(heats) if heats else None)
         cleaner = Cleaner(self.engine, self.request, used, logs.numbered(DROPPED))
         return finish(inputs, output, self.engine, cleaner, harness)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Self
 import attrs
 
 from spmi.collect.check import check_type
+from spmi.collect.heat import LooseHeat
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON
 from spmi.mch.census import Census
@@ -81,6 +82,7 @@ class Inputs:
     removed: Removed  # what they lack already
     earlier_duplicates: int | None = None  # those that input collections lost, if not in `removed`
     snapshots: Sequence[Snapshot] = ()  # from before their manifests were read
+    heat: LooseHeat | None = None
 
 
 def finish(
@@ -144,6 +146,8 @@ def finish(
         )
         size, sha256 = draft.writer.size, draft.writer.sha256
         manifest = _manifest(provenance, flavor.engine, len(collection), removed, size, sha256)
+        if inputs.heat:
+            manifest = attrs.evolve(manifest, heat=inputs.heat.placed_in(collection))
         output.reserve()
         draft.writer.commit(manifest, index=output.index, overwrite=output.overwrite)
     return Finished(output.path, manifest, census, merged.recorded, inputs.earlier_duplicates)

@@ -10,6 +10,7 @@ import attrs
 
 from spmi.collect.assemblies import all_assemblies
 from spmi.collect.finish import Inputs, Removed, check_dropped
+from spmi.collect.heat import heat_of_inputs
 from spmi.engines.guids import guid_and_series
 from spmi.mch.collection import find_collections
 from spmi.mch.framing import Damage, is_sentinel
@@ -68,7 +69,8 @@ def inputs_of_files(files: Sequence[Path], *, allow_partial: bool, ci: bool) -> 
     check_partitions_dropped(known)
     provenance = attrs.evolve(provenance, missing=missing)
     earlier_duplicates = sum(manifest.duplicates for manifest in known) if known else None
-    return Inputs(list(manifests), provenance, Removed.in_all(known), earlier_duplicates)
+    heat = heat_of_inputs(manifests, provenance.damaged)
+    return Inputs(list(manifests), provenance, Removed.in_all(known), earlier_duplicates, heat=heat)
 
 
 def _absent_partitions(manifests: Iterable[Manifest]) -> list[str]:

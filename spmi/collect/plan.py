@@ -99,6 +99,7 @@ class Plan:
     cross: CrossTarget = attrs.field(default=CrossTarget(), metadata=_LATER)
     shadows: Shadows = attrs.field(default=Shadows(), metadata=_LATER)
     is_strict: bool = attrs.field(default=False, metadata=_LATER)  # about other versions of .NET
+    heat: bool = attrs.field(default=False, metadata=_LATER)
 
     @property
     def id(self) -> str:

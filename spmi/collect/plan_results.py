@@ -7,6 +7,7 @@ import attrs
 
 from spmi.collect.failures import check_failures
 from spmi.collect.finish import Inputs, Removed
+from spmi.collect.heat import heat_of_inputs
 from spmi.collect.merging import check_partitions_dropped, combined_provenance
 from spmi.collect.plan import Plan
 from spmi.mch.manifest import Manifest, PayloadOutcome, read_manifest
@@ -38,7 +39,8 @@ def inputs_of_plan(
     known = list(manifests.values())
     check_partitions_dropped(known)
     removed = attrs.evolve(Removed.in_all(known), duplicates=sum(each.duplicates for each in known))
-    return Inputs(list(manifests), provenance, removed)
+    heat = heat_of_inputs(manifests, provenance.damaged)
+    return Inputs(list(manifests), provenance, removed, heat=heat)
 
 
 def _match(plan: Plan, files: Sequence[Path]) -> dict[int, tuple[Path, Manifest]]:

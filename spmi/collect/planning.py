@@ -55,6 +55,7 @@ def make_plan(collector: Collector, bundler: Bundler, count: int | None, logs: O
         partitions=balance(seconds, request.partition_count or count or len(planned)),
         executables=bundler.executables,
         is_strict=collector.is_strict,
+        heat=request.heat,
         cross=CrossTarget(
             target_os=engine.request.target_os,
             target_arch=engine.request.target_arch,

@@ -11,6 +11,7 @@ from spmi.collect import resume
 from spmi.collect.assemblies import AssemblyFinder
 from spmi.collect.case_copies import in_programs_folders
 from spmi.collect.failures import outcome_beforehand
+from spmi.collect.heat import LooseHeat, heat_of_payload
 from spmi.collect.inputs import PayloadInputs
 from spmi.collect.jits import Jits
 from spmi.collect.outcomes import mixed_versions, outcome_of
@@ -28,6 +29,7 @@ from spmi.mch.header import ContextInfo
 from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
 from spmi.mch.merge import merge
 from spmi.mch.writer import CollectionWriter
+from spmi.sampling.samplers import Sampler
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
@@ -53,6 +55,7 @@ class PayloadRun:
     last_words: str = ""
     assemblies: Sequence[LoadedAssembly] | None = None
     inputs: str | None = None  # a digest, which could give a secret away as it has no key
+    heat: LooseHeat | None = None
 
     @property
     def ok(self) -> bool:
@@ -78,6 +81,7 @@ class PayloadRecorder:
     conditions: str  # a digest of what else decides the recordings
     jits: Jits
     setup: RecordingSetup
+    sampler: Sampler | None
     is_strict: bool  # a process of another version of .NET fails its payload
     assemblies: AssemblyFinder
     side: Path | None  # the folder of a comparison's side, if the payloads' inputs are wanted
@@ -97,19 +101,22 @@ class PayloadRecorder:
 
         def work(number: int, runner: Runner) -> tuple[int, PayloadRun]:
             key = keys[number]
-            run = self._earlier(key) or self._run_one(payloads[number], number, key, runner)
+            run = self._earlier(payloads[number], key) or self._run_one(
+                payloads[number], number, key, runner
+            )
             return number, run
 
         return [run for _, run in sorted(LocalExecutor(len(partitions)).run(partitions, work))]
 
-    def _earlier(self, key: str) -> PayloadRun | None:
+    def _earlier(self, payload: Payload, key: str) -> PayloadRun | None:
         found = self.journal.find(key, _Receipt)
         if found is None:
             return None
         directory, receipt = found
         log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
         _warn_of(receipt.outcome)
-        return receipt.run(self.engine.recorder.finish(directory, directory / "no log"))
+        recorded = self.engine.recorder.finish(directory, directory / "no log")
+        return attrs.evolve(receipt.run(recorded), heat=self._heat(payload, recorded, directory))
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
         if payload.problem:
@@ -123,6 +130,8 @@ class PayloadRecorder:
         command = attrs.evolve(command, environment=environment, timeout=timeout)
         if self.side and payload.service.load:
             runner = self._watching_the_load(runner, command, directory / _LOAD)
+        if self.sampler:
+            runner = _sampling(runner, command, self.sampler, directory)
         try:
             end = self.launcher.run(payload, command, runner)
         finally:
@@ -136,6 +145,7 @@ class PayloadRecorder:
             outcome = attrs.evolve(
                 outcome, status="failed", reason=mixed_versions(recorded), notes=[]
             )
+        heat = self._heat(payload, recorded, directory) if outcome.status == "ok" else None
         duplicates = 0
         if payload.cases and outcome.status == "ok":
             recorded, duplicates = _without_duplicates(recorded)
@@ -154,7 +164,18 @@ class PayloadRecorder:
         _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
         words = quotes_in(end.failure or "") + words
-        return attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
+        return attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words, heat=heat)
+
+    def _heat(self, payload: Payload, recorded: Recorded, directory: Path) -> LooseHeat | None:
+        if self.sampler is None:
+            return None
+        # A benchmark runs until tiering has settled, however much it gets done by then.
+        is_timed = bool(payload.service.duration or payload.cases)
+        logs, processes = self.sampler.logs(directory), len(recorded.files)
+        heat = heat_of_payload(payload.name, logs, processes, has_fixed_duration=is_timed)
+        for gap in heat.gaps:
+            log.warning("%s", gap)
+        return heat
 
     def _watching_the_load(self, runner: Runner, server: Command, directory: Path) -> Runner:
         """The load then notes in `directory` what it reads, and is still not recorded."""
@@ -246,6 +267,16 @@ class PayloadRecorder:
         for file in recorded.files:
             if file.stat().st_size:
                 yield from self.engine.open(CollectionFile.open(file)).describe()
+
+
+def _sampling(runner: Runner, own: Command, sampler: Sampler, directory: Path) -> Runner:
+    """A payload can run several commands. Those with other logs are its load."""
+
+    def run(command: Command) -> Ending:
+        is_recorded = command.stdout == own.stdout
+        return runner(sampler.sampled(command, directory) if is_recorded else command)
+
+    return run
 
 
 def _as_folder(path: Path) -> str:

@@ -10,6 +10,7 @@ from spmi.collect.types import find_type
 from spmi.engines.options import user_settings
 from spmi.engines.request import Workers
 from spmi.mch.manifest import CollectionType
+from spmi.support.defaults import DEFAULT_SAMPLER
 from spmi.support.errors import UsageError
 from spmi.workloads.request import WorkloadRequest
 
@@ -32,6 +33,8 @@ class Recording:
     shadow_jit_path: Path | None = None
     shadow_jit_options: Mapping[str, str] = attrs.Factory(dict)
     wide: bool = False
+    heat: bool = False
+    sampler: str = DEFAULT_SAMPLER
     steady_with: Path | None = None  # a collection whose profiles hold, unless they have shifted
     max_failed_percent: float | None = None
     max_dropped_percent: float = DEFAULT_MAX_DROPPED_PERCENT

@@ -27,6 +27,8 @@ def rerun_of(request: Recording, engine: EngineRequest) -> Rerun | None:
     flags += _given("-max_failed_percent", request.max_failed_percent)
     if request.allow_partial:
         flags.append("--allow_partial")
+    if request.heat:
+        flags.append("--heat")
     if request.repeats_optimizations:
         flags += ["-jitoption", "JitOptRepeat=*"]
     if workload.command:

@@ -7,9 +7,11 @@ import attrs
 
 from spmi.compare import rank
 from spmi.compare.explanation import explained
-from spmi.compare.heat import Heat
+from spmi.compare.heat import SidesHeat, Weigh, Weight
+from spmi.compare.hot_paths import with_changed_samples, with_line_heat
 from spmi.compare.marks import MarkLedger
 from spmi.compare.model import Change, CollectionReport, ComparedRecording, Miss, Ranking, Unsure
+from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.pairs import Identity, Pair, with_restless_set_aside
 from spmi.compare.parts import PairWriter
@@ -30,7 +32,7 @@ class CodeComparer:
     replayer: Replayer  # does the bulk of the work
     lister: LocalReplayer
     ranking: Ranking
-    heat: Heat | None = None
+    profile: NamedProfile | None = None  # it ranks in place of the collections' own samples
     shows_values: bool = False  # those that the program read while it ran
 
     def compare(self, comparison: Comparison) -> tuple[CollectionReport, Sequence[Change]]:
@@ -50,15 +52,19 @@ class CodeComparer:
         if matching and not comparison.partition:
             pairs = with_restless_set_aside(pairs)
 
-        tally = Tally(self.ranking, self.heat.by_context(collection) if self.heat else None)
+        heat = SidesHeat.of(comparison, shows_values=self.shows_values)
+        pairs = heat.watch(pairs) if heat else pairs
+
+        tally = Tally(self.ranking, self._weigher(comparison, heat))
         about = attrs.evolve(
             count_pairs(comparison, pairs, tally),
             marks_checked=has_marks or comparison.has_one_jit,
             pairing=matching.pairing if matching else None,
+            times=heat.times() if heat else None,
             pairs=writer.finish(ledger) if comparison.partition else None,
         )
         report = with_names(tally.report(about), comparison, shows_values=self.shows_values)
-        explain = functools.partial(self._explain, comparison)
+        explain = functools.partial(self._explain, comparison, heat)
         is_partition = comparison.partition is not None
         chosen = rank.choose(self.ranking, report.methods, explain, is_partition=is_partition)
         return attrs.evolve(report, methods=chosen.changes), chosen.top
@@ -70,7 +76,27 @@ class CodeComparer:
     def _identities(self, comparison: Comparison, numbers: Sequence[int]) -> dict[int, Identity]:
         return _identities(comparison.sides.base, numbers, shows_values=self.shows_values)
 
+    def _weigher(self, comparison: Comparison, heat: SidesHeat | None) -> Weigh | None:
+        own = heat.weigh if heat else None
+        if self.profile is None:
+            return own
+        samples = self.profile.by_context(comparison.sides.base.collection)
+        return lambda pair: Weight(samples.get(pair.context, 0), own(pair).cpu_ms if own else None)
+
     def _explain(
+        self,
+        comparison: Comparison,
+        heat: SidesHeat | None,
+        changes: Sequence[Change],
+        with_listings: bool,
+    ) -> Iterator[Change]:
+        told = self._explained(comparison, changes, with_listings)
+        if not (heat and with_listings):
+            return told
+        heated = with_line_heat(self.lister, comparison, heat, list(told))
+        return heated if comparison.partition else with_changed_samples(heated)
+
+    def _explained(
         self, comparison: Comparison, changes: Sequence[Change], with_listings: bool
     ) -> Iterator[Change]:
         for change, both in zip(changes, self._listed(comparison, changes, {}), strict=True):

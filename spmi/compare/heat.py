@@ -1,82 +1,186 @@
-"""How many of a profile's samples each recorded method has."""
+"""The samples that two sides' collections carry, for each pair and for each method."""
 
-import re
+import functools
+import heapq
 from collections import Counter, defaultdict
-from pathlib import Path
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, Self
 
 import attrs
 
+from spmi.compare.pairs import Identity, Pair
+from spmi.compare.sides import Comparison
+from spmi.compare.times import Code, MethodTime, SideTime, Times
+from spmi.listing.heat import samples_in
 from spmi.mch.collection import CollectionFile
-from spmi.profiles.pprof import Stack, dotted_name
-from spmi.profiles.pprof_file import read_pprof
-from spmi.support.console import log
-from spmi.support.errors import InputError
+from spmi.mch.heat import Heat, Offsets
+from spmi.profiles.pprof import CPU_TIME, SAMPLE_COUNTS, Label, Profile, Stack
+from spmi.support.both import Both
 
-_BRACKETS = re.compile(r"\[[^\[\]]*\]")
-_POLL = re.compile(r"System\.Threading\.Thread\.<?PollGC")  # where a thread waits to be sampled
-_FEWEST_KNOWN = 0.01
-_FINALITY = {"Tier1": 2, "FullOpts": 2, "OSR": 1}
+METHODS_KEPT = 20_000
+_MILLISECOND = 1000  # in microseconds
+_NANOSECONDS = 1000  # in a microsecond
 
 
-def method_key(name: str) -> str:
-    """What a profile's name and a context's agree in. Overloads and instantiations share it."""
-    name = name.partition("(")[0]
-    removed = 1
-    while removed:
-        name, removed = _BRACKETS.subn("", name)
-    return name.replace("::", ".").replace(":", ".")
+class _MethodName(NamedTuple):
+    assembly: str | None
+    recorded: str | None
+    shown: str
 
 
-class SampleShare(NamedTuple):
-    samples: int = 0
-    namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
+class Weight(NamedTuple):
+    """Of one pair."""
+
+    samples: int = 0  # of both sides
+    cpu_ms: Sequence[float | None] | None = None  # the base's and the diff's
 
 
-@attrs.frozen
-class Heat:
-    samples: Counter[str]  # by the key of the method whose own code was running
+Weigh = Callable[[Pair], Weight]
 
-    def by_context(self, collection: CollectionFile) -> dict[int, SampleShare]:
-        """A profile names no tier. So a method's samples go to its most optimized code."""
-        hot = [
-            (key, info)
-            for info in collection.describe()
-            if (key := method_key(info.name or "")) in self.samples
-        ]
-        most_final: Counter[str] = Counter()
-        names = defaultdict(set)
-        for key, info in hot:
-            names[key].add(info.name)
-            most_final[key] = max(most_final[key], _FINALITY.get(info.tier or "", 0))
-        if sum(self.samples[key] for key in names) < _FEWEST_KNOWN * self.samples.total():
-            log.warning(
-                "hardly any sample of the profile is in a method of %s. Either it is another "
-                "program's, or the hot code is precompiled, and needs --disable_r2r.",
-                collection.path,
-            )
+
+@attrs.frozen(slots=False)
+class CollectionHeat:
+    collection: CollectionFile
+    heat: Heat
+
+    @classmethod
+    def of(cls, collection: CollectionFile) -> Self | None:
+        heat = collection.manifest.heat if collection.manifest else None
+        return cls(collection, heat) if heat else None
+
+    @functools.cached_property
+    def offsets(self) -> Mapping[int, Offsets]:
+        return self.heat.by_context()
+
+    @functools.cached_property
+    def _times(self) -> Mapping[int, int]:
+        return {number: sum(times.values()) for number, times in self.offsets.items()}
+
+    def milliseconds(self, number: int) -> float:
+        return self._times.get(number, 0) / _MILLISECOND
+
+    def samples(self, number: int) -> int:
+        return samples_in(self._times.get(number, 0), self.heat.period)
+
+    def of_contexts(self, numbers: Iterable[int]) -> dict[int, Offsets]:
+        return {number: self.offsets[number] for number in numbers if number in self.offsets}
+
+    @property
+    def side_time(self) -> SideTime:
+        heat = self.heat
+        return SideTime(
+            period=heat.period / _MILLISECOND,
+            total=(sum(self._times.values()) + sum(heat.outside.values())) / _MILLISECOND,
+            outside={place: time / _MILLISECOND for place, time in heat.outside.items()},
+            has_fixed_duration=heat.has_fixed_duration,
+            gaps=heat.gaps,
+        )
+
+    def contexts_of_sampled_methods(self) -> set[int]:
+        sampled = [number for number in sorted(self.offsets) if number in self.collection.numbers]
+        methods = {(info.assembly, info.name) for info in self.collection.describe(sampled)}
+        infos = self.collection.describe()
+        return {info.number for info in infos if (info.assembly, info.name) in methods}
+
+
+@attrs.define
+class SidesHeat:
+    """It sees the pairs go by, and so learns which method of the base is which of the diff."""
+
+    sides: Both[CollectionHeat | None]
+    shows_values: bool
+    _pairs: list[Pair] = attrs.Factory(list)  # those of methods that have samples
+
+    @classmethod
+    def of(cls, comparison: Comparison, *, shows_values: bool) -> Self | None:
+        base, diff = (side.collection for side in comparison.sides)
+        second = None if comparison.is_one_recording else CollectionHeat.of(diff)
+        sides = Both(CollectionHeat.of(base), second)
+        return cls(sides, shows_values) if any(sides) else None
+
+    def weigh(self, pair: Pair) -> Weight:
+        sides = list(zip(self.sides, _numbers(pair), strict=True))
+        return Weight(
+            samples=sum(side.samples(number) for side, number in sides if side),
+            cpu_ms=[side.milliseconds(number) if side else None for side, number in sides],
+        )
+
+    def watch(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        """Passes them on."""
+        base, diff = self.sides
+        if not (base and diff):
+            yield from pairs
+            return
+        before, after = base.contexts_of_sampled_methods(), diff.contexts_of_sampled_methods()
+        for pair in pairs:
+            numbers = _numbers(pair)
+            if numbers.base in before or numbers.diff in after:
+                self._pairs.append(pair)
+            yield pair
+
+    def times(self) -> Times:
+        """Once all pairs have gone by."""
+        base, diff = (side.side_time if side else None for side in self.sides)
+        return Times(base=base, diff=diff, methods=hottest(self._method_times()))
+
+    def _method_times(self) -> Iterator[MethodTime]:
+        for name, pairs in self._by_method():
+            times = zip(*(self.weigh(pair).cpu_ms or () for pair in pairs), strict=True)
+            cpu_ms = [round(sum(filter(None, side)), 3) for side in times]
+            yield MethodTime(name=name.shown, cpu_ms=cpu_ms, code=_code_of(pairs))
+
+    def _by_method(self) -> Iterator[tuple[_MethodName, list[Pair]]]:
+        """A lambda can have another number in the diff, and a new one its old number."""
+        numbers = list(map(_numbers, self._pairs))
+        before = self._names(self.sides.base, (each.base for each in numbers))
+        after = self._names(self.sides.diff, (each.diff for each in numbers))
+        in_diff = {before[base]: after[diff] for base, diff in numbers if base and diff}
+        groups = defaultdict(list)
+        for pair, (base, diff) in zip(self._pairs, numbers, strict=True):
+            name = after[diff] if diff else in_diff.get(before[base], before[base])
+            is_removed = pair.lacks == "method" and not diff
+            groups[name, is_removed].append(pair)
+        return ((name, pairs) for (name, _), pairs in groups.items())
+
+    def _names(self, side: CollectionHeat | None, numbers: Iterable[int]) -> dict[int, _MethodName]:
+        infos = side.collection.describe(sorted(set(numbers) - {0})) if side else ()
         return {
-            info.number: SampleShare(self.samples[key], len(names[key]) - 1)
-            for key, info in hot
-            if key and _FINALITY.get(info.tier or "", 0) == most_final[key]
+            info.number: _MethodName(
+                info.assembly, info.name, Identity.of(info, shows_values=self.shows_values).name
+            )
+            for info in infos
         }
 
 
-def read_heat(path: Path) -> Heat:
-    counts = read_pprof(path).sample_counts()
-    if counts is None:
-        raise InputError(
-            f"{path} counts no samples", "Name a CPU profile, as `spmi profile record` writes."
-        )
-    samples: Counter[str] = Counter()
-    for stack, count in counts.items():
-        samples[method_key(dotted_name(_running(stack)))] += count
-    if samples.total() <= 0:
-        raise InputError(f"{path} has no sample", "Profile a program that runs for longer.")
-    return Heat(+samples)
+def _numbers(pair: Pair) -> Both[int]:
+    """Zero for a side that is absent."""
+    return Both(pair.base.number if pair.base else 0, pair.diff.number if pair.diff else 0)
 
 
-def _running(stack: Stack) -> str:
-    """A frame's last line is the method that holds the inlined ones."""
-    holders = (frame.lines[-1].function.name if frame.lines else "" for frame in stack.locations)
-    return next((name for name in holders if not _POLL.match(name)), "")
+def profile_of(collections: Mapping[str, CollectionFile]) -> Profile:
+    """A stack is one method, with the label `recording`."""
+    profile = Profile(types=(SAMPLE_COUNTS, CPU_TIME), period_type=CPU_TIME)
+    for recording, collection in collections.items():
+        if (heat := CollectionHeat.of(collection)) is None:
+            continue
+        period = heat.heat.period
+        times = Counter({f"[{place}]": time for place, time in heat.heat.outside.items()})
+        for info in collection.describe(sorted(heat.offsets)):
+            times[Identity.of(info).name] += sum(heat.offsets[info.number].values())
+        for name, time in times.items():
+            stack = Stack.of([name], Label("recording", recording))
+            profile.add(stack, [samples_in(time, period), time * _NANOSECONDS])
+        profile.period = max(profile.period, period * _NANOSECONDS)
+    return profile
+
+
+def hottest(methods: Iterable[MethodTime]) -> list[MethodTime]:
+    return heapq.nsmallest(
+        METHODS_KEPT, methods, lambda each: (-sum(each.cpu_ms), each.name, each.code)
+    )
+
+
+def _code_of(pairs: Sequence[Pair]) -> Code:
+    if all(pair.kind == "unpaired" and pair.lacks == "method" for pair in pairs):
+        return "removed" if pairs[0].base else "added"
+    return "changed" if any(pair.kind == "changed" for pair in pairs) else "same"

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Literal
 
 import attrs
 
 from spmi import __version__
-from spmi.compare.heat import SampleShare, method_key
+from spmi.compare.heat import Weight
+from spmi.compare.named_profile import method_key
 from spmi.compare.pairs import CauseKind, Identity, Pair
+from spmi.compare.times import MethodTime, SideTime, Times
 from spmi.compare.totals import (
     CauseTotal,
     Metric,
@@ -18,6 +20,8 @@ from spmi.compare.totals import (
     add_fields,
     summed_causes,
 )
+from spmi.listing.align import Stretch, align
+from spmi.listing.heat import LineHeat, with_shares
 from spmi.listing.x64 import COUNTS
 from spmi.replay.failures import Failure, commonest_first
 from spmi.replay.partition import Share
@@ -80,17 +84,20 @@ class Change:
     assembly: str | None = None
     il_changed: bool | None = None
     causes: Sequence[ListedCause] = ()  # empty only in a report of format 4 or earlier
-    samples: int | None = None
-    namesakes: int = 0  # other overloads and instantiations, which those samples may belong to
+    samples: int | None = None  # of both sides
+    cpu_ms: Sequence[float | None] | None = None  # the base's and the diff's
     inlined: Callees | None = None
     called: Callees | None = None  # helpers too
     counts: Mapping[str, Sequence[int]] | None = None  # the base's and the diff's
     why: Sequence[str] = ()
     base_listing: str | None = None
     diff_listing: str | None = None
+    base_heat: LineHeat = ()  # in those listings
+    diff_heat: LineHeat = ()
+    changed_samples: int | None = None  # those of them in the blocks that changed
 
     @classmethod
-    def of(cls, pair: Pair, metric: str | None, share: SampleShare | None) -> Change:
+    def of(cls, pair: Pair, metric: str | None, weight: Weight | None) -> Change:
         base, diff = pair.sides
         moved = diff.all_metrics.get(metric, 0) - base.all_metrics.get(metric, 0) if metric else 0
         return cls(
@@ -105,8 +112,8 @@ class Change:
             score=round(1e6 * moved),
             il_changed=pair.il_changed,
             causes=[ListedCause(*cause) for cause in pair.causes],
-            samples=share.samples if share else None,
-            namesakes=share.namesakes if share else 0,
+            samples=weight.samples if weight else None,
+            cpu_ms=weight.cpu_ms if weight else None,
         )
 
     def named(self, method: Identity) -> Change:
@@ -126,6 +133,19 @@ class Change:
     @property
     def listings(self) -> Both[str]:
         return Both(self.base_listing or "", self.diff_listing or "")
+
+    @property
+    def line_heat(self) -> Both[LineHeat]:
+        return Both(self.base_heat, self.diff_heat)
+
+    @property
+    def placed_samples(self) -> int:
+        """Those whose instruction is known."""
+        return sum(count for side in self.line_heat for _, count in side)
+
+    def aligned(self) -> list[Stretch]:
+        """Its listings, with the heat of each instruction."""
+        return align(self.listings, Both(*map(with_shares, self.listings, self.line_heat)))
 
     @property
     def delta(self) -> int:
@@ -157,11 +177,22 @@ class NoisyMethod:
 
 
 @attrs.frozen(kw_only=True)
+class LoneMethod:
+    """One that only one side compiled."""
+
+    name: str
+    bytes: int | None  # of its most optimized code
+    cpu_ms: float | None
+
+
+@attrs.frozen(kw_only=True)
 class Pairing:
     """What only a comparison of two recordings has."""
 
     added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next four
     removed: Sequence[str] = ()
+    added_bytes: Mapping[str, int] = attrs.Factory(dict)
+    removed_bytes: Mapping[str, int] = attrs.Factory(dict)
     perhaps_in_both: Sequence[str] = ()  # those of them that the other build may have, unused
     renamed: Sequence[str] = ()
     noise_methods: Sequence[NoisyMethod] = ()
@@ -203,6 +234,7 @@ class CollectionReport:
     marks_checked: bool = False  # otherwise nothing is known of how many are unsure
     pairs: StoredPairs | None = None  # a partition's, unless it is of format version 3
     pairing: Pairing | None = None
+    times: Times | None = None
     failures: Sequence[Failure] = ()
     histogram: Sequence[int] = ()
     methods: Sequence[Change] = ()  # the hottest and then the largest first; a cap applies
@@ -213,6 +245,23 @@ class CollectionReport:
 
     def totals(self, group: str = "Overall") -> Totals:
         return Totals.of(self.groups.values()) if group == "Overall" else self.groups[group]
+
+    def lone_methods(self, code: Literal["added", "removed"]) -> list[LoneMethod]:
+        if self.pairing is None:
+            return []
+        names, sizes = self.pairing.added, self.pairing.added_bytes
+        if code == "removed":
+            names, sizes = self.pairing.removed, self.pairing.removed_bytes
+        methods = self.times.methods if self.times and all(self.times.sides) else None
+        times: dict[str, float] = defaultdict(float)
+        for method in methods or ():
+            times[method.name] += sum(method.cpu_ms) if method.code == code else 0
+        return [
+            LoneMethod(
+                name=name, bytes=sizes.get(name), cpu_ms=None if methods is None else times[name]
+            )
+            for name in names
+        ]
 
 
 @attrs.frozen(kw_only=True)
@@ -255,7 +304,8 @@ class Report:
     unpaired_collections: Sequence[str] = ()
     remedy: str = ""  # for what the comparison left open
     advice: Sequence[str] = ()  # the commands that `remedy` speaks of, to be run in turn
-    samples: int | None = None  # of the profile, if there is one
+    samples: int | None = None  # of the collections, or of the profile that ranks in their place
+    is_ranked_by_own_samples: bool = False
     ranking_count: str | None = None  # one of a method's `counts`
     part: PartOfWork | None = None
     is_sum_of_shares: bool = False  # of partitions that carried no pairs
@@ -279,13 +329,12 @@ class Report:
     def pairings(self) -> list[Pairing]:
         return [collection.pairing for collection in self.collections if collection.pairing]
 
-    @property
-    def added(self) -> list[str]:
-        return [name for pairing in self.pairings for name in pairing.added]
-
-    @property
-    def removed(self) -> list[str]:
-        return [name for pairing in self.pairings for name in pairing.removed]
+    def lone_methods(self, code: Literal["added", "removed"]) -> list[LoneMethod]:
+        """The hottest first."""
+        methods = (
+            each for collection in self.collections for each in collection.lone_methods(code)
+        )
+        return sorted(methods, key=lambda method: -(method.cpu_ms or 0))
 
     @property
     def renamed(self) -> list[str]:
@@ -316,9 +365,42 @@ class Report:
 
     @property
     def changed_samples(self) -> int | None:
-        """Namesakes have the same samples, which count once."""
-        hot = {method_key(each.name): each.samples for each in self.changes if each.samples}
-        return None if self.samples is None else sum(hot.values())
+        if self.samples is None:
+            return None
+        if self.is_ranked_by_own_samples:
+            return sum(change.samples or 0 for change in self.changes)
+        # All contexts of one name have that name's samples.
+        return sum({method_key(each.name): each.samples or 0 for each in self.changes}.values())
+
+    @property
+    def times(self) -> list[Times]:
+        return [collection.times for collection in self.collections if collection.times]
+
+    @property
+    def cpu_ms(self) -> list[float | None] | None:
+        return self._summed_times(lambda side: side.total)
+
+    @property
+    def cpu_ms_outside(self) -> list[float | None] | None:
+        return self._summed_times(lambda side: sum(side.outside.values()))
+
+    def _summed_times(self, part: Callable[[SideTime], float]) -> list[float | None] | None:
+        """A side has no sum unless every collection that has samples has some of that side."""
+        sides = zip(*(times.sides for times in self.times), strict=True)
+        sums = [round(sum(map(part, side)), 3) if all(side) else None for side in sides]
+        return sums or None
+
+    @property
+    def has_total_moved(self) -> bool:
+        base, diff = self.cpu_ms or (None, None)
+        if base is None or diff is None or any(times.compares_shares for times in self.times):
+            return False
+        return all(times.move(base, diff) for times in self.times)
+
+    @property
+    def time_moved(self) -> list[MethodTime]:
+        moves = [move for times in self.times for move in times.moved_methods()]
+        return [method for _, method in sorted(moves, key=lambda move: -abs(move[0]))]
 
     @property
     def counts(self) -> dict[str, tuple[int, int]]:
@@ -348,3 +430,8 @@ class Report:
     @property
     def failures(self) -> list[Failure]:
         return [failure for collection in self.collections for failure in collection.failures]
+
+
+def own_samples(collections: Sequence[CollectionReport]) -> int | None:
+    sides = [side for each in collections if each.times for side in each.times.sides if side]
+    return sum(side.samples for side in sides) if sides else None

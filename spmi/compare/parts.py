@@ -12,11 +12,13 @@ from typing import Any
 import attrs
 
 from spmi.compare import rank, verdict
-from spmi.compare.heat import SampleShare
+from spmi.compare.heat import Weight, hottest
+from spmi.compare.hot_paths import with_changed_samples
 from spmi.compare.marks import MarkLedger, depends_on_marks
 from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
 from spmi.compare.pairs import Cause, Identity, Pair, with_restless_set_aside
 from spmi.compare.tally import Tally
+from spmi.compare.times import Times
 from spmi.engines.replay_types import Compilation, Marks
 from spmi.support.console import command_line, split_command
 
@@ -106,8 +108,7 @@ def whole_report(parts: Sequence[Report], folder: Path) -> tuple[Report, list[Se
     first = parts[0]
     assert first.part is not None
     rows = zip(*(part.collections for part in parts), strict=True)
-    has_samples = first.samples is not None
-    wholes = [_whole_collection(row, first.part.choice, has_samples=has_samples) for row in rows]
+    wholes = [_whole_collection(row, first.part.choice) for row in rows]
     shown = dict.fromkeys(name for part in parts for name in part.shown_metrics)
     collections = [collection for collection, _ in wholes]
     report = attrs.evolve(first, collections=collections, shown_metrics=list(shown), part=None)
@@ -115,7 +116,7 @@ def whole_report(parts: Sequence[Report], folder: Path) -> tuple[Report, list[Se
 
 
 def _whole_collection(
-    parts: Sequence[CollectionReport], ranking: Ranking, *, has_samples: bool
+    parts: Sequence[CollectionReport], ranking: Ranking
 ) -> tuple[CollectionReport, Sequence[Change]]:
     stored = [part.pairs or StoredPairs() for part in parts]
     ledger = MarkLedger(
@@ -123,8 +124,13 @@ def _whole_collection(
         disputed={mark for each in stored for mark in each.disputed_marks},
     )
     known = {change.context: change for part in parts for change in part.methods}
-    samples = {n: SampleShare(each.samples or 0, each.namesakes) for n, each in known.items()}
-    tally = Tally(ranking, samples if has_samples else None)
+    weights = {n: Weight(each.samples or 0, each.cpu_ms) for n, each in known.items()}
+
+    def weigh(pair: Pair) -> Weight:
+        return weights.get(pair.context, Weight())
+
+    has_samples = any(change.samples is not None for change in known.values())
+    tally = Tally(ranking, weigh if has_samples else None)
     pairs = ledger.decide(pair for each in stored for pair in _read(each))
     tally.add_all(with_restless_set_aside(pairs))
     failures = [failure for part in parts for failure in part.failures]
@@ -132,16 +138,25 @@ def _whole_collection(
         parts[0],
         pairs=None,
         pairing=_whole_pairing([part.pairing for part in parts if part.pairing]),
+        times=_whole_times([part.times for part in parts if part.times]),
         failures=sorted(failures, key=lambda failure: failure.context),
     )
 
     def explain(changes: Sequence[Change], with_listings: bool) -> Iterable[Change]:
         explained = (known[change.context] for change in changes)
-        return explained if with_listings else map(rank.without_listings, explained)
+        if with_listings:
+            return with_changed_samples(explained)
+        return map(rank.without_listings, explained)
 
     report = tally.report(about)
     chosen = rank.choose(ranking, report.methods, explain)
     return attrs.evolve(report, methods=chosen.changes), chosen.top
+
+
+def _whole_times(parts: Sequence[Times]) -> Times | None:
+    """Each has the totals of the whole, and all tiers of its own methods."""
+    methods = hottest(method for part in parts for method in part.methods)
+    return attrs.evolve(parts[0], methods=methods) if parts else None
 
 
 def _whole_pairing(parts: Sequence[Pairing]) -> Pairing | None:

@@ -63,7 +63,7 @@ def choose(
 
 
 def without_listings(change: Change) -> Change:
-    return attrs.evolve(change, base_listing=None, diff_listing=None)
+    return attrs.evolve(change, base_listing=None, diff_listing=None, base_heat=(), diff_heat=())
 
 
 def _order(change: Change) -> tuple[int, ...]:

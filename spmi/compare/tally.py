@@ -3,13 +3,13 @@
 import collections
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 
 import attrs
 
 from spmi.compare import rank
-from spmi.compare.heat import SampleShare
+from spmi.compare.heat import Weigh
 from spmi.compare.model import (
     Change,
     CollectionReport,
@@ -44,20 +44,25 @@ class _Sums:
     samples: int = 0
 
 
+class _Size(NamedTuple):
+    is_optimized: bool
+    bytes: int
+
+
 @attrs.define
 class Tally:
     """The order of the pairs makes no difference, and its memory does not grow with them."""
 
     ranking: Ranking
-    samples: Mapping[int, SampleShare] | None = None  # by context, if there is a profile
+    weigh: Weigh | None = None  # if there are samples
     _groups: dict[str, Totals] = attrs.Factory(lambda: {group: Totals() for group in GROUPS})
     _metrics: dict[str, Metric] = attrs.Factory(lambda: collections.defaultdict(Metric))
     _histogram: list[int] = attrs.Factory(lambda: [0] * BUCKETS)
     _missed_calls: Counter[str] = attrs.Factory(Counter)
     _misses: list[Miss] = attrs.Factory(list)
     _unsure: list[Unsure] = attrs.Factory(list)
-    _added: set[str] = attrs.Factory(set)
-    _removed: set[str] = attrs.Factory(set)
+    _added: dict[str, _Size] = attrs.Factory(dict)
+    _removed: dict[str, _Size] = attrs.Factory(dict)
     _perhaps_in_both: set[str] = attrs.Factory(set)
     _restless: int = 0
     _renamed: set[str] = attrs.Factory(set)
@@ -78,6 +83,8 @@ class Tally:
             about.pairing,
             added=sorted(self._added),
             removed=sorted(self._removed),
+            added_bytes={name: size.bytes for name, size in self._added.items()},
+            removed_bytes={name: size.bytes for name, size in self._removed.items()},
             perhaps_in_both=sorted(self._perhaps_in_both),
             restless=self._restless,
             renamed=sorted(self._renamed),
@@ -104,7 +111,7 @@ class Tally:
             subject=cause.subject,
             changes=sums.changes,
             bytes=sums.bytes,
-            samples=None if self.samples is None else sums.samples,
+            samples=None if self.weigh is None else sums.samples,
         )
 
     def _add(self, pair: Pair) -> None:
@@ -121,13 +128,13 @@ class Tally:
         base, diff = pair.sides
         if pair.kind == "changed":
             self._histogram[bucket(base.code_bytes, diff.code_bytes)] += 1
-            share = None if self.samples is None else self.samples.get(base.number, SampleShare())
-            self._changes.append(Change.of(pair, self.ranking.metric, share))
+            weight = self.weigh(pair) if self.weigh else None
+            self._changes.append(Change.of(pair, self.ranking.metric, weight))
             for cause in pair.causes:
                 sums = self._causes[cause]
                 sums.changes += 1
                 sums.bytes += diff.code_bytes - base.code_bytes
-                sums.samples += share.samples if share else 0
+                sums.samples += weight.samples if weight else 0
         elif pair.kind == "renamed":
             self._renamed.add(pair.method.name)
         elif pair.kind == "noise":
@@ -140,7 +147,9 @@ class Tally:
         elif pair.kind == "unsure":
             self._unsure.append(Unsure(context=base.number, name=pair.method.name))
         elif pair.kind == "unpaired" and pair.lacks == "method":
-            (self._removed if pair.base else self._added).add(pair.method.name)
+            sizes = self._removed if pair.base else self._added
+            size = _Size(group_of(base.tier) == "FullOpts", base.code_bytes)
+            sizes[pair.method.name] = max(size, sizes.get(pair.method.name, size))
             if not pair.is_proven:
                 self._perhaps_in_both.add(pair.method.name)
         self._uncut += 1
@@ -152,9 +161,9 @@ class Tally:
         self._changes = rank.shortlist(self.ranking, self._changes)
         self._misses = heapq.nsmallest(EXAMPLES_KEPT, self._misses, lambda each: each.context)
         self._unsure = heapq.nsmallest(EXAMPLES_KEPT, self._unsure, lambda each: each.context)
-        self._added = set(heapq.nsmallest(NAMES_KEPT, self._added))
-        self._removed = set(heapq.nsmallest(NAMES_KEPT, self._removed))
-        self._perhaps_in_both &= self._added | self._removed
+        self._added = dict(heapq.nsmallest(NAMES_KEPT, self._added.items()))
+        self._removed = dict(heapq.nsmallest(NAMES_KEPT, self._removed.items()))
+        self._perhaps_in_both &= {*self._added, *self._removed}
         self._renamed = set(heapq.nsmallest(NAMES_KEPT, self._renamed))
         self._noise = heapq.nsmallest(max(EXAMPLES_KEPT, self.ranking.top), self._noise, _loudness)
 

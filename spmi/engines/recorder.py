@@ -23,6 +23,15 @@ class Recorder(abc.ABC):
         """Raise unless the shim can record with a second JIT."""
         return
 
+    @property
+    def has_sampler(self) -> bool:
+        """Whether its processes can sample themselves, and tell where each context's code lies."""
+        return False
+
+    def with_sampler(self, directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
+        """`environment`, changed so that its .NET processes can do that with no shim."""
+        return dict(environment)
+
     def type_of_bare_command(self, run: CollectionType) -> CollectionType:
         """The type of a command that names none. `run` is the type of that name."""
         return run

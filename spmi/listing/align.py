@@ -20,12 +20,13 @@ class Stretch(NamedTuple):
     diff: Sequence[str]
 
 
-def align(listings: Both[str]) -> list[Stretch]:
-    """All of their lines."""
+def align(listings: Both[str], shown: Both[list[str]] | None = None) -> list[Stretch]:
+    """All of their lines, or those that are to be `shown` in their places."""
     lines = listings.map(str.splitlines)
     # One new block renumbers every label after it, which is no change worth showing.
     keys = listings.map(lambda text: _LABEL.sub("", text).splitlines())
     base, diff = lines if keys.base == keys.diff else keys
+    lines = shown or lines
     if len(base) * len(diff) > _LARGEST_TABLE:
         return [Stretch(base != diff, *lines)]
     from rapidfuzz.distance import Indel  # absent from Helix work items, which show no listing

@@ -1,7 +1,7 @@
 """What spmi knows of the text of x64 code, apart from its calls."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from spmi.listing.names import DIFFABLE_NUMBER
 from spmi.listing.x64_calls import OUT_OF_BOUNDS, CallSite
@@ -21,6 +21,9 @@ _IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
 _DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
 _MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
 _CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
+_MNEMONIC = re.compile(r" {7}([0-9A-F]*) *([a-z][\w.]*)")  # behind its bytes, if those are printed
+_BLOCK_OFFSET = re.compile(r"G_M\d+_IG\d+:.*;; offset=(?:0x)?([0-9A-F]+)")
+_PADDING = "align"
 # A class is loaded into a register, and the method table of an object is compared with it.
 _GUARD = re.compile(
     r"mov +(\w+), \w+  ; (.+)\n(?:.*\n){0,2}? +cmp +(?:qword ptr \[\w+\]|\w+), \1$", re.MULTILINE
@@ -29,6 +32,24 @@ _GUARD = re.compile(
 
 def is_x64(listing: str) -> bool:
     return _HEADER.search(listing) is not None
+
+
+def mnemonic_of(line: str) -> str:
+    """Empty for padding, and for a line that is no instruction."""
+    found = _MNEMONIC.match(line)
+    return found[2] if found and found[2] != _PADDING else ""
+
+
+def instruction_offsets(listing: str) -> Iterator[tuple[int, str]]:
+    """Each with its mnemonic, of a listing with code bytes."""
+    offset = 0
+    for line in listing.splitlines():
+        if block := _BLOCK_OFFSET.match(line):
+            offset = int(block[1], 16)
+        elif instruction := _MNEMONIC.match(line):
+            if instruction[2] != _PADDING:
+                yield offset, instruction[2]
+            offset += len(instruction[1]) // 2
 
 
 def count_listing(listing: str, calls: Sequence[CallSite]) -> dict[str, int]:

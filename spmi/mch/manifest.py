@@ -13,6 +13,7 @@ import attrs
 from spmi import __version__
 from spmi.mch import companions
 from spmi.mch.framing import Damage, EngineName
+from spmi.mch.heat import Heat
 from spmi.support import records
 from spmi.support.errors import SpmiError
 
@@ -147,6 +148,7 @@ class Manifest(Provenance):
     partial: bool
     size: int
     sha256: str
+    heat: Heat | None = None
 
     def to_json(self) -> str:
         return records.to_json(self, FORMAT_VERSION)

@@ -113,7 +113,7 @@ def _profile_files(running: Session, outputs: Outputs) -> list[Path]:
 def _flame_graphs(running: Session, outputs: Outputs, paths: Sequence[Path]) -> dict[str, str]:
     graphs = {}
     for payload, path in zip(running.payloads, paths, strict=False):
-        profile = sampling.record(running, [payload], "eventpipe")
+        profile = sampling.record(running, [payload])
         graphs[payload.name] = sampling.write_forms(profile, outputs, path, payload.name)["svg"]
     return graphs
 

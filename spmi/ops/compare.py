@@ -9,6 +9,7 @@ import attrs
 
 from spmi.collect.request import Recording
 from spmi.compare.builds import build_changes, keep_assemblies
+from spmi.compare.heat import profile_of
 from spmi.compare.sides import SideSpec, changed_values
 from spmi.compare.strategy import SHADOWED, Run, changed_options, recorded_sides, runs_for
 from spmi.compare.verdict import may_be_settled_by_a_control
@@ -26,16 +27,14 @@ from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.side_recorder import SideRecorder
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.workspace import Workspace
-from spmi.profiles import pprof, sampling
-from spmi.profiles.running import Job, session
+from spmi.profiles.pprof_file import write_pprof
 from spmi.report.files import report_files
 from spmi.report.listing_files import ListingFiles
+from spmi.sampling.samplers import find_sampler
 from spmi.support.both import Both
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, UsageError, suggest
 from spmi.support.outputs import Outputs, output_folder
-from spmi.workloads.bundled import DEFAULT_SET
-from spmi.workloads.named import Named
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import find_program
 
@@ -51,8 +50,7 @@ class CompareRequest:
     selection: Selection = attrs.Factory(Selection)  # it names no collection
     report: CodeReportRequest = attrs.Factory(CodeReportRequest)
     jit_only: bool = False
-    heat: bool = False
-    sampler: str = "eventpipe"
+    no_heat: bool = False
 
     @property
     def folders(self) -> Both[Path]:
@@ -133,7 +131,8 @@ def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
         Builds(workspace.finder, checkouts=Checkouts(base, diff)) as base_builds,
         Builds(workspace.finder, checkouts=Checkouts(diff, base)) as diff_builds,
     ):
-        shared = attrs.evolve(request.recording, inputs_key=secrets.token_bytes())
+        key = secrets.token_bytes()
+        shared = attrs.evolve(request.recording, inputs_key=key, heat=not request.no_heat)
         builds = Both(base_builds, base_builds if base == diff else diff_builds)
         recorders = (
             SideRecorder.of(workspace, shared, side, its_builds)
@@ -150,9 +149,7 @@ def _compare(request: CompareRequest, recorders: Both[SideRecorder]) -> Compared
         recordings = _Recordings(recorders, runs, outputs)
         _check_outputs(outputs, request, recordings.possible_files)
         recordings.record_the_sides()
-        if request.heat:
-            profile = _profile(recorders[:1] if SHADOWED in runs else recorders, request, outputs)
-            wanted = attrs.evolve(wanted, profile=profile)
+        profile = _write_profile(recordings, is_sampled=not request.no_heat)
         is_tiered = recorders.base.collector.kind.expect.tiering
         remedy = None if SHADOWED in runs else _UNTIERED if is_tiered else ""
 
@@ -176,7 +173,7 @@ def _compare(request: CompareRequest, recorders: Both[SideRecorder]) -> Compared
     return ComparedRuns(
         code=code,
         recordings=recordings.files,
-        profile=wanted.profile,
+        profile=wanted.profile or profile,
         payloads=recordings.payloads,
         failure=code.failure,
     )
@@ -227,17 +224,17 @@ def _check(request: CompareRequest, runtime: str | None) -> None:
         log.warning("with no -load and no -duration, the server is stopped while it is starting")
     if request.jit_only and folders:
         raise UsageError("--jit_only cannot compare two builds", "Leave it out.")
-    if request.heat and request.report.profile:
-        raise UsageError("--heat and -profile both give a profile", "Pass only one of them.")
-    if request.heat and workload.names_benchmarks:
-        raise UsageError("--heat cannot profile BenchmarkDotNet", "Leave it out, or pass -profile.")
+    if request.recording.heat and request.no_heat:
+        raise UsageError("--heat and --no_heat contradict each other", "Pass only one of them.")
+    if not request.no_heat:
+        find_sampler(request.recording.sampler)
 
 
 def _check_outputs(outputs: Outputs, request: CompareRequest, collections: Sequence[Path]) -> None:
     paths = [file for collection in collections for file in files_of(collection)]
     paths += report_files("asmdiffs", outputs.folder).values()
-    if request.heat:
-        paths += sampling.form_files(outputs.folder / _PROFILE).values()
+    if not request.no_heat:
+        paths.append(outputs.folder / _PROFILE)
     outputs.check(paths)
     ListingFiles(outputs).check(collections[0].stem)
 
@@ -269,28 +266,13 @@ def _building_for_both(workspace: Workspace, sides: Both[SideSpec]) -> Workspace
     return workspace.with_engine(attrs.evolve(request, sdk_series=min(both, key=version_order)))
 
 
-def _profile(
-    recorders: Sequence[SideRecorder], request: CompareRequest, outputs: Outputs
-) -> Path | None:
-    """Of both builds, as a change can make a method hot that was not."""
-    log.info("== The profile")
+def _write_profile(recordings: _Recordings, *, is_sampled: bool) -> Path | None:
+    """The sides' samples, for tools that read pprof."""
+    outputs = recordings.outputs
     file = outputs.folder / _PROFILE
-    profiles = []
-    for recorder in recorders:
-        recording, settings = recorder.recording, recorder.collector.settings
-        workload = recording.workload
-        if not workload.names_something:
-            workload = attrs.evolve(workload, payloads=[DEFAULT_SET])
-        named = {field.name: getattr(workload, field.name) for field in attrs.fields(Named)}
-        job = Job(**named, jit_options=settings, timeout=recording.timeout)
-        with session(recorder.workspace.engine, job, "profile", recorder.builds) as running:
-            payloads = list(running.payloads)
-            try:
-                taken = sampling.record(running, payloads, request.sampler, must_be_sound=True)
-            except sampling.WrongMarksError as error:
-                cause, cure = error.message, error.hint
-                log.warning("%s, so the changes are not ranked by heat. %s", cause, cure)
-                return None
-            profiles.append((file, taken))
-    sampling.write_forms(pprof.merge(profiles), outputs, file, running.name)
+    if not is_sampled:
+        outputs.remove([file])
+        return None
+    collections = {name: CollectionFile.open(path) for name, path in recordings.files.items()}
+    write_pprof(outputs.reserve(file), profile_of(collections))
     return file

@@ -12,8 +12,8 @@ from spmi.compare import gates
 from spmi.compare.advice import Adviser
 from spmi.compare.cost import choose_meter, compare_cost
 from spmi.compare.flow import CodeComparer, count_only
-from spmi.compare.heat import read_heat
-from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report
+from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report, own_samples
+from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.sides import Comparison
 from spmi.compare.throughput import throughput
@@ -91,7 +91,7 @@ def asmdiffs(
     `compare` has its `outputs` open already, and a remedy for where no command can be advised.
     """
     wanted, checked, partition = request.report, request.checked, request.spread.partition
-    heat = read_heat(wanted.profile) if wanted.profile else None
+    profile = NamedProfile.read(wanted.profile) if wanted.profile else None
     found = find_sides(workspace, request.compared, wanted, "Checked")
     report = found.empty_report("asmdiffs", *checked.flags, *wanted.flags)
     comparisons = [_for_code(found, checked, each, partition) for each in found.comparisons]
@@ -110,7 +110,7 @@ def asmdiffs(
             lister=found.engine.replayer,
             replayer=stack.enter_context(request.spread.replayer(found.engine)),
             ranking=ranking,
-            heat=heat,
+            profile=profile,
             shows_values=wanted.show_values,
         )
         collections = [_compare_code(comparer, each, files, checked) for each in comparisons]
@@ -118,7 +118,8 @@ def asmdiffs(
             report,
             collections=collections,
             shown_metrics=_shown_metrics(wanted.metrics, collections),
-            samples=heat.samples.total() if heat else None,
+            samples=profile.leaves.total() if profile else own_samples(collections),
+            is_ranked_by_own_samples=profile is None,
             ranking_count=ranking.count,
         )
         must_be_same = wanted.fail_on_diffs or checked.diff_with_release

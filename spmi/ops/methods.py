@@ -5,7 +5,8 @@ from pathlib import Path
 
 import attrs
 
-from spmi.compare.heat import SampleShare, read_heat
+from spmi.compare.heat import CollectionHeat
+from spmi.compare.named_profile import NamedProfile
 from spmi.listing.replayed import printed
 from spmi.mch.collection import CollectionFile
 from spmi.mch.names import public_name
@@ -53,14 +54,14 @@ class Methods(Result):
 def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
     if request.file.is_dir():
         raise UsageError(f"{request.file} is a folder", "Name one collection.")
-    heat = read_heat(request.profile) if request.profile else None
+    profile = NamedProfile.read(request.profile) if request.profile else None
     selection = attrs.evolve(request.selection, mch_files=[request.file])
     ((collection, numbers),) = selection.in_files(workspace.engine_at_hand, only_names=True)
     matches = {}
     if request.grep is not None:
         matches = _matches(workspace, collection, numbers, request.grep)
         numbers = list(matches)
-    samples = heat.by_context(collection) if heat else {}
+    samples = profile.by_context(collection) if profile else _own_samples(collection)
     rows = []
     for each in collection.describe(numbers):
         method = Method(
@@ -71,9 +72,14 @@ def list_methods(workspace: Workspace, request: MethodsRequest) -> Methods:
             il_bytes=each.il_bytes,
             code_bytes=each.code_bytes,
         )
-        own_samples = samples.get(each.number, SampleShare()).samples if heat else None
+        own_samples = None if samples is None else samples.get(each.number, 0)
         rows.append(MethodRow(method, own_samples, matches.get(each.number)))
     return Methods(methods=sorted(rows, key=lambda row: -(row.samples or 0)))
+
+
+def _own_samples(collection: CollectionFile) -> dict[int, int] | None:
+    heat = CollectionHeat.of(collection)
+    return {number: heat.samples(number) for number in heat.offsets} if heat else None
 
 
 def _matches(

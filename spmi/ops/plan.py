@@ -99,6 +99,7 @@ def run_partition(workspace: Workspace, request: PartitionRequest) -> Written:
         shadow_jit_options=plan.shadows.options,
         wide=plan.shadows.wide,
         is_strict=plan.is_strict,
+        heat=plan.heat,
         max_dropped_percent=100,  # the limit holds for the whole
         workers=request.workers,
     )

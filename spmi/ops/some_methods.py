@@ -6,6 +6,8 @@ from pathlib import Path
 
 import attrs
 
+from spmi.compare.heat import CollectionHeat
+from spmi.listing.heat import LineHeat, heat_by_line, sampled_instructions
 from spmi.listing.replayed import printed
 from spmi.mch.names import public_name
 from spmi.ops.replay import OneJitRequest, select_for_replay
@@ -52,6 +54,7 @@ class Listing:
     tier: str | None
     approximate: bool
     listing: str
+    heat: LineHeat  # if the collection has samples
 
 
 @attrs.frozen(kw_only=True)
@@ -77,6 +80,9 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     for collection, numbers, setup in selected:
         setup_to_print = attrs.evolve(setup, options=options)
         compilations = printed(workspace.engine.replayer, collection, numbers, setup_to_print)
+        heat = CollectionHeat.of(collection)
+        sampled = heat.of_contexts(numbers) if heat else {}
+        ran = sampled_instructions(workspace.engine.replayer, collection, sampled, setup)
         for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
             if compilation.status == "failed":
                 failures.append(failure(collection, compilation, setup))
@@ -88,7 +94,8 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
                     compilation.listing or f"; {info.name} did not compile when recorded, either\n"
                 )
                 about = (collection.path, info.number, info.name, info.tier)
-                listings.append(Listing(*about, compilation.approximate, text))
+                lines = heat_by_line(text, ran[info.number]) if info.number in ran else []
+                listings.append(Listing(*about, compilation.approximate, text, lines))
     problem = failure_error(failures)
     if missed and not problem:
         problem = SpmiError(

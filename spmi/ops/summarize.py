@@ -11,7 +11,7 @@ import attrs
 
 from spmi.compare import gates
 from spmi.compare.migration import migrate
-from spmi.compare.model import PART_FORMAT_VERSION, Report
+from spmi.compare.model import PART_FORMAT_VERSION, Report, own_samples
 from spmi.compare.parts import whole_report
 from spmi.compare.verdict import Outcome, outcome
 from spmi.ops.diffs import Compared
@@ -178,14 +178,18 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
                 f"{paths[0]} compared {_conditions(reports[0])}, but {path} {_conditions(report)}",
                 "Summarize them separately.",
             )
+    collections = [collection for report in reports for collection in report.collections]
+    samples = reports[0].samples if len(reports) == 1 else None  # two may have one -profile
+    if all(report.is_ranked_by_own_samples for report in reports):
+        samples = own_samples(collections)
     return attrs.evolve(
         reports[0],
-        collections=[collection for report in reports for collection in report.collections],
+        collections=collections,
         shown_metrics=list(dict.fromkeys(name for r in reports for name in r.shown_metrics)),
         command="\n".join(report.command for report in reports),
         unpaired_collections=[name for r in reports for name in r.unpaired_collections],
         remedy=" ".join(dict.fromkeys(report.remedy for report in reports)).strip(),
-        samples=reports[0].samples if len(reports) == 1 else None,  # shares do not add up
+        samples=samples,
         is_sum_of_shares=any(report.is_sum_of_shares for report in reports),
         advice=[command for report in reports for command in report.advice],
     )

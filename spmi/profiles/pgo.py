@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spmi.profiles import nettrace
 from spmi.profiles.pgo_merge import merge
 from spmi.profiles.pgo_text import MethodProfile, read_profile, write_profile
 from spmi.profiles.running import Session
+from spmi.sampling import nettrace
 from spmi.support.console import command_line
 from spmi.support.errors import InputError, SpmiError
 from spmi.support.files import StagedFile, replace, scratch_directory

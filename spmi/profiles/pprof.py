@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,9 +13,9 @@ from spmi.support.errors import InputError
 
 ValueType = tuple[str, str]  # a name and a unit
 SAMPLE_COUNTS = ("samples", "count")
+CPU_TIME = ("cpu", "nanoseconds")
 _NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 _USUAL_PERIOD = 10**7  # in nanoseconds
-_PYROSCOPE_NAME = re.compile(r"[\w.]*!")
 
 
 class Function(NamedTuple):
@@ -114,11 +113,6 @@ class Profile:
     def functions(self) -> set[Function]:
         locations = (location for stack in self.samples for location in stack.locations)
         return {line.function for location in locations for line in location.lines}
-
-
-def dotted_name(name: str) -> str:
-    """Pyroscope's .NET agent writes `Namespace!Class.Method`. Other names stay."""
-    return name.replace("!", ".", 1).removeprefix(".") if _PYROSCOPE_NAME.match(name) else name
 
 
 def merge(profiles: Sequence[tuple[Path, Profile]]) -> Profile:

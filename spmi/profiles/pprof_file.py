@@ -52,9 +52,12 @@ def profile_message() -> Any:
 
 
 def read_pprof(path: Path) -> Profile:
+    return parse_pprof(read_packed(path), path)
+
+
+def parse_pprof(data: bytes, path: Path) -> Profile:
     from google.protobuf.message import DecodeError
 
-    data = read_packed(path)
     refuse_other_formats(path, data)
     try:
         message = profile_message().FromString(data)

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -15,6 +15,7 @@ from spmi.dotnet.releases import DEFAULT_SERIES
 from spmi.dotnet.settings import variables
 from spmi.engines.interface import Engine
 from spmi.engines.options import user_settings
+from spmi.engines.recorder import Recorder
 from spmi.support.console import log
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.processes import Command, Ending, run_command
@@ -64,16 +65,13 @@ class Session:
         folder.mkdir()
         return folder
 
-    def command(
-        self, payload: Payload, settings: Mapping[str, str], prefix: Sequence[str] = ()
-    ) -> Command:
-        """`prefix` is a program that starts the payload, such as perf."""
+    @property
+    def recorder(self) -> Recorder:
+        return self.launcher.stage.engine.recorder
+
+    def command(self, payload: Payload, settings: Mapping[str, str]) -> Command:
         command = self.launcher.command(payload, next(self._serial))
-        return attrs.evolve(
-            command,
-            arguments=[*prefix, *command.arguments],
-            environment={**command.environment, **variables(settings)},
-        )
+        return attrs.evolve(command, environment={**command.environment, **variables(settings)})
 
     def run(self, payload: Payload, command: Command, accepted: Sequence[int] = ()) -> Ending:
         end = self.launcher.run(payload, command, run_command)
@@ -88,11 +86,11 @@ class Session:
         payload: Payload,
         settings: Mapping[str, str],
         folder: Path,
-        prefix: Sequence[str] = (),
+        sampled: Callable[[Command], Command] = lambda command: command,
     ) -> None:
         """Run to the end, or until -duration, Ctrl-C or SIGTERM stops it, keeping its data."""
         self._warn_of_overrides(settings)
-        command = self.command(payload, {**self._hook(payload), **settings}, prefix)
+        command = sampled(self.command(payload, {**self._hook(payload), **settings}))
         environment = {**command.environment, "SPMI_PROCESSES": str(folder)}
         command = attrs.evolve(command, environment=environment, gentle=True)
         try:
@@ -116,13 +114,11 @@ class Session:
 
 
 @contextlib.contextmanager
-def session(
-    engine: Engine, job: Job, log_name: str, builds: Builds | None = None
-) -> Iterator[Session]:
-    """It runs on a stock .NET, whatever the engine. A caller may have `builds` already."""
+def session(engine: Engine, job: Job, log_name: str) -> Iterator[Session]:
+    """It runs on a stock .NET, whatever the engine."""
     source = named_sources(job)
     with contextlib.ExitStack() as stack:
-        builds = builds or stack.enter_context(Builds(engine.finder))
+        builds = stack.enter_context(Builds(engine.finder))
         engine = engine.for_programs(source.needs(builds) or _any_at_hand(engine.finder))
         runtime = engine.finder.runtime(with_sdk=True)
         logs = stack.enter_context(log_folder(engine.finder.cache, None, log_name))

@@ -5,6 +5,7 @@ from spmi.compare.explanation import EDITED_CALLEES, brief_subject
 from spmi.compare.model import Change, ListedCause, Report
 from spmi.compare.totals import CauseTotal
 from spmi.mch.names import uninstantiated
+from spmi.report.times import path_line
 from spmi.support.console import count, some
 
 NOISE_TITLE = "Set aside as noise"
@@ -59,6 +60,6 @@ def change_lines(method: Change) -> list[str]:
     lines += map(_in_words, others[:_CAUSES_SHOWN])
     if len(others) > _CAUSES_SHOWN:
         lines.append(f"and {count(len(others) - _CAUSES_SHOWN, 'more cause')}")
-    if method.namesakes:
-        lines.append(f"the samples are shared with {count(method.namesakes, 'namesake')}")
+    if path := path_line(method):
+        lines.append(path)
     return lines

@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 
 from spmi.compare.model import Change
-from spmi.listing.align import align, hunks, in_one_numbering
+from spmi.listing.align import hunks, in_one_numbering
 
 
 def unified(change: Change) -> Iterator[str]:
-    runs = align(change.listings)
+    runs = change.aligned()
     renamed = in_one_numbering(runs)
+    has_only_base_heat = change.base_heat and not change.diff_heat
     for hunk in hunks(runs):
         yield "@@"
         for run in hunk:
@@ -17,13 +18,14 @@ def unified(change: Change) -> Iterator[str]:
                 yield from (f"-{renamed(line)}" for line in run.base)
                 yield from (f"+{line}" for line in run.diff)
             else:
-                yield from (f" {line}" for line in run.diff)
+                lines = map(renamed, run.base) if has_only_base_heat else run.diff
+                yield from (f" {line}" for line in lines)
 
 
 def side_by_side(change: Change, width: int) -> Iterator[str]:
     """A line that is too long for its half goes on in the next."""
     half = max(20, (width - 3) // 2)
-    for hunk in hunks(align(change.listings)):
+    for hunk in hunks(change.aligned()):
         yield "@@"
         for run in hunk:
             for left, right in itertools.zip_longest(run.base, run.diff):

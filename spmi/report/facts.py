@@ -5,13 +5,14 @@ from typing import Any
 import attrs
 
 from spmi.compare import verdict
-from spmi.compare.model import CollectionReport, Report
+from spmi.compare.hot_paths import changed_path
+from spmi.compare.model import Change, CollectionReport, Report
 from spmi.compare.throughput import METERS, throughput
 from spmi.report import text
 
 _OF_A_CHANGE = (
     "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
-    "causes", "inlined", "called", "counts", "why",
+    "causes", "inlined", "called", "counts", "why", "cpu_ms",
 )  # fmt: skip
 _NO_SOURCE = {"file": None, "line": None}
 
@@ -46,13 +47,16 @@ def _totals(of: Report | CollectionReport) -> dict[str, Any]:
 
 def _of_code(report: Report, top: int) -> dict[str, Any]:
     changes = report.changes[:top]
+    added, removed = report.lone_methods("added")[:top], report.lone_methods("removed")[:top]
     return {
         "outcome": verdict.outcome(report),
         "reasons": [doubt.reason for doubt in verdict.doubts(report)],
         "remedy": report.remedy or None,
-        "changes": [{key: getattr(change, key) for key in _OF_A_CHANGE} for change in changes],
-        "added": report.added[:top],
-        "removed": report.removed[:top],
+        "changes": list(map(_of_a_change, changes)),
+        "added": [method.name for method in added],
+        "removed": [method.name for method in removed],
+        "added_methods": added,
+        "removed_methods": removed,
         "renamed": report.renamed[:top],
         "edited_not_run": report.edited_not_run[:top],
         "causes": [attrs.asdict(each) | _NO_SOURCE for each in report.causes[:top]],
@@ -61,8 +65,17 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
         "unpaired_collections": report.unpaired_collections,
         "samples": report.samples,
         "changed_samples": report.changed_samples,
+        "cpu_ms": report.cpu_ms,
+        "cpu_ms_outside": report.cpu_ms_outside,
+        "time_moved": report.time_moved[:top],
+        "unsampled": list(dict.fromkeys(gap for times in report.times for gap in times.gaps)),
         "counts": report.counts,
     }
+
+
+def _of_a_change(change: Change) -> dict[str, Any]:
+    own = {key: getattr(change, key) for key in _OF_A_CHANGE}
+    return own | {"changed_path": changed_path(change)}
 
 
 def _of_cost(report: Report) -> dict[str, Any]:

@@ -5,13 +5,13 @@ import operator
 
 from spmi.compare.model import Change, Report
 from spmi.compare.totals import BUCKET_EDGES
-from spmi.listing.align import CONTEXT_LINES, align
-from spmi.report import causes, text
+from spmi.listing.align import CONTEXT_LINES
+from spmi.report import causes, text, times
 
 # In the order in which report.js unpacks them.
 _METHOD_FIELDS = operator.attrgetter(
     "context", "diff_context", "name", "assembly", "tier", "base_bytes", "diff_bytes",
-    "approximate", "samples",
+    "approximate", "samples", "cpu_ms",
 )  # fmt: skip
 
 
@@ -37,6 +37,7 @@ def render(report: Report) -> str:
         "contextLines": CONTEXT_LINES,
         "diffs": report.totals().diffs,
         "samples": report.samples,
+        "timedSides": [time is not None for time in report.cpu_ms or (None, None)],
     }
     spans = [f"{low}-{high}%" for low, high in itertools.pairwise((0, *BUCKET_EDGES))]
     spans.append(f"{BUCKET_EDGES[-1]}%+")
@@ -46,11 +47,11 @@ def render(report: Report) -> str:
     counts = [sum(column) for column in zip(*histograms, strict=True)]
     bars = list(zip(counts, labels, kinds, strict=True)) if any(counts) else []
     page = environment.get_template("report.html")
-    return page.render(report=report, text=text, causes=causes, data=data, bars=bars)
+    return page.render(report=report, text=text, causes=causes, times=times, data=data, bars=bars)
 
 
 def _runs(change: Change) -> list[list[object]] | None:
     """Most lines are on both sides, and come once."""
     if not change.base_listing:
         return None
-    return [[*run[:2]] if run.base == run.diff else [*run] for run in align(change.listings)]
+    return [[*run[:2]] if run.base == run.diff else [*run] for run in change.aligned()]

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from spmi.compare.model import Change, CollectionReport, Report
 from spmi.compare.throughput import throughput
 from spmi.compare.totals import GROUPS, Totals
-from spmi.report import causes, text
+from spmi.report import causes, text, times
 from spmi.report.code_diff import unified
 from spmi.support import markup
 from spmi.support.console import count
@@ -48,6 +48,7 @@ def _lead(report: Report) -> Iterator[str]:
     if report.kind == "asmdiffs":
         reasons = [f"- {escape(reason)}" for reason in text.caveats(report)]
         yield "\n".join([text.outcome_line(report), *reasons])
+        yield from _times(report)
     for label, side in (("Base", report.base), ("Diff", report.diff)):
         if side.options:
             options = (code(f"{name}={value}") for name, value in side.options.items())
@@ -66,6 +67,15 @@ def _lead(report: Report) -> Iterator[str]:
         yield details("Failed compilations", fenced(text.failures(report, 10)))
 
 
+def _times(report: Report) -> Iterator[str]:
+    if lines := times.time_lines(report):
+        yield _bullets(list(map(escape, lines)))
+    if moves := times.moved_rows(report)[: times.MOVES_SHOWN]:
+        yield f"{times.MOVED_TITLE}:"
+        yield table(times.MOVED_TITLES, [(escape(name), *rest) for name, *rest in moves])
+        yield times.NO_BENCHMARK
+
+
 def _bullets(items: Sequence[str]) -> str:
     shown = [*items[:_NAMES_SHOWN], "and more"] if len(items) > _NAMES_SHOWN else items
     return "\n".join(f"- {item}" for item in shown)
@@ -75,7 +85,8 @@ def _leaders(report: Report) -> Iterator[str]:
     rows = []
     for method in text.leaders(report):
         why = escape("; ".join(causes.change_lines(method)))
-        share = text.share_of_samples(report, method)
+        heat = filter(None, [times.share_of_samples(report, method), times.time_of(method)])
+        share = escape(", ".join(heat))
         rows.append((escape(method.name), method.tier or "", share, f"{method.delta:+,}", why))
     if rows:
         yield f"{text.leaders_title(report)}:"

@@ -1,13 +1,15 @@
 """Reports for a terminal, and the sentences that the other forms share."""
 
 import itertools
+import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from spmi.compare.model import Change, ComparedJit, ComparedRecording, Report
+from spmi.compare.model import Change, ComparedJit, ComparedRecording, LoneMethod, Report
 from spmi.compare.throughput import METERS, Throughput, throughput
 from spmi.compare.totals import GROUPS, Totals
 from spmi.compare.verdict import doubts, outcome
 from spmi.dotnet.settings import selects_instruction_set
+from spmi.report import times
 from spmi.report.causes import NOISE_TITLE, cause_lines, change_lines, noise_lines
 from spmi.support.console import count, percent, printable, some, table
 from spmi.support.stats import CONFIDENCE
@@ -15,6 +17,7 @@ from spmi.support.stats import CONFIDENCE
 METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
 SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
 SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
+_PARAMETERS = re.compile(r"\([^()]*\)(?=[^()]*$)")
 _METHODS_SHOWN = 5
 _NOISE_SHOWN = 3
 _LEADERS_SHOWN = 10
@@ -49,8 +52,13 @@ def _code_verdict(report: Report) -> str:
     diffs = f"{count(totals.diffs, 'diff')}, {signed_bytes(totals)}"
     if report.samples:
         share = percent(report.changed_samples or 0, report.samples)
-        bound = "up to " if any(method.namesakes for method in report.changes) else ""
-        diffs += f", holding {bound}{share:.1f}% of the samples"
+        diffs += f", holding {share:.1f}% of the samples"
+    result = _code_result(report, diffs)
+    return f"{result}, and {moved}" if (moved := times.headline(report)) else result
+
+
+def _code_result(report: Report, diffs: str) -> str:
+    totals = report.totals()
     if outcome(report) == "inconclusive":
         return f"Inconclusive, with {diffs}" if totals.diffs else "Inconclusive"
     if outcome(report) == "different" and not totals.diffs:
@@ -84,17 +92,24 @@ def name_lists(report: Report) -> dict[str, list[str]]:
     unsure = [each.name for collection in report.collections for each in collection.unsure]
     missed = [each.name for collection in report.collections for each in collection.misses]
     in_both = {name for pairing in report.pairings for name in pairing.perhaps_in_both}
+    added, removed = report.lone_methods("added"), report.lone_methods("removed")
     lists = {
-        "Added methods": [name for name in report.added if name not in in_both],
-        "Removed methods": [name for name in report.removed if name not in in_both],
-        "Compiled only in the diff": [name for name in report.added if name in in_both],
-        "Compiled only in the base": [name for name in report.removed if name in in_both],
+        "Added methods": [_lone(each) for each in added if each.name not in in_both],
+        "Removed methods": [_lone(each) for each in removed if each.name not in in_both],
+        "Compiled only in the diff": [_lone(each) for each in added if each.name in in_both],
+        "Compiled only in the base": [_lone(each) for each in removed if each.name in in_both],
         "Renamed, with the same code": report.renamed,
         "Edited, but not run": report.edited_not_run,
         "Missed": [name for name in missed if name],
         "Unsure": unsure,
     }
     return {title: names for title, names in lists.items() if names}
+
+
+def _lone(method: LoneMethod) -> str:
+    figures = [] if method.bytes is None else [count(method.bytes, "byte")]
+    figures += [times.milliseconds(method.cpu_ms)] if method.cpu_ms else []
+    return ", ".join([method.name, *figures])
 
 
 def _throughput_verdict(report: Report) -> str:
@@ -187,6 +202,7 @@ def _options(lead: str, options: Mapping[str, str]) -> str:
 
 def render(report: Report) -> str:
     sections = ["\n".join(f"{label}: {printable(text)}" for label, text in provenance(report))]
+    sections += _time_sections(report)
     if report.kind == "tpdiff":
         sections += _throughput_table(report)
     elif report.kind == "asmdiffs" and report.totals().diffs:
@@ -206,6 +222,17 @@ def render(report: Report) -> str:
     if report.remedy:
         sections.append(f"{report.remedy}\n  {advice(report)}".rstrip())
     return "\n\n".join([*sections, f"Repeat: {report.command}"])
+
+
+def _time_sections(report: Report) -> Iterator[str]:
+    if lines := times.time_lines(report):
+        yield "\n".join(map(printable, lines))
+    if moves := times.moved_rows(report)[: times.MOVES_SHOWN]:
+        rows = [
+            f"  {base:>10} -> {diff:>10}  {code:<12}  {_short(name)}"
+            for name, code, base, diff in moves
+        ]
+        yield "\n".join([f"{times.MOVED_TITLE}:", *rows, f"  {times.NO_BENCHMARK}"])
 
 
 def _listed(title: str, lines: Iterable[str], limit: int) -> str:
@@ -278,27 +305,20 @@ def count_totals(report: Report) -> str:
     return f"In {scope}: {', '.join(sums)}" if sums else ""
 
 
-def share_of_samples(report: Report, method: Change) -> str:
-    return (
-        f"{percent(method.samples, report.samples):.1f}%"
-        if method.samples and report.samples
-        else ""
-    )
-
-
 def _method_lines(report: Report, method: Change) -> str:
-    share = f"{share_of_samples(report, method):>6} " if report.samples else ""
+    share = f"{times.share_of_samples(report, method):>6} " if report.samples else ""
     change = f"  {share}{method.delta:>+8,} {method.percent:>+8.1f}%  #{method.context:<6} "
     tier = "" if method.tier in ("FullOpts", None) else f" [{method.tier}]"
     reasons = (" " * len(change) + f"  {printable(cause)}" for cause in change_lines(method))
-    return "\n".join([change + _short(method.name) + tier, *reasons])
+    time = f", {times.time_of(method)}" if times.time_of(method) else ""
+    return "\n".join([change + _short(method.name) + tier + time, *reasons])
 
 
 def _short(name: str) -> str:
     """A long name loses its signature first, and then its start."""
     name = printable(name)
-    if len(name) > 90 and "(" in name:
-        name = name.rpartition("(")[0] + "(...)"
+    if len(name) > 90:
+        name = _PARAMETERS.sub("(...)", name)
     if len(name) > 90:
         name = "..." + name[-87:]
     return name

@@ -2,3 +2,4 @@
 
 DEFAULT_TOP = 100  # listings for each collection
 DEFAULT_WORKER_WAIT = 60.0
+DEFAULT_SAMPLER = "builtin"

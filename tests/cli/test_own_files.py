@@ -70,7 +70,7 @@ def writers(small, shapes, made):
     logs = ["-log_dir", "out", "-log_archive", "out/logs.zip"]
     mibc = ["-trace", made / "a.nettrace", "-output", "out/a.mibc"]
     return [
-        (["compare", *OPTION, "--heat", *out, *spin], "shadowed.mch shadowed.mch.json cpu.svg", 1),
+        (["compare", *OPTION, *out, *spin], "shadowed.mch shadowed.mch.json cpu.pprof", 1),
         (["asmdiffs", *few, *OPTION, *out], "diff_summary.html asm.small/base/1.dasm", 1),
         (["tpdiff", *few, *OPTION, "-repeat", 2, *out], "tpdiff_summary.md", 1),
         (["metricdiff", *few, *OPTION, "--produce_repro", *out], "repro.small/7.mc", 1),

@@ -3,15 +3,12 @@
 import json
 import re
 import shutil
-from collections import Counter
 from pathlib import Path
 
 import pytest
 from support import follow, payload_file, spmi, spmi_json
 
 import spmi as api
-from spmi.compare.heat import Heat, method_key
-from spmi.mch.collection import CollectionFile
 
 CART = ["--", "dotnet", "bin/Cart.dll"]
 HOT = {"Cart:Discounts", "Cart:Histogram", "Cart:Audit", "Cart:Taxes"}
@@ -24,7 +21,7 @@ def planted(once, program):
     def build(folder):
         shutil.copytree(program("Cart").parent, folder / "old/bin")
         shutil.copytree(program("Cart", "NEW").parent, folder / "new/bin")
-        flags = ["-base_dir", "old", "-diff_dir", "new", "--heat", "-output_dir", "out", "--json"]
+        flags = ["-base_dir", "old", "-diff_dir", "new", "-output_dir", "out", "--json"]
         (folder / "result.json").write_text(spmi("compare", *flags, *CART, cwd=folder).stdout)
 
     return once("planted", build)
@@ -42,7 +39,7 @@ def by_name(result):
 def test_the_hot_changes_come_first(result):
     names = list(by_name(result))
     assert result["outcome"] == "different"
-    assert {*names[:5]} > HOT  # samples of a loop's end can count for Main
+    assert {*names[:5]} > HOT
     assert names.index("Cart:Open") > max(map(names.index, HOT))
     assert max(result["changes"], key=lambda change: change["diff_bytes"])["name"] == "Cart:Open()"
     assert result["changed_samples"] > result["samples"] / 4
@@ -152,17 +149,3 @@ def test_what_would_give_a_false_same_is_refused(planted):
     assert "both sides would run the same" in refused.stderr
     refused = spmi("compare", "-diff_jit_option", "Nonsense=1", *CART, code=2)
     assert "reads the setting Nonsense" in refused.stderr
-
-
-def test_overloads_share_their_samples_and_say_so(small):
-    collection = CollectionFile.open(small)
-    names = Counter(map(method_key, {info.name for info in collection.describe()}))
-    key, overloads = names.most_common(1)[0]
-    assert set(Heat(Counter({key: 9})).by_context(collection).values()) == {(9, overloads - 1)}
-    assert Heat(Counter({"Other.Main": 9})).by_context(collection) == {}
-
-
-def test_a_profiles_name_and_a_contexts_agree():
-    profiled = "System.Collections.Generic.List`1[System.Int32[]].Add"
-    assert method_key(profiled) == method_key("System.Collections.Generic.List`1[int[]]:Add(int[])")
-    assert method_key("A+B..ctor") == method_key("A+B:.ctor()") != method_key("A+C:.ctor()")

@@ -14,6 +14,7 @@ from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.support.files import link_tree
 
 ODDITIES = "Reflection LoadContexts InMemory Fork ClosedOutput Signals DeepGenerics"
+HARD_TO_SAMPLE = "OwnProfiler TheSamplersSignal Blocking Exec ShortThreads NullReferences"
 
 
 def record(*command, kind="run", flags=()):
@@ -34,16 +35,18 @@ def compile_here(sdk, output, *sources):
     compile_program(sdk, Path(), output, sources)
 
 
-@pytest.mark.parametrize("oddity", ODDITIES.split())
+@pytest.mark.parametrize("oddity", [*ODDITIES.split(), *HARD_TO_SAMPLE.split()])
 def test_output_events_and_exit_code_are_as_with_no_shim(runtime, program, monkeypatch, oddity):
     monkeypatch.setenv("DOTNET_EnableWriteXorExecute", "0")  # or a forked child shares its code
     arguments = [program("Odd"), oddity]
     environment = os.environ | {"DOTNET_TieredCompilation": "0"}
     alone = subprocess.run([runtime.host, *arguments], env=environment, capture_output=True)
     assert alone.returncode == 7, alone.stderr
-    for shadow in ([], ["-shadow_jit_option", "JitNoInline=1"]):
-        flags = ["-expect_exit", 7, *shadow]
+    unsampled = [[], ["-shadow_jit_option", "JitNoInline=1"]] if oddity in ODDITIES.split() else []
+    for more in [*unsampled, ["--heat"]]:
+        flags = ["-expect_exit", 7, *more]
         assert record("dotnet", *arguments, flags=flags) == alone.stdout.decode()
+    assert bool(manifest("c.mch")["heat"]["gaps"]) == (oddity == "TheSamplersSignal")
 
 
 def test_a_closed_descriptor_is_not_written_to(program):

@@ -221,11 +221,17 @@ def test_spmi_makes_a_listing_diffable_as_the_jit_does(built_for, version):
     assert [diffable(each) for each in listings()] == own
 
 
-def test_heat_on_a_runtime_that_marks_samples_wrongly(built_for):
+@pytest.mark.parametrize("series", ["8", "9"])
+def test_heat_on_earlier_runtimes(built_for, series):
+    flags = ["-diff_jit_option", "JitNoInline=1", "-runtime", series, "-payload", "samples/loops"]
+    result = spmi_json("compare", *flags)
+    assert result["cpu_ms"][0] > result["cpu_ms_outside"][0]
+    assert spmi_json("profile", "record", *flags[2:])["samples"] > 0
+
+
+def test_eventpipe_on_a_runtime_that_marks_samples_wrongly(built_for):
     flags = ["-diff_jit_option", "JitConstCSE=3", "-runtime", 9, "-payload", "samples/loops"]
-    done = spmi("compare", *flags, "--heat")
-    assert "-sampler perf" in done.stderr
-    assert "of the samples" not in done.stdout
+    assert "as on .NET 9" in spmi_json("compare", *flags, "-sampler", "eventpipe")["unsampled"][0]
 
 
 def test_a_script_for_another_version_is_told_to_name_it(built_for):

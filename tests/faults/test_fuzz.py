@@ -21,7 +21,7 @@ from spmi.mch.collection import CollectionFile
 from spmi.mch.formats.builtin_v1 import CHECKSUM_AT, VERSION_AT
 from spmi.ops.summarize import SummarizeRequest, summarize
 from spmi.ops.workspace import Workspace
-from spmi.profiles import nettrace
+from spmi.profiles.foreign import read_leaves
 from spmi.profiles.pgo_text import read_profile
 from spmi.profiles.pprof_file import read_pprof
 from spmi.support.errors import SpmiError
@@ -68,7 +68,7 @@ def refusals(path, read):
     [
         ("shapes.jit", read_profile),
         ("go-cpu.pprof", read_pprof),
-        ("spin.nettrace", nettrace.samples),
+        ("spin.nettrace", read_leaves),
     ],
 )
 def test_profiles(shared_data, name, reader):

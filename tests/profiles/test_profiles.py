@@ -14,10 +14,13 @@ import pytest
 import zstandard
 from support import ROOT, require, spmi, spmi_json
 
-from spmi.profiles import flamegraph, nettrace
+from spmi.profiles import flamegraph, stacks
 from spmi.profiles.expectations import Expected
+from spmi.profiles.foreign import read_leaves
 from spmi.profiles.pprof import Label, Profile, Stack
 from spmi.profiles.pprof_file import read_pprof, write_pprof
+from spmi.sampling import nettrace
+from spmi.sampling.traces import read_trace
 from spmi.support.errors import InputError
 
 GO_PROGRAM = """package main
@@ -83,7 +86,7 @@ def test_merging_go_profiles_as_gos_own_tool_does(go, shared_data):
     assert read_pprof(Path("ours.pprof")) == read_pprof(Path("theirs.pprof"))
 
 
-@pytest.mark.parametrize("sampler", ["eventpipe", "perf"])
+@pytest.mark.parametrize("sampler", ["builtin", "eventpipe", "perf"])
 def test_a_three_to_one_split(shapes, go, sampler):
     if sampler == "perf":
         probe = shutil.which("perf") and subprocess.run(
@@ -123,10 +126,25 @@ def test_a_three_to_one_split(shapes, go, sampler):
     assert "Shapes.Heavy" in "".join(ElementTree.parse(files["svg"]).getroot().itertext())
 
 
+def test_a_leaf_has_its_own_samples_and_its_callers(program):
+    files = spmi_json("profile", "record", "--", "dotnet", program("Shares"), "GcPolls", 1)
+    stack, count = read_pprof(Path(files["pprof"])).folded(0).most_common(1)[0]
+    assert count > 0.6 * files["samples"]
+    assert stack[-1] == "Shares.NeverPolls"
+    assert "<GcPolls>b__" in stack[-2]
+    assert {"[libcoreclr.so]", "Shares.Main", "Shares.GcPolls"} < set(stack)
+
+
+def test_freed_dynamic_methods_keep_their_names(program):
+    words = ["--show_values", "--", "dotnet", program("Shares"), "DynamicMethods", 1]
+    leaves = read_leaves(Path(spmi_json("profile", "record", *words)["pprof"]))
+    assert leaves["dynamicClass.Large"] / leaves["dynamicClass.Small"] == pytest.approx(4, abs=1.5)
+
+
 def test_a_real_trace(shared_data):
     path = shared_data / "profiles" / "spin.nettrace"
     assert sum(1 for _ in nettrace.events(path)) == 1723
-    profile = nettrace.samples(path)
+    profile = stacks.of_trace(read_trace(path), shows_values=False)
     assert profile.folded(0).total() == 1082
     wall = {stack: value // profile.period for stack, value in profile.folded(1).items()}
     assert profile.folded(0)["C.Main", "C.Round", "C.Heavy"] == 779
@@ -142,7 +160,7 @@ def test_a_bad_trace_is_named(shared_data):
     ]:
         Path("a").write_bytes(content)
         with pytest.raises(InputError, match=message):
-            nettrace.samples(Path("a"))
+            read_trace(Path("a"))
 
 
 @pytest.mark.parametrize(
@@ -152,18 +170,18 @@ def test_an_unknown_version_of_a_trace_is_named(shared_data, offset, message):
     data = bytearray((shared_data / "profiles" / "spin.nettrace").read_bytes())
     data[offset] = 9
     Path("a").write_bytes(data)
-    assert nettrace.samples(Path("a")).samples  # it still says that an older reader will do
+    assert read_trace(Path("a")).running  # it still says that an older reader will do
     data[offset + 4] = 9
     Path("a").write_bytes(data)
     with pytest.raises(InputError, match=message):
-        nettrace.samples(Path("a"))
+        read_trace(Path("a"))
 
 
 def test_a_runtime_that_marks_no_sample_as_managed_is_named(shapes, older_runtime):
     words = ["-runtime", older_runtime.version, "--", "dotnet", shapes, "spin", 300]
-    done = spmi("profile", "record", "-output", "cpu.pprof", *words, code=None)
+    done = spmi("profile", "record", "-sampler", "eventpipe", *words, code=None)
     assert ".NET 10.0.0 marked" in done.stderr  # a warning, if it marked a few rightly
-    assert "Pass -runtime 10.0.12, or -sampler perf." in done.stderr
+    assert "Leave out -sampler, or use .NET 10.0.12 or later." in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
-"""CPU profiles of other profilers, which have time but no count, and other names."""
+"""CPU profiles of other profilers, which have time but no count."""
 
 import pytest
 
-from spmi.profiles.pprof import Profile, Stack, dotted_name
+from spmi.profiles.pprof import Profile, Stack
 
 
 @pytest.mark.parametrize(
@@ -22,8 +22,3 @@ def test_cpu_time_stands_in_for_a_count(kind, period, values, counts):
     )
     found = profile.sample_counts()
     assert (found and list(found.values())) == counts
-
-
-def test_pyroscopes_names():
-    assert dotted_name("Acme.Shop!Prog.Spin") == "Acme.Shop.Prog.Spin"
-    assert dotted_name("!Prog.Spin") == dotted_name("Prog.Spin") == "Prog.Spin"

@@ -18,6 +18,10 @@ public static class Odd
     [DllImport("libc")] static extern int kill(int process, int signal);
     [DllImport("libc")] static extern int close(int descriptor);
     [DllImport("libc")] static extern nint write(int descriptor, byte[] bytes, nint count);
+    [DllImport("libc")] static extern int setitimer(int which, long[] every, long[]? before);
+    [DllImport("libc")] static extern int poll(nint descriptors, nuint count, int milliseconds);
+    [DllImport("libc")] static extern int nanosleep(long[] time, long[]? rest);
+    [DllImport("libc")] static extern int execv(string program, string?[] arguments);
 
     static bool never = false;
 
@@ -26,7 +30,7 @@ public static class Odd
         Console.WriteLine(args[0]);
         AppDomain.CurrentDomain.AssemblyLoad += (_, e) => Console.WriteLine($"load {e.LoadedAssembly.GetName().Name}");
         AppDomain.CurrentDomain.AssemblyResolve += (_, e) => { Console.WriteLine($"resolve {e.Name}"); return null; };
-        AppDomain.CurrentDomain.FirstChanceException += (_, e) => Console.WriteLine($"throw {e.Exception.GetType()}");
+        AppDomain.CurrentDomain.FirstChanceException += ShowThrow;
         typeof(Odd).GetMethod(args[0])!.Invoke(null, null);
         return 7;
     }
@@ -59,6 +63,7 @@ public static class Odd
 
     public static void Fork()
     {
+        Work(20);
         int child = fork();
         if (child == 0)
             _exit(Later(2));
@@ -86,6 +91,83 @@ public static class Odd
         try { Console.WriteLine(((string)null!).Length); } catch (NullReferenceException) { }
         try { Console.WriteLine(1 / Later(0)); } catch (DivideByZeroException) { }
     }
+
+    static void Work(int milliseconds)
+    {
+        for (long end = Environment.TickCount64 + milliseconds; Environment.TickCount64 < end;)
+            Later(1);
+    }
+
+    public static void OwnProfiler()
+    {
+        const int ByCpuTime = 2, Sigprof = 27;
+        int ticks = 0;
+        using var registration = PosixSignalRegistration.Create((PosixSignal)Sigprof, e => { e.Cancel = true; Interlocked.Increment(ref ticks); });
+        setitimer(ByCpuTime, [0, 10_000, 0, 10_000], null);
+        while (Volatile.Read(ref ticks) < 10)
+            Work(1);
+        var before = new long[4];
+        setitimer(ByCpuTime, new long[4], before);
+        Console.WriteLine(before[1]);
+        Thread.Sleep(100); // for a tick that is still on its way
+    }
+
+    public static void TheSamplersSignal()
+    {
+        const int Sigurg = 23;
+        Work(20);
+        using var seen = new SemaphoreSlim(0);
+        using var registration = PosixSignalRegistration.Create((PosixSignal)Sigurg, _ => seen.Release());
+        Work(100);
+        kill(Environment.ProcessId, Sigurg);
+        Console.WriteLine($"{seen.Wait(60_000)} {seen.Wait(100)}");
+    }
+
+    // The system never restarts these two after a signal.
+    public static void Blocking()
+    {
+        int interrupted = 0;
+        var busy = new Thread(() => Work(400));
+        busy.Start();
+        for (int round = 0; round < 100; round++)
+        {
+            Work(1);
+            interrupted -= poll(0, 0, 1) + nanosleep([0, 500_000], null);
+        }
+        busy.Join();
+        Console.WriteLine(interrupted);
+    }
+
+    public static void Exec()
+    {
+        Work(50);
+        const string Script = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; grep -E '^Sig(Pnd|Blk|Ign)' /proc/$$/status; exit 7";
+        execv("/bin/sh", ["sh", "-c", Script, null]);
+    }
+
+    public static void ShortThreads()
+    {
+        int sum = 0;
+        for (int round = 0; round < 3000; round++)
+        {
+            var thread = new Thread(() => Interlocked.Add(ref sum, Later(1)));
+            thread.Start();
+            thread.Join();
+        }
+        Console.WriteLine($"{sum} {File.ReadAllLines("/proc/self/timers").Length < 400}");
+    }
+
+    // The runtime handles each on a small stack of its own.
+    public static void NullReferences()
+    {
+        AppDomain.CurrentDomain.FirstChanceException -= ShowThrow;
+        int caught = 0;
+        for (int round = 0; round < 30_000; round++)
+            try { caught -= (never ? "" : null)!.Length; } catch (NullReferenceException) { caught++; }
+        Console.WriteLine(caught);
+    }
+
+    static void ShowThrow(object? _, System.Runtime.ExceptionServices.FirstChanceExceptionEventArgs e) => Console.WriteLine($"throw {e.Exception.GetType()}");
 
     struct Box<T> { }
     public static int Touch<T>() => 1;

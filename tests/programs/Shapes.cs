@@ -15,7 +15,7 @@ static class Shapes
     [MethodImpl(MethodImplOptions.NoInlining)]
     static int Branchy(int i) => i % 100 == 0 ? Environment.ProcessorCount : i;
 
-    // The sampler stops only at safe points, so each loop is in a method of its own.
+    // EventPipe stops a thread only at safe points, so each loop is in a method of its own.
     [MethodImpl(MethodImplOptions.NoInlining | MethodImplOptions.AggressiveOptimization)]
     static ulong Heavy(ulong x) { for (int i = 0; i < 3_000_000; i++) x = x * 31 + (x >> 7); return x; }
 

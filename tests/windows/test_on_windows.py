@@ -30,6 +30,7 @@ copy_references(sdk, Path())
 compile_program(sdk, Path(), "plugin/Plugin.dll", ["Plugin.cs"])
 compile_program(sdk, Path(), "bin/Workload.dll", ["Workload.cs", "-r:plugin/Plugin.dll"])
 compile_program(sdk, Path(), "bin/Shop.dll", ["Shop.cs"])
+compile_program(sdk, Path(), "bin/Paths.dll", ["Paths.cs"])
 """
 
 # It starts a grandchild that adds to a file for as long as it lives.
@@ -148,6 +149,23 @@ def test_diagnostics_may_be_off(windows, programs, setting):
     environment = dict([setting.split("=")])
     command = ["--", "cmd", "/c", "dotnet", programs / "Shop.dll"]
     assert collect(windows, *command, env=environment)["contexts"] > 0
+
+
+def test_heat(windows, programs):
+    """The loops of Paths.cs do the same work in each step."""
+    collect(windows, "--heat", "--", "dotnet", programs / "Paths.dll")
+    rows = windows.spmi("methods", "c é.mch")["methods"]
+    assert rows[0]["name"] == "Paths:Walk(long)"
+    assert rows[0]["samples"] / sum(row["samples"] for row in rows) == pytest.approx(
+        5 / 11, abs=0.1
+    )
+    (listing,) = windows.spmi("disasm", "c é.mch", "-method", "*Walk")["listings"]
+    assert sum(count for _, count in listing["heat"]) == rows[0]["samples"]
+
+
+def test_a_profile_has_stacks(windows, programs):
+    windows.run("-P", "-m", "spmi", "profile", "record", "--", "dotnet", programs / "Paths.dll")
+    assert "[coreclr.dll];Paths.Main;Paths.Walk " in Path("cpu.folded").read_text()
 
 
 def test_a_timeout_ends_the_whole_tree(windows):

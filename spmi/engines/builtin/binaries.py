@@ -29,8 +29,12 @@ def usual_version() -> Version:
     return next(version for version in versions() if version.name == USUAL_TABLE)
 
 
+def is_built() -> bool:
+    return (FOLDER / NAMES.loader).is_file()
+
+
 def check_built() -> None:
-    if (FOLDER / NAMES.loader).is_file():
+    if is_built():
         return
     reason = read_log(FOLDER / UNAVAILABLE) or "its native parts are not built"
     raise UnavailableError(

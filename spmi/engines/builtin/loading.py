@@ -14,23 +14,20 @@ _PROFILER_LISTS = ("CORECLR_NOTIFICATION_PROFILERS_64", "CORECLR_NOTIFICATION_PR
 
 
 def with_loader(environment: Mapping[str, str], directory: Path) -> dict[str, str]:
-    """`directory` is the recording's."""
+    """`directory` is one that lasts as long as the processes."""
     if sys.platform == "win32":
         return _as_a_profiler(environment, directory)
-    return {**environment, **_preloaded(environment, directory)}
+    return {**environment, **_preloaded(environment)}
 
 
-def _preloaded(environment: Mapping[str, str], directory: Path) -> dict[str, str]:
+def _preloaded(environment: Mapping[str, str]) -> dict[str, str]:
     loader = other_users.readable_by_all(preloadable_folder() / NAMES.loader)
     # A program that is built with AddressSanitizer otherwise refuses to start behind a preload.
     sanitizer = ["verify_asan_link_order=0", environment.get("ASAN_OPTIONS")]
-    settings = {
+    return {
         "LD_PRELOAD": ":".join(filter(None, [str(loader), environment.get("LD_PRELOAD")])),
         "ASAN_OPTIONS": ":".join(filter(None, sanitizer)),
     }
-    if notes := other_users.open_notes(directory):
-        settings["SPMI_RECORDING_PUBLIC_NOTES"] = str(notes)
-    return settings
 
 
 def _as_a_profiler(environment: Mapping[str, str], directory: Path) -> dict[str, str]:

@@ -8,6 +8,8 @@ import attrs
 from spmi.dotnet.finder import Finder
 from spmi.dotnet.releases import RELEASES, is_too_new
 from spmi.engines.builtin import binaries, jits, recording
+from spmi.engines.builtin.loading import with_loader
+from spmi.engines.builtin.native.table import Version
 from spmi.engines.recorder import Recorder
 from spmi.engines.recording_types import Recorded, RecordingSetup
 from spmi.engines.replay_types import Jit
@@ -34,20 +36,29 @@ class BuiltinRecorder(Recorder):
                     f"Pass -core_root DIR, with a dotnet/runtime build of .NET {series}.",
                 )
 
+    @property
+    def has_sampler(self) -> bool:
+        return binaries.is_built()
+
+    def with_sampler(self, directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
+        return with_loader(environment, directory)
+
     def prepare(
         self, directory: Path, environment: Mapping[str, str], setup: RecordingSetup
     ) -> dict[str, str]:
-        version = binaries.version_with(setup.guid) or binaries.usual_version()
-        shim = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.shim
-        return recording.prepare(
-            directory, environment, attrs.evolve(setup, guid=version.guid), shim
-        )
+        version, folder = self._parts(setup.guid)
+        setup = attrs.evolve(setup, guid=version.guid)
+        return recording.prepare(directory, environment, setup, folder / binaries.NAMES.shim)
 
     def save_profiles(self, collection: CollectionFile, file: Path) -> Path:
-        version = binaries.version_with(collection.guid) or binaries.usual_version()
-        replayer = binaries.folder_of(version, self.finder.cache) / binaries.NAMES.replayer
+        _, folder = self._parts(collection.guid)
+        replayer = folder / binaries.NAMES.replayer
         run_tool([replayer, "profiles", collection.path, file], "read the base's profiles")
         return file
+
+    def _parts(self, guid: str | None) -> tuple[Version, Path]:
+        version = binaries.version_with(guid) or binaries.usual_version()
+        return version, binaries.folder_of(version, self.finder.cache)
 
     def watch(self, directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
         return recording.watch(directory, environment)

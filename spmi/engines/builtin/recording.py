@@ -40,7 +40,6 @@ def prepare(
     settings = {
         "SPMI_SHIM_PATH": shim,
         "SPMI_SHIM_GUID": " ".join(f"{half:x}" for half in halves),
-        "SPMI_RECORDING_DIRECTORY": directory,
         "SPMI_JIT_PATH": setup.jit,
         "SPMI_SHADOW_PATH": setup.shadow,
         "SPMI_WIDE_PATH": setup.wide,
@@ -53,14 +52,21 @@ def prepare(
     for index, namespace in enumerate(setup.discarded):
         settings[f"SPMI_RECORDING_DISCARDED_{index}"] = namespace
     given = {name: str(value) for name, value in settings.items() if value}
-    return with_loader(environment, directory) | given
+    return _with_notes(directory, environment) | given
 
 
 def watch(directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
     """With no shim to open, the loader leaves each process its own JIT."""
     if sys.platform == "win32":  # there it sees only assemblies
         return dict(environment)
-    return with_loader(environment, directory) | {"SPMI_RECORDING_DIRECTORY": str(directory)}
+    return _with_notes(directory, environment)
+
+
+def _with_notes(directory: Path, environment: Mapping[str, str]) -> dict[str, str]:
+    places = {"SPMI_RECORDING_DIRECTORY": str(directory)}
+    if notes := other_users.open_notes(directory):
+        places["SPMI_RECORDING_PUBLIC_NOTES"] = str(notes)
+    return with_loader(environment, directory) | places
 
 
 def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Recorded:

@@ -1,17 +1,21 @@
 "use strict";
 // All text goes in through textContent, so no name can become markup.
 const PAGE = 100;
+const SHARE = /^ *[\d.]+% /; // of the method's samples, in place of an instruction's indent
+const HOT_PERCENT = 5;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const methods = data.methods.map(
-  ([source, rank, why, runs, context, diffContext, name, assembly, tier, base, diff, approximate, samples]) => ({
+  ([source, rank, why, runs, context, diffContext, name, assembly, tier, base, diff, approximate, samples, cpuMs]) => ({
     source, rank, why, context, diffContext, name, base, diff, approximate, runs,
     collection: data.collections[source],
     anchor: `${encodeURIComponent(data.collections[source])}/${context}`,
     assembly: assembly || "unknown",
     tier: tier ?? "unknown",
     share: data.samples ? (100 * samples) / data.samples : 0,
+    baseMs: cpuMs?.[0] ?? 0,
+    diffMs: cpuMs?.[1] ?? 0,
     delta: diff - base,
     percent: base ? (100 * (diff - base)) / base : 0,
   }),
@@ -22,6 +26,9 @@ const signed = (value, digits) =>
   value.toLocaleString("en-US", { signDisplay: "exceptZero", minimumFractionDigits: digits, maximumFractionDigits: digits });
 const columns = [
   ...(data.samples ? [{ key: "share", title: "Samples", show: (value) => (value ? `${value.toFixed(1)}%` : "") }] : []),
+  ...[["baseMs", "Base ms"], ["diffMs", "Diff ms"]]
+    .filter((_, side) => data.timedSides[side])
+    .map(([key, title]) => ({ key, title, show: (value) => (value ? plain(Math.round(value)) : "") })),
   { key: "delta", title: "Change", show: (value) => signed(value, 0), colored: true },
   { key: "percent", title: "%", show: (value) => signed(value, 2), colored: true },
   { key: "base", title: "Base", show: plain },
@@ -40,18 +47,27 @@ function add(parent, tag, text = "", className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
 }
 
+const shareOf = (line) => line?.match(SHARE)?.[0] ?? "";
+const withoutShare = (line) => line.replace(SHARE, (share) => " ".repeat(share.length));
+
 // Marks what lies between the words that both lines start and end with.
 function addLine(row, line, other, className) {
-  if (line === null || other === null || !className) return add(row, "td", line ?? "", line === null ? "" : className);
-  const [own, theirs] = [line, other].map((text) => text.match(/\w+|\W/g) ?? []);
+  const cell = add(row, "td", "", line === null ? "" : className);
+  if (line === null) return;
+  const share = shareOf(line);
+  if (share) add(cell, "span", share, parseFloat(share) >= HOT_PERCENT ? "share hot" : "share");
+  if (other === null || !className) return cell.append(line.slice(share.length));
+  const [own, theirs] = [line, other].map((text) => withoutShare(text).slice(share.length).match(/\w+|\W/g) ?? []);
   const shortest = Math.min(own.length, theirs.length);
   let [start, end] = [0, 0];
   while (start < shortest && own[start] === theirs[start]) start++;
   while (end < shortest - start && own.at(-1 - end) === theirs.at(-1 - end)) end++;
-  const cell = add(row, "td", own.slice(0, start).join(""), className);
+  cell.append(own.slice(0, start).join(""));
   add(cell, "mark", own.slice(start, own.length - end).join(""));
   cell.append(own.slice(own.length - end).join(""));
 }
+
+const isWorthShowing = ([left, right, changed]) => changed || [left, right].some((line) => parseFloat(shareOf(line)) >= HOT_PERCENT);
 
 function sideBySide(cell, method) {
   const pairs = method.runs.flatMap(([changed, left, right = left]) =>
@@ -62,7 +78,7 @@ function sideBySide(cell, method) {
   for (const title of ["Base", "Diff"]) add(titles, "th", title);
   let folded = null;
   pairs.forEach(([left, right, changed], index) => {
-    const near = pairs.slice(Math.max(0, index - data.contextLines), index + data.contextLines + 1).some((pair) => pair[2]);
+    const near = pairs.slice(Math.max(0, index - data.contextLines), index + data.contextLines + 1).some(isWorthShowing);
     if (near) folded = null;
     else if (!folded) {
       const fold = add(table, "tr", "", "fold");

@@ -9,6 +9,7 @@ import attrs
 
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.settings import setting_name, variables
+from spmi.engines.options import NO_PRECOMPILED_CODE
 from spmi.mch.manifest import BENCHMARKS_SOURCE
 from spmi.support.console import count, log
 from spmi.support.errors import InputError
@@ -29,7 +30,6 @@ _ONCE += "--unrollFactor 1 --launchCount 1"
 # The count is only a limit: payloads/benchmark_pace ends a case once tiering has settled.
 _UNTIL_TIERED_UP = "--strategy Throughput --warmupCount 0 --iterationCount 1000 --iterationTime 5 "
 _UNTIL_TIERED_UP += "--launchCount 1"
-_SETTINGS = {"ReadyToRun": "0"}
 # 0.16 sets these to 0. A collection wants OSR. With no delay, the framework's shared code would
 # tier up while the harness starts, and the benchmark would inline it with the harness's profile.
 _TURNED_OFF_BY_THE_HOST = ("TC_OnStackReplacement", "TC_CallCountingDelayMs")
@@ -217,7 +217,7 @@ def _class_problems(classes: Classes, runs: Sequence[output.ClassRun]) -> dict[s
 def _case(host: Host, start: Start) -> Case:
     # What comes before this flag is the way back to the host.
     arguments = start.arguments[start.arguments.index("--benchmarkName") :]
-    ours = {*_SETTINGS, *host.stage.settings}
+    ours = {*NO_PRECOMPILED_CODE, *host.stage.settings}
     env = _gc_variables(start.program)
     paths = {}
     folder = host.folder.resolve()
@@ -256,7 +256,11 @@ def _completed(payload: Payload, host: Host, result: Sequence[Case] | str) -> Pa
             _add_pace_hook(host, program)
     files = {Path(case.program).parent.as_posix() for case in result}
     files |= {path for case in result for path in case.paths.values()}
-    settings = {name: value for name, value in _SETTINGS.items() if name not in host.stage.settings}
+    settings = {
+        name: value
+        for name, value in NO_PRECOMPILED_CODE.items()
+        if name not in host.stage.settings
+    }
     return attrs.evolve(
         payload,
         directory=host.folder,

@@ -69,14 +69,16 @@ class Builder:
         self._flags += words_of("CXXFLAGS")
 
     def loader(self, folder: Path) -> None:
-        sources = [f"loader/{self._system}/*.cpp", f"system/{self._system}/files.cpp"]
+        sources = [f"loader/{self._system}/*.cpp"]
+        sources += [f"system/{self._system}/{name}.cpp" for name in ("files", "sampling")]
         if self._system == "windows":
             unit = self._unit(*sources, "system/windows/process.cpp")
             self._link(folder / self._parts.loader, "-shared", unit, "-lbcrypt")
             return
         # This one enters every process of a workload, so it brings no C++ runtime along.
         bare = ["-fno-exceptions", "-fno-rtti", "-Wl,--as-needed"]
-        self._link(folder / self._parts.loader, "-shared", *bare, self._unit(*sources), "-ldl")
+        unit = self._unit(*sources)
+        self._link(folder / self._parts.loader, "-shared", *bare, unit, "-ldl", "-pthread")
 
     def shim(self, table: Table, folder: Path) -> None:
         exports = [SOURCES / "system/windows/shim.def"] if self._system == "windows" else []

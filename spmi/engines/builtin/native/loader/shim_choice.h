@@ -1,11 +1,13 @@
 // Whether the shim can record a JIT. Each system's loader asks when the runtime opens one.
 #pragma once
 
+#include "common/compile_times.h"
 #include "common/notes.h"
 
 namespace spmi {
 
-using Attach = bool (*)(const char* directory, const char* jit); // a shim's spmi_attach
+// A shim's spmi_attach.
+using Attach = bool (*)(const char* directory, const char* jit, const CompileTimes* times);
 
 // A JIT tells its GUID only once it is started, and one of another version cannot be started safely
 // from here. Its file holds the GUID, whole or as two immediates; the shim then asks to make sure.

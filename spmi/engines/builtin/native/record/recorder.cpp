@@ -137,6 +137,12 @@ void Recorder::finish(u32 result, u32 code_size, Buffer& out) {
     context_.write(out);
 }
 
+CompiledCode Recorder::code() const {
+    CompiledCode code{context_.placement.code_address, context_.header.code_bytes};
+    store(code.dedup_key, Hash128{context_.header.dedup_key});
+    return code;
+}
+
 void Recorder::describe_outputs(u32 result, u32 code_size) {
     Outputs::Digests digests = outputs_.finish(result, code_size);
     context_.header.result = result;

@@ -2,6 +2,7 @@
 // can nest, so all state is here.
 #pragma once
 
+#include "compile_times.h"
 #include "identity.h"
 #include "outputs.h"
 #include "shadow_jit.h"
@@ -39,6 +40,9 @@ public:
 
     // Writes the context of the compilation that has just ended.
     void finish(u32 result, u32 code_size, Buffer& out);
+
+    // Once it is finished.
+    CompiledCode code() const;
 
     template <class Call> void handle(Call& call) {
         if constexpr (Call::kKind == Kind::query || Call::kKind == Kind::process_query) {

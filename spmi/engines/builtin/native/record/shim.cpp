@@ -1,4 +1,5 @@
 // What the runtime takes for its JIT. Every compilation goes to the real one, and is recorded.
+#include "compile_times.h"
 #include "modules.h"
 #include "notes.h"
 #include "output_file.h"
@@ -25,14 +26,15 @@ Options options_from(const std::string& prefix) {
 
 class Shim {
 public:
-    Shim(const char* directory, const char* jit)
-        : directory_(directory), path_(jit), library_(path_), output_(directory),
+    Shim(const char* directory, const char* jit, const CompileTimes* times)
+        : times_(times), directory_(directory), path_(jit), library_(path_), output_(directory),
           journals_(directory_ + '/' + std::to_string(output_.process()) + '-') {}
 
     void start(void* host) {
         if (host_) {
             return;
         }
+        u64 began = now();
         locate_framework(load<u64>(host)); // its vtable
         library_.start(host_.emplace(host).interface());
         process_.id = output_.process();
@@ -49,6 +51,7 @@ public:
         if (recording_) {
             start_shadows(host);
         }
+        log_time(began, {});
     }
 
     void* jit() { return recording_ ? &interface_ : library_.compiler(); }
@@ -57,7 +60,7 @@ public:
 
     void handle(compiler::compileMethod& call) {
         note_new_compilation();
-        Compilation compilation{*this, call};
+        Compilation compilation{*this, call, now()};
         Journal& journal = compilation.lease.emplace(journals_).journal;
         call.jitInfo = compilation.recorder.emplace(call, process_, journal).jit_info();
         os::watch(compile, end_by_exception, &compilation);
@@ -68,6 +71,7 @@ private:
     struct Compilation {
         Shim& shim;
         compiler::compileMethod& call;
+        u64 began;
         std::optional<Journals::Lease> lease{};
         std::optional<Recorder> recorder{};
     };
@@ -109,9 +113,19 @@ private:
         } catch (const std::bad_alloc&) {
             output_.fail(ENOMEM);
         }
+        log_time(compilation.began, compilation.recorder->code());
+    }
+
+    u64 now() const { return times_ != nullptr ? times_->now() : 0; }
+
+    void log_time(u64 began, const CompiledCode& code) const {
+        if (times_ != nullptr) {
+            times_->add(began, code);
+        }
     }
 
     Implementation<Shim, compiler::All> interface_{*this};
+    const CompileTimes* times_; // null unless the process is sampled
     std::string directory_;
     std::string path_;
     JitLibrary library_;
@@ -130,10 +144,11 @@ Shim* shim; // never destroyed: other threads still compile while the process ex
 #pragma GCC visibility push(default)
 
 // The loader calls this first, with the JIT that the runtime asked for.
-extern "C" bool spmi_attach(const char* directory, const char* jit) {
+extern "C" bool spmi_attach(const char* directory, const char* jit,
+                            const spmi::CompileTimes* times) {
     const char* replacement = spmi::os::variable("SPMI_JIT_PATH");
     try {
-        spmi::shim = new spmi::Shim(directory, replacement ? replacement : jit);
+        spmi::shim = new spmi::Shim(directory, replacement ? replacement : jit, times);
         return true;
     } catch (const std::exception& error) {
         spmi::leave_note(directory, "error", error.what());

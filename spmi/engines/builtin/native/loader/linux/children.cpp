@@ -4,10 +4,10 @@
 // The exec functions run after vfork too, so they may not allocate, lock or look up a symbol.
 #include "common/notes.h"
 #include "loader/linux/reads.h"
+#include "loader/linux/real.h"
 
 #include <climits>
 #include <csignal>
-#include <dlfcn.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,14 +18,6 @@ using namespace spmi;
 using Strings = char* const*;
 
 char directory[PATH_MAX]; // a copy, as `env -i` clears its own environment first
-
-template <auto Wrapper> auto real(const char* name) {
-    static decltype(Wrapper) function;
-    if (function == nullptr) {
-        function = reinterpret_cast<decltype(Wrapper)>(dlsym(RTLD_NEXT, name));
-    }
-    return function;
-}
 
 [[gnu::constructor]] void prepare_for_children() {
     if (const char* given = recording_directory()) {

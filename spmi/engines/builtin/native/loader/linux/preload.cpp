@@ -1,6 +1,8 @@
 // Enters every process of a workload through LD_PRELOAD, and hands the runtime a shim when it opens
 // its JIT. No installation is changed, and a JIT of another version is left alone.
 #include "loader/linux/reads.h"
+#include "loader/linux/signal_stacks.h"
+#include "loader/sampler.h"
 #include "loader/shim_choice.h"
 
 #include <dlfcn.h>
@@ -15,9 +17,9 @@ Dlopen real_dlopen() {
     return reinterpret_cast<Dlopen>(dlsym(RTLD_NEXT, "dlopen"));
 }
 
-bool names_a_jit(const char* path) {
+bool names(const char* path, const char* library) {
     const char* slash = path ? std::strrchr(path, '/') : nullptr;
-    return slash != nullptr && std::strcmp(slash, "/libclrjit.so") == 0;
+    return slash != nullptr && std::strcmp(slash + 1, library) == 0;
 }
 
 // Null where the process is to run with its own JIT.
@@ -39,16 +41,24 @@ bool names_a_jit(const char* path) {
         return nullptr;
     }
     auto attach = reinterpret_cast<Attach>(dlsym(shim, "spmi_attach"));
-    return attach(directory, jit) ? shim : nullptr;
+    return attach(directory, jit, compile_times()) ? shim : nullptr;
 }
 
 // A single-file host has the runtime and the JIT linked in, so it never opens one.
 [[gnu::constructor]] void notice_single_file_host() {
     const char* directory = recording_directory();
-    if (directory != nullptr && dlsym(RTLD_DEFAULT, "DotNetRuntimeInfo") != nullptr) {
-        leave_note(directory, "single-file", program_invocation_name);
-    }
+    bool is_single_file = dlsym(RTLD_DEFAULT, "DotNetRuntimeInfo") != nullptr;
     dlerror();
+    if (is_single_file && directory != nullptr) {
+        leave_note(directory, "single-file", program_invocation_name);
+    } else if (is_single_file) {
+        enlarge_signal_stacks();
+        start_sampler();
+    }
+}
+
+[[gnu::destructor]] void tend_sampling_at_the_exit() {
+    os::tend_sampling();
 }
 
 } // namespace
@@ -56,9 +66,17 @@ bool names_a_jit(const char* path) {
 extern "C" [[gnu::visibility("default")]] void* dlopen(const char* path, int flags) noexcept {
     note_loaded_libraries();
     note_native(path);
-    if (names_a_jit(path)) {
+    os::tend_sampling();
+    if (names(path, "libcoreclr.so")) {
+        enlarge_signal_stacks();
+    }
+    if (names(path, "libclrjit.so")) {
         if (void* shim = open_shim(path)) {
+            start_sampler();
             return shim;
+        }
+        if (recording_directory() == nullptr) {
+            start_sampler();
         }
     }
     // This must compile to a jump: dlopen searches the RPATH of whoever it returns to.

@@ -1,5 +1,6 @@
 // Enters every .NET process of a workload as a profiler, which the runtime loads before its JIT. It
 // redirects the runtime's request for the JIT to a shim, and then declines to profile.
+#include "loader/sampler.h"
 #include "loader/shim_choice.h"
 #include "system/process.h"
 #include "system/windows/win32.h"
@@ -24,7 +25,11 @@ HMODULE open_shim(const char* directory, const std::string& jit) try {
     }
     void* shim = os::load_library(path);
     auto attach = reinterpret_cast<Attach>(os::find_export(shim, "spmi_attach"));
-    return attach(directory, jit.c_str()) ? static_cast<HMODULE>(shim) : nullptr;
+    if (!attach(directory, jit.c_str(), compile_times())) {
+        return nullptr;
+    }
+    start_sampler();
+    return static_cast<HMODULE>(shim);
 } catch (const std::runtime_error& error) {
     leave_note(directory, "error", error.what());
     return nullptr;
@@ -109,6 +114,9 @@ extern "C" [[gnu::dllexport]] HRESULT WINAPI DllGetClassObject(const GUID&, cons
     constexpr HRESULT kCancelActivation = static_cast<HRESULT>(0x80131375);
     if (const char* directory = recording_directory()) {
         enter(directory);
+    } else if (samples_directory() != nullptr) {
+        stay_loaded();
+        start_sampler();
     }
     *factory = nullptr;
     return kCancelActivation;

@@ -1,23 +1,14 @@
 """Reads EventPipe's nettrace format, versions 4 and 5, as far as samples and event counts need."""
 
-import bisect
-import functools
 import struct
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from spmi.mch.names import frame_name
-from spmi.profiles.pprof import Label, Profile, Stack
 from spmi.support.errors import InputError
 
 RUNTIME = "Microsoft-Windows-DotNETRuntime"
-SAMPLER = "Microsoft-DotNETCore-SampleProfiler"
 
-_TYPES = (("samples", "count"), ("wall", "nanoseconds"), ("cpu", "nanoseconds"))
-_METHOD_EVENTS = ((f"{RUNTIME}Rundown", 144), (RUNTIME, 143))
-_IN_MANAGED_CODE = b"\x02\x00\x00\x00"
 _MAX_BLOCK_BYTES = 64 << 20
 _READABLE_VERSIONS = {
     b"Trace": range(4, 6),
@@ -165,38 +156,3 @@ def _records(block: bytes) -> Iterator[tuple[int, int, int, int, bytes]]:
         if flags & 0x80:
             size = cursor.varint()
         yield kind, thread, stack, ticks, cursor.take(size)
-
-
-def samples(path: Path, shows_values: bool = False) -> Profile:
-    """The sampler stops sleeping threads too. Those count for `wall` alone."""
-    counts: Counter[tuple[int, tuple[int, ...], bool]] = Counter()
-    spans: dict[int, tuple[int, int, int]] = {}  # each thread's first and last time, and count
-    methods = []
-    for event in events(path):
-        if event.kind == (SAMPLER, 0):
-            counts[event.thread, event.stack, event.payload == _IN_MANAGED_CODE] += 1
-            time = event.nanoseconds
-            first, last, number = spans.get(event.thread, (time, time, 0))
-            spans[event.thread] = min(first, time), max(last, time), number + 1
-        elif event.kind in _METHOD_EVENTS and len(event.payload) > 36:
-            start, size = struct.unpack_from("<QI", event.payload, 16)
-            owner, _, rest = event.payload[36:].decode("utf-16-le", "replace").partition("\0")
-            own = rest.partition("\0")[0]
-            methods.append((start, start + size, frame_name(owner, own, shows_values)))
-    methods.sort()
-
-    @functools.cache
-    def name(address: int) -> str:
-        index = bisect.bisect(methods, address, key=lambda method: method[0]) - 1
-        return methods[index][2] if index >= 0 and address <= methods[index][1] else "[unknown]"
-
-    duration = max((last - first for first, last, _ in spans.values()), default=0)
-    # The sampler is slower than its nominal millisecond, so the time comes from the time stamps.
-    most_samples = max((number for _, _, number in spans.values()), default=1)
-    period = duration // max(1, most_samples - 1)
-    profile = Profile(types=_TYPES, period_type=_TYPES[2], period=period, duration=duration)
-    for (thread, stack, running), number in counts.items():
-        on_cpu = number if running else 0
-        values = [on_cpu, number * period, on_cpu * period]
-        profile.add(Stack.of(map(name, stack), Label("thread id", number=thread)), values)
-    return profile
