@@ -20,7 +20,7 @@ jobs:
       - run: pipx install ./head/spmi # wherever your copy is
       - name: Show what changed in the hot code
         run: |
-          spmi compare -base_dir base -diff_dir head -project src/App --heat -output_dir report
+          spmi compare -base_dir base -diff_dir head -project src/App -output_dir report
           cat report/diff_summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
