@@ -26,6 +26,7 @@ from spmi.support.both import Both
 from spmi.support.defaults import DEFAULT_SAMPLER
 from spmi.support.errors import UsageError, from_os_error
 from spmi.support.records import from_plain
+from spmi.workloads.assemblies import Assemblies
 from spmi.workloads.request import WorkloadRequest
 from spmi.workloads.service import Service
 
@@ -220,10 +221,16 @@ def compare(
     *,
     command: Sequence[StrPath] = (),
     project: StrPath | None = None,
+    driver: StrPath | None = None,
+    assemblies: Sequence[StrPath] = (),
+    benchmark_project: StrPath | None = None,
+    benchmark_filter: Sequence[str] = (),
     payloads: Sequence[StrPath] = (),
     ready: str | None = None,
     load: Sequence[StrPath] = (),
     duration: float | None = None,
+    base_ref: str | None = None,
+    diff_ref: str | None = None,
     base_dir: StrPath | None = None,
     diff_dir: StrPath | None = None,
     base_runtime: str | None = None,
@@ -233,6 +240,8 @@ def compare(
     diff_jit_path: StrPath | None = None,
     base_jit_options: Mapping[str, str] | None = None,
     diff_jit_options: Mapping[str, str] | None = None,
+    methods: Sequence[str] = (),
+    fresh: bool = False,
     heat: bool = True,
     sampler: str = DEFAULT_SAMPLER,
     output_dir: StrPath | None = None,
@@ -248,6 +257,10 @@ def compare(
         payloads=_texts(payloads),
         command=_texts(command),
         project=_path(project),
+        driver_file=_path(driver),
+        assemblies=Assemblies(paths=[Path(path) for path in assemblies]),
+        benchmark_project=_path(benchmark_project),
+        benchmark_filter=_texts(benchmark_filter),
         service=Service(ready=ready, load=_texts(load), duration=duration),
     )
     request = compare_ops.CompareRequest(
@@ -256,14 +269,16 @@ def compare(
             workload=workload,
             timeout=timeout,
             sampler=sampler,
+            fresh=fresh,
         ),
         sides=Both(
-            _side(base_dir, base_runtime, base_jit_path, base_jit_options),
-            _side(diff_dir, diff_runtime, diff_jit_path, diff_jit_options),
+            _side(base_ref, base_dir, base_runtime, base_jit_path, base_jit_options),
+            _side(diff_ref, diff_dir, diff_runtime, diff_jit_path, diff_jit_options),
         ),
         report=diffs.CodeReportRequest(
             output_dir=_path(output_dir), overwrite=overwrite, show_values=show_values
         ),
+        selection=Selection(methods=_texts(methods)),
         jit_only=jit_only,
         no_heat=not heat,
     )
@@ -272,13 +287,18 @@ def compare(
 
 
 def _side(
+    ref: str | None,
     folder: StrPath | None,
     runtime: str | None,
     jit: StrPath | None,
     options: Mapping[str, str] | None,
 ) -> SideSpec:
     return SideSpec(
-        directory=_path(folder), runtime=runtime, jit_path=_path(jit), jit_options=_options(options)
+        ref=ref,
+        directory=_path(folder),
+        runtime=runtime,
+        jit_path=_path(jit),
+        jit_options=_options(options),
     )
 
 

@@ -8,7 +8,7 @@ from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag, one_of
 from spmi.ops.diffs import AsmdiffsRequest, Compared, asmdiffs
 from spmi.ops.workspace import Workspace
-from spmi.report import causes, text
+from spmi.report import causes, terminal, text
 from spmi.report.code_diff import side_by_side, unified
 from spmi.support.console import printable
 
@@ -50,7 +50,7 @@ def command(workspace: Workspace, request: AsmdiffsRequest, show: str | None) ->
 
 
 def describe_compared(compared: Compared, show: str | None = None) -> str:
-    lines = [*_code_diffs(compared, show), text.render(compared.report)]
+    lines = [*_code_diffs(compared, show), terminal.render(compared.report)]
     for form in ("json",) if compared.report.part else ("markdown", "html"):
         if form in compared.reports:
             lines.append(f"Report: {compared.reports[form]}")

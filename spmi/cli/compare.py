@@ -9,14 +9,16 @@ from spmi.ops.workspace import Workspace
 
 FLAGS = {
     "What differs": [
+        flag("-base_ref REF", "A git revision.  [default: where the diff's branch began]"),
+        flag("-diff_ref REF", "The changed revision.  [default: the working tree]"),
         flag(
             "-base_dir DIR",
-            "The build to compare with. The workload runs there.",
+            "Instead, the folder of the build to compare with. The workload runs there.",
             name="base_directory",
         ),
         flag(
             "-diff_dir DIR",
-            "The changed build.  [default of both: the current folder]",
+            "The changed build.  [default: the current folder]",
             name="diff_directory",
         ),
         flag("-base_runtime VERSION", "The .NET to compare with, fetched if need be."),
@@ -29,11 +31,18 @@ FLAGS = {
     ],
     "Workload": [
         flag("-collection_type TYPE", "One that `spmi types` lists, or a file.  [default: run]"),
-        *options.WORKLOAD,
+        flag("-project PATH", "A program to run, or a library or solution to compile whole."),
+        flag("-driver FILE", "Run this C# file against each side's project.", name="driver_file"),
+        flag("-payload NAME...", "Bundled sets or payload files.", name="payloads"),
+        options.COMMAND,
+        options.EXPECT_EXIT,
+        options.DISABLE_R2R,
         jit_option("-jitoption", "jit_options", "A setting of both sides."),
         *options.RUNTIME,
         *options.WORKERS,
+        flag("--fresh", "Build and record a revision again, though it is kept."),
     ],
+    "Whole assemblies": options.ASSEMBLIES,
     **{title: options.RECORDING[title] for title in ("Servers", "Benchmarks", "Failures")},
     "Report": [
         flag("--heat", "Sample the runs, and put the hottest changes first.  [default]"),
@@ -48,12 +57,13 @@ FLAGS = {
 }
 
 
-@spmi_command("compare", "compare -base_dir main -diff_dir . -project src/App", FLAGS)
+@spmi_command("compare", "compare -base_ref main -project src/App", FLAGS)
 def command(workspace: Workspace, request: CompareRequest, show: str | None) -> Shown:
     """Show what a change does to a program's code, and why.
 
-    The change is another build, another .NET, or another JIT or setting. spmi records what it
-    needs, and keeps it, so the `asmdiffs` command that it prints takes a second look with no run.
+    With no flag, that is what this repository's working tree has changed since its branch began,
+    and the project or solution here is compiled whole. The change can also be another build, .NET,
+    JIT or setting. The `asmdiffs` command that spmi prints takes a second look with no run.
     """
     result = compare(workspace, request)
     notes = [

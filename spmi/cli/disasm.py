@@ -1,7 +1,7 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
-from spmi.listing.heat import with_shares
+from spmi.listing.lines import lines_of
 from spmi.ops.some_methods import DisasmRequest, disasm
 from spmi.ops.workspace import Workspace
 from spmi.support.console import printable
@@ -27,8 +27,7 @@ def command(workspace: Workspace, request: DisasmRequest) -> Shown:
         heading = f"; {each.mch.name}, context {each.context}"
         lines.append(f"{heading}, approximate" if each.approximate else heading)
         name = each.name or ""  # it may even hold a line end
-        listing = (
-            "\n".join([*with_shares(each.listing, each.heat), ""]) if each.heat else each.listing
-        )
+        shown = [line.with_share for line in lines_of(each.listing, each.heat)]
+        listing = "\n".join([*shown, ""]) if each.heat else each.listing
         lines.append(listing.replace(name, printable(name)))
     return result, "\n".join(lines).rstrip()

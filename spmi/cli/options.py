@@ -117,6 +117,11 @@ WHAT_TO_RECORD = [
     flag("--heat", "Keep samples of the run too, so that diffs put the hottest first."),
     *superpmi_flags.TYPES,
 ]
+ASSEMBLIES = [
+    flag("-assemblies PATH...", "What the types pmi and crossgen2 compile.", name="paths"),
+    flag("-exclude TEXT...", "Skip paths that contain this."),
+    flag("-pmi_path DIR...", "Look for their dependencies here.", name="probe"),
+]
 RECORDING = {
     "Servers": SERVER,
     "Benchmarks": [
@@ -125,9 +130,7 @@ RECORDING = {
         flag("-benchmark_filter GLOB...", "Only these of their benchmarks."),
     ],
     "Whole assemblies": [
-        flag("-assemblies PATH...", "What the types pmi and crossgen2 compile.", name="paths"),
-        flag("-exclude TEXT...", "Skip paths that contain this."),
-        flag("-pmi_path DIR...", "Look for their dependencies here.", name="probe"),
+        *ASSEMBLIES,
         *superpmi_flags.DRIVERS,
     ],
     "Runtime and JIT": [

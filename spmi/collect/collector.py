@@ -20,6 +20,7 @@ from spmi.collect.partition import balance
 from spmi.collect.record import PayloadRecorder, PayloadRun, check_settings
 from spmi.collect.request import Recording
 from spmi.collect.rerun import rerun_of
+from spmi.collect.stripping import OtherAssemblies, Stripper
 from spmi.collect.types import find_type
 from spmi.dotnet.builds import Builds
 from spmi.engines.interface import Engine, Installation
@@ -29,6 +30,7 @@ from spmi.mch.manifest import CollectionPart, CollectionType, Provenance, Record
 from spmi.sampling.samplers import find_sampler
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, UsageError
+from spmi.support.footprints import Footprint, stable
 from spmi.support.locations import Cache, file_name
 from spmi.support.outputs import Outputs
 from spmi.workloads.benchmarkdotnet.harness import Harness
@@ -106,7 +108,8 @@ class Collector:
         return jits
 
     def stage(self, logs: Outputs) -> contextlib.AbstractContextManager[Stage]:
-        return open_stage(self.engine, self.runtime(), self.settings, logs, self.builds)
+        runtime, heat = self.runtime(), self.request.heat
+        return open_stage(self.engine, runtime, self.settings, logs, self.builds, is_sampled=heat)
 
     def journal(self, output: Output) -> contextlib.AbstractContextManager[resume.Journal]:
         keep = self.engine.request.skip_cleanup
@@ -135,7 +138,9 @@ class Collector:
             durations.remember(self.cache, self.kind.name, outcomes)
             try:
                 self._judge(runs)
-                return self._finish(runs, Harness.of(payloads), jits, part, output, logs)
+                only = self.request.only_assemblies
+                stripper = OtherAssemblies(only) if only else Harness.of(payloads)
+                return self._finish(runs, stripper, jits, part, output, logs)
             except SpmiError as error:
                 error.facts |= {
                     "payloads": list(map(attrs.asdict, outcomes)),
@@ -176,7 +181,7 @@ class Collector:
         shadows = (jits.shadow and jits.shadow.sha256, jits.shadow_options, jits.wide)
         sampler = find_sampler(self.request.sampler) if self.request.heat else None
         conditions = resume.digest(
-            resume.stable(environment),
+            stable(environment),
             self.settings,
             installation,
             shadows,
@@ -215,7 +220,7 @@ class Collector:
     def _finish(
         self,
         runs: Sequence[PayloadRun],
-        harness: Harness | None,
+        stripper: Stripper | None,
         jits: Jits,
         part: CollectionPart | None,
         output: Output,
@@ -249,7 +254,10 @@ class Collector:
         heats = [run.heat for run in good if run.heat]
         inputs = Inputs(files, provenance, removed, heat=LooseHeat.of(heats) if heats else None)
         cleaner = Cleaner(self.engine, self.request, used, logs.numbered(DROPPED))
-        return finish(inputs, output, self.engine, cleaner, harness)
+        finished = finish(inputs, output, self.engine, cleaner, stripper)
+        footprints = [run.footprint for run in runs if run.footprint]
+        is_known = len(footprints) == len(runs)
+        return attrs.evolve(finished, footprint=Footprint.of(footprints) if is_known else None)
 
     def _recording_jits(self, expected: Jit, paths: Sequence[Path]) -> list[Jit]:
         """The JITs that really recorded. A self-contained program brings its own."""

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 import attrs
 
 from spmi.collect.check import check_type
-from spmi.collect.heat import LooseHeat
+from spmi.collect.stripping import Stripper
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON
 from spmi.mch.census import Census
@@ -25,11 +25,12 @@ from spmi.mch.writer import CollectionWriter, check_place, write_sentinel
 from spmi.support.console import count, log, percent, progress
 from spmi.support.errors import DamagedError, SpmiError
 from spmi.support.files import scratch_directory
+from spmi.support.footprints import Footprint
 from spmi.support.outputs import Outputs
 
 if TYPE_CHECKING:  # they bring in all workloads, which a merge does not need
     from spmi.collect.clean import Cleaner
-    from spmi.workloads.benchmarkdotnet.harness import Harness
+    from spmi.collect.heat import LooseHeat
 
 
 @attrs.frozen
@@ -39,6 +40,7 @@ class Finished:
     census: Census | None  # taken only where there is a type to check
     read: int = 0  # how many contexts the inputs held
     earlier_duplicates: int | None = None  # as in `Inputs`
+    footprint: Footprint | None = None  # of the run, if all of it is known
 
 
 @attrs.frozen
@@ -90,9 +92,9 @@ def finish(
     output: Output,
     engine: Engine,
     cleaner: Cleaner | None = None,
-    harness: Harness | None = None,
+    stripper: Stripper | None = None,
 ) -> Finished:
-    """Every collection is made here. The methods of `harness` are left out.
+    """Every collection is made here.
 
     Our own merge goes first, so an engine's tools only ever see whole contexts.
     """
@@ -116,8 +118,8 @@ def finish(
                 if fewer := engine.recorder.remove_duplicates(collection, folder):
                     collection = draft.rewrite(fewer)
         distinct = len(collection)
-        if harness:
-            owned = harness.contexts_in(collection, engine.open(collection).describe())
+        if stripper:
+            owned = stripper.contexts_in(collection, engine.open(collection).describe())
             collection = draft.rewrite(collection, without=owned)
         stripped = distinct - len(collection)
 

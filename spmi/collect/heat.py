@@ -10,10 +10,11 @@ import attrs
 
 from spmi.mch.collection import CollectionFile
 from spmi.mch.framing import Damage
-from spmi.mch.heat import NO_OFFSET, Heat, packed
+from spmi.mch.heat import NO_OFFSET, Heat, packed, unpacked
 from spmi.mch.manifest import Manifest
 from spmi.sampling.addresses import CodeMap, Sample
 from spmi.sampling.log import JitWork, ProcessLog
+from spmi.workloads.payload import Payload
 
 _RUNTIME_LIBRARIES = ("libcoreclr.", "libclrgc", "coreclr.", "clrgc")
 _KERNEL_START = 1 << 63
@@ -30,6 +31,7 @@ class LooseHeat:
     gaps: list[str] = attrs.Factory(list)
     # By dedup key, and then by the size of the code and an offset in it.
     code: dict[bytes, Counter[tuple[int, int]]] = attrs.Factory(lambda: defaultdict(Counter))
+    benchmarks: dict[str, Counter[bytes]] = attrs.Factory(lambda: defaultdict(Counter))  # likewise
 
     @classmethod
     def of(cls, parts: Iterable["LooseHeat"]) -> Self:
@@ -41,12 +43,16 @@ class LooseHeat:
             whole.gaps += part.gaps
             for key, times in part.code.items():
                 whole.code[key] += times
+            for name, own in part.benchmarks.items():
+                whole.benchmarks[name] += own
         return whole
 
     def placed_in(self, collection: CollectionFile) -> Heat:
         times: Counter[tuple[int, int]] = Counter()
-        rest = dict(self.code)
+        rest, numbers = dict(self.code), {}
         for info in collection.describe():
+            if info.key in rest:
+                numbers[info.key] = info.number
             for (size, offset), time in rest.pop(info.key or b"", Counter()).items():
                 times[info.number, offset if size == info.code_bytes else NO_OFFSET] += time
         unkept = Counter(unkept=sum(each.total() for each in rest.values()))
@@ -56,19 +62,33 @@ class LooseHeat:
             has_fixed_duration=self.has_fixed_duration,
             gaps=list(dict.fromkeys(self.gaps)),
             contexts=packed((*place, time) for place, time in times.items()),
+            benchmarks={
+                name: packed((numbers[key], NO_OFFSET, own[key]) for key in own.keys() & numbers)
+                for name, own in self.benchmarks.items()
+            },
         )
+
+    def of_a_benchmark(self, name: str) -> Self:
+        times = Counter({key: offsets.total() for key, offsets in self.code.items()})
+        return attrs.evolve(self, benchmarks={name: times})
 
 
 def heat_of_payload(
-    name: str, logs: Iterable[ProcessLog], processes: int, *, has_fixed_duration: bool
+    payload: Payload, commands: Sequence[Sequence[ProcessLog]], processes: int
 ) -> LooseHeat:
-    """`processes` is how many were recorded."""
-    parts = list(map(_heat_of_process, logs))
+    """Each command that it ran has its logs. `processes` is how many were recorded."""
+    parts = [LooseHeat.of(map(_heat_of_process, logs)) for logs in commands]
+    if payload.cases:
+        cases = zip(parts, payload.cases, strict=False)
+        parts = [part.of_a_benchmark(case.name) for part, case in cases]
     heat = LooseHeat.of(parts)
-    if len(parts) < processes:
+    if sum(map(len, commands)) < processes:
         heat.gaps.append("a process could not make its file of samples")
-    gaps = [f"{name} was not sampled in full, as {reason}" for reason in dict.fromkeys(heat.gaps)]
-    return attrs.evolve(heat, gaps=gaps, has_fixed_duration=has_fixed_duration)
+    reasons = dict.fromkeys(heat.gaps)
+    gaps = [f"{payload.name} was not sampled in full, as {reason}" for reason in reasons]
+    # A benchmark runs for a set time, however much it gets done by then.
+    is_timed = bool(payload.service.duration or payload.cases)
+    return attrs.evolve(heat, gaps=gaps, has_fixed_duration=is_timed)
 
 
 def _heat_of_process(log: ProcessLog) -> LooseHeat:
@@ -127,7 +147,12 @@ def heat_of_inputs(
 def _loosened(heat: Heat, collection: CollectionFile) -> LooseHeat:
     loose = LooseHeat(heat.period, Counter(heat.outside), heat.has_fixed_duration, [*heat.gaps])
     contexts = heat.by_context()
+    keys = {}
     for info in collection.describe(sorted(n for n in contexts if n in collection.numbers)):
+        keys[info.number] = info.key or b""
         for offset, time in contexts[info.number].items():
-            loose.code[info.key or b""][info.code_bytes or 0, offset] += time
+            loose.code[keys[info.number]][info.code_bytes or 0, offset] += time
+    for name, text in heat.benchmarks.items():
+        for number, times in unpacked(text).items():
+            loose.benchmarks[name][keys.get(number, b"")] += sum(times.values())
     return loose

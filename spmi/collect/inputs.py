@@ -14,10 +14,10 @@ from pathlib import Path
 
 import attrs
 
-from spmi.collect import resume
 from spmi.collect.assemblies import is_assembly, is_shared_framework
 from spmi.engines.recording_types import Recorded
 from spmi.support import records
+from spmi.support.footprints import entries
 from spmi.support.known_hashes import remembered_sha256
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Stage
@@ -126,8 +126,8 @@ class PayloadInputs:
         listings = set()
         for folder in folders:
             if (name := self._inner_name(folder)) and self._is_input(folder, made):
-                entries = (folder / entry for entry in resume.entries(folder))
-                kept = [path.name for path in entries if self._is_input(path, made)]
+                paths = (folder / entry for entry in entries(folder))
+                kept = [path.name for path in paths if self._is_input(path, made)]
                 listings.add((f"{name}/*", "/".join(kept)))
         return listings
 

@@ -1,5 +1,6 @@
 """Runs payloads under an engine's shim. However a payload ends, the result is a value."""
 
+import itertools
 import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -33,6 +34,7 @@ from spmi.sampling.samplers import Sampler
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
 from spmi.support.files import replace
+from spmi.support.footprints import Footprint
 from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quotes_in
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
@@ -44,6 +46,7 @@ from spmi.workloads.programs import find_program
 DEFAULT_TIMEOUT = 3600.0
 _SYSTEM_DATA = ("/etc/", "/usr/share/", "/usr/lib/terminfo/", "/lib/terminfo/")
 _LOAD = "load"  # the folder for its notes
+_SAMPLES = "samples-"  # how the folder for those of one command starts
 _RUNTIME_SETTINGS = ("TieredCompilation", "TieredPGO", "ReadyToRun", "TC_CallCountingDelayMs")
 
 
@@ -56,6 +59,7 @@ class PayloadRun:
     assemblies: Sequence[LoadedAssembly] | None = None
     inputs: str | None = None  # a digest, which could give a secret away as it has no key
     heat: LooseHeat | None = None
+    footprint: Footprint | None = None
 
     @property
     def ok(self) -> bool:
@@ -150,7 +154,7 @@ class PayloadRecorder:
         if payload.cases and outcome.status == "ok":
             recorded, duplicates = _without_duplicates(recorded)
             outcome = self._judge_benchmarks(payload, outcome, recorded)
-        receipt = _Receipt(outcome, duplicates)
+        receipt, footprint = _Receipt(outcome, duplicates), None
         if outcome.status == "ok":
             outcome = attrs.evolve(outcome, settled=self._has_settled(payload, end, recorded))
             overridden = overridden_settings(payload, command.environment, recorded.read or ())
@@ -159,20 +163,20 @@ class PayloadRecorder:
             assemblies = self.assemblies.loaded(lasting.read, command.environment)
             inputs = self._inputs(payload, lasting, directory)
             receipt = _Receipt(outcome, duplicates, assemblies, inputs)
-            outcome = self._keep(payload, receipt, recorded, directory)
+            outcome, footprint = self._keep(payload, receipt, recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
         _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
         words = quotes_in(end.failure or "") + words
-        return attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words, heat=heat)
+        run = attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
+        return attrs.evolve(run, heat=heat, footprint=footprint)
 
     def _heat(self, payload: Payload, recorded: Recorded, directory: Path) -> LooseHeat | None:
         if self.sampler is None:
             return None
-        # A benchmark runs until tiering has settled, however much it gets done by then.
-        is_timed = bool(payload.service.duration or payload.cases)
-        logs, processes = self.sampler.logs(directory), len(recorded.files)
-        heat = heat_of_payload(payload.name, logs, processes, has_fixed_duration=is_timed)
+        folders = sorted(directory.glob(f"{_SAMPLES}*"))
+        commands = [list(self.sampler.logs(folder)) for folder in folders]
+        heat = heat_of_payload(payload, commands, len(recorded.files))
         for gap in heat.gaps:
             log.warning("%s", gap)
         return heat
@@ -209,18 +213,24 @@ class PayloadRecorder:
 
     def _keep(
         self, payload: Payload, receipt: _Receipt, recorded: Recorded, directory: Path
-    ) -> PayloadOutcome:
+    ) -> tuple[PayloadOutcome, Footprint | None]:
         """Keeps its work for a rerun, if that can tell whether the inputs have changed."""
         if recorded.read is None and payload.driver == "command" and not find_program(payload):
-            return attrs.evolve(receipt.outcome, has_unlisted_inputs=True)  # a script starts them
+            # A script starts them.
+            return attrs.evolve(receipt.outcome, has_unlisted_inputs=True), None
         original = self.launcher.stage.builds.original
         read = self._users(recorded.read or (), directory)
         listed = {original(path).resolve() for path in resume.listed_inputs(payload)}
         unlisted = any(path.exists() and path.resolve() not in listed for path in read)
         outcome = attrs.evolve(receipt.outcome, has_unlisted_inputs=unlisted)
         lookups = self._users_lookups(recorded.lookups)
-        self.journal.complete(directory, attrs.evolve(receipt, outcome=outcome), read, lookups)
-        return outcome
+        if (directory / _LOAD).exists():
+            load = self.engine.recorder.finish(directory / _LOAD, directory / "no log")
+            read += self._users(load.read or (), directory)
+        receipt = attrs.evolve(receipt, outcome=outcome)
+        footprint = self.journal.complete(directory, receipt, read, lookups)
+        named = Footprint.take(self._users(list(resume.listed_inputs(payload))))
+        return outcome, footprint and Footprint.of([footprint, named])
 
     def _users_lookups(self, lookups: Lookups) -> Lookups:
         """Without the places where names come and go in any run."""
@@ -271,10 +281,14 @@ class PayloadRecorder:
 
 def _sampling(runner: Runner, own: Command, sampler: Sampler, directory: Path) -> Runner:
     """A payload can run several commands. Those with other logs are its load."""
+    numbers = itertools.count()
 
     def run(command: Command) -> Ending:
-        is_recorded = command.stdout == own.stdout
-        return runner(sampler.sampled(command, directory) if is_recorded else command)
+        if command.stdout != own.stdout:
+            return runner(command)
+        folder = directory / f"{_SAMPLES}{next(numbers):06}"
+        folder.mkdir()
+        return runner(sampler.sampled(command, folder))
 
     return run
 

@@ -33,6 +33,7 @@ class Recording:
     shadow_jit_path: Path | None = None
     shadow_jit_options: Mapping[str, str] = attrs.Factory(dict)
     wide: bool = False
+    only_assemblies: Sequence[str] = ()  # the contexts of all others are stripped
     heat: bool = False
     sampler: str = DEFAULT_SAMPLER
     steady_with: Path | None = None  # a collection whose profiles hold, unless they have shifted

@@ -20,6 +20,7 @@ from spmi.support import records
 from spmi.support.console import log
 from spmi.support.errors import SpmiError, UnavailableError
 from spmi.support.files import locked, sha256_of, write_file
+from spmi.support.footprints import Footprint, entries
 from spmi.workloads.payload import Payload
 
 FORMAT_VERSION = 1
@@ -27,26 +28,12 @@ _BEGAN = "began"
 _NO_LOOKUPS = Lookups()
 Receipt = TypeVar("Receipt", bound=attrs.AttrsInstance)
 
-# What a new terminal or a new login changes, and no workload should care about.
-_SESSION = re.compile(
-    r"_|OLDPWD|SHLVL|COLUMNS|LINES|WINDOWID|STY|GPG_TTY|(SSH|TERM|TMUX|XDG_SESSION|DBUS|VSCODE|WT)(_.*)?"
-)
-
 
 @attrs.frozen
 class _Done:
     sizes: Mapping[str, int]
     receipt: str
-    inputs: Mapping[str, str]  # the state of each file that the work read, by its path
-    listings: Mapping[str, str]  # a digest of the names in each folder that it listed
-    sought: Mapping[str, bool]  # whether each path that it looked for exists
-
-    def has_same_inputs(self) -> bool:
-        return (
-            all(state_of(Path(name)) == state for name, state in self.inputs.items())
-            and all(_listing(Path(name)) == names for name, names in self.listings.items())
-            and all(os.path.exists(name) == exists for name, exists in self.sought.items())
-        )
+    footprint: Footprint
 
 
 class Journal:
@@ -63,7 +50,7 @@ class Journal:
             with contextlib.suppress(SpmiError, OSError):
                 done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
                 sizes = {name: (marker.parent / name).stat().st_size for name in done.sizes}
-                if sizes == done.sizes and done.has_same_inputs():
+                if sizes == done.sizes and done.footprint.is_unchanged():
                     receipt = records.from_json(kind, done.receipt, FORMAT_VERSION, "", "")
                     return marker.parent, receipt
         return None
@@ -80,18 +67,17 @@ class Journal:
         receipt: attrs.AttrsInstance,
         read: Sequence[Path] = (),
         lookups: Lookups = _NO_LOOKUPS,
-    ) -> None:
+    ) -> Footprint | None:
         """Work is not kept if a file that it read changed meanwhile, or if one came too late."""
-        inputs = {str(path): state_of(path) for path in read}
-        listings = {str(path): _listing(path) for path in lookups.listed}
-        sought = {str(path): os.path.exists(path) for path in (*lookups.found, *lookups.absent)}
+        footprint = Footprint.take(read, lookups.listed, [*lookups.found, *lookups.absent])
         start = began(folder)
         if any(_changed_at(path) >= start for path in read) or _has_missed(lookups, start):
-            return
+            return None
         sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
         text = records.to_json(receipt, FORMAT_VERSION, indent=None)
-        done = _Done(sizes, text, inputs, listings, sought)
+        done = _Done(sizes, text, footprint)
         write_file(folder / "done.json", records.to_json(done, FORMAT_VERSION))
+        return footprint
 
     def drop_unfinished(self) -> None:
         for folder in self.folder.iterdir():
@@ -126,33 +112,12 @@ def began(folder: Path) -> int:
     return (folder / _BEGAN).stat().st_ctime_ns
 
 
-def state_of(path: Path) -> str:
-    """Any write changes this, even one that keeps the file's size and sets its date back."""
-    try:
-        status = path.stat()
-    except OSError:
-        return "absent"
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-
-
 def _changed_at(path: Path) -> int:
     try:
         status = path.stat()
     except OSError:  # a temporary file
         return 0
     return status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
-
-
-def entries(folder: Path) -> list[str]:
-    """Without spmi's locks, receipts and temporary files."""
-    try:
-        return sorted(name for name in os.listdir(folder) if not name.startswith(".spmi"))
-    except OSError:
-        return []
-
-
-def _listing(folder: Path) -> str:
-    return digest(os.path.isdir(folder), entries(folder))
 
 
 def _has_missed(lookups: Lookups, began: int) -> bool:
@@ -173,10 +138,6 @@ def installation_state(folder: Path) -> list[tuple[str, int, int]]:
 
 def digest(*parts: object) -> str:
     return records.digest([__version__, *parts])[:16]
-
-
-def stable(environment: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in environment.items() if not _SESSION.fullmatch(name)}
 
 
 class Fingerprints:

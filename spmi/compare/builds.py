@@ -6,8 +6,8 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 
 import attrs
 
-from spmi.dotnet.assembly_changes import AssemblyChanges
-from spmi.dotnet.assembly_files import FilePairs, file_pairs, keep_files, read_file
+from spmi.dotnet.assembly_changes import AssemblyChanges, changes_between
+from spmi.dotnet.assembly_files import FilePairs, file_pairs, read_file
 from spmi.dotnet.counterparts import Renames
 from spmi.dotnet.outline import Outline, read_outline
 from spmi.dotnet.printed_names import MethodIndex, printed_name
@@ -16,7 +16,6 @@ from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly, Manifest
 from spmi.mch.names import ordinals
 from spmi.support.both import Both
-from spmi.support.outputs import Outputs
 
 
 @attrs.frozen(slots=False)
@@ -27,7 +26,6 @@ class BuildChanges:
     precompiled: Sequence[str] = ()
     has_equal_inputs: bool = False  # the runs differ in nothing but versions and methods' bodies
     edited: Sequence[str] = ()  # the diff's methods whose bodies differ, with no type arguments
-    unread: Sequence[str] = ()  # assemblies whose files differ, and are gone or cannot be read
     differs: Mapping[str, bool] = attrs.Factory(dict)  # for each assembly whose file is known
     framework: Container[str] = ()  # the assemblies of .NET itself, where both sides have the same
     _assemblies: Sequence[AssemblyChanges] = attrs.field(default=(), repr=False)
@@ -156,15 +154,8 @@ def build_changes(collections: Both[CollectionFile]) -> BuildChanges:
         and not unread
         and all(each.has_equal_declarations for each in changes.values()),
         edited=sorted(edited),
-        unread=sorted({pair.diff.name for pair in unread}),
         assemblies=list(changes.values()),
     )
-
-
-def keep_assemblies(collections: Both[CollectionFile], outputs: Outputs) -> None:
-    """Copies those that `build_changes` reads, so that it can when the builds are gone."""
-    files = file_pairs(collections)
-    keep_files(collections, files.differing if files else (), outputs)
 
 
 def _are_alike(manifests: Both[Manifest], files: FilePairs) -> bool:
@@ -180,7 +171,7 @@ def _changes(
 
     @functools.cache
     def outline(file: LoadedAssembly) -> Outline | None:
-        data = read_file(file, collections)
+        data = read_file(file, (each.path.parent for each in collections))
         return read_outline(data) if data else None
 
     outlines = {}
@@ -190,7 +181,7 @@ def _changes(
     changes: dict[Both[LoadedAssembly], AssemblyChanges] = {}
     for pair, used in _libraries_first(outlines):
         imported = functools.reduce(Renames.__or__, (changes[e].renames for e in used), Renames())
-        changes[pair] = AssemblyChanges.of(outlines[pair], imported)
+        changes[pair] = changes_between(outlines[pair], imported)
     return changes
 
 

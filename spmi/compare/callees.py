@@ -1,7 +1,6 @@
 """What each side's code calls and inlines, under keys that are equal for one callee."""
 
 import functools
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
@@ -10,16 +9,16 @@ from spmi.listing import x64
 from spmi.listing.helpers import purpose
 from spmi.listing.spelling import common_spelling, has_old_spelling
 from spmi.listing.x64_calls import CallSite, call_sites
+from spmi.listing.x64_flow import Flow
 from spmi.mch.names import (
     looks_generated,
     own_name,
     public_own_name,
     unnumbered,
+    without_namespaces,
     without_parameters,
 )
 from spmi.support.both import Both
-
-_NAMESPACE = re.compile(r"(?<![^\[(,])(?:\w+\.)+(?=[\w<])")
 
 
 class Caller:
@@ -31,7 +30,8 @@ class Caller:
         self.listing = x64.without_code_bytes(listing)
         self._has_common_keys = has_common_keys
         self._is_old = has_old_spelling(listing)
-        self.sites = call_sites(self.listing)
+        self.flow = Flow(self.listing)
+        self.sites = call_sites(self.flow)
         self.inlined = Counter(map(unnumbered, meaning.inlined))
         self.refusals = {unnumbered(name): reason for name, reason in meaning.refusals.items()}
         self.calls = Counter(self.key_of_site(site) for site in self.sites if site.callee)
@@ -101,10 +101,6 @@ class CalleeNames:
                 for form in _forms(name):
                     readings[form].add(unnumbered(name))
         return readings
-
-
-def without_namespaces(name: str) -> str:
-    return _NAMESPACE.sub("", name)
 
 
 @functools.lru_cache(maxsize=1 << 14)

@@ -5,12 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import attrs
 
-from spmi.compare.callees import CalleeNames, Caller, callers, without_namespaces
+from spmi.compare.callees import CalleeNames, Caller, callers
 from spmi.compare.devirtualization import direct_only_in
+from spmi.compare.instructions import count_lines, of_both, sole_difference
 from spmi.compare.model import Callees, Change
 from spmi.engines.replay_types import Compilation
 from spmi.listing import x64
-from spmi.mch.names import uninstantiated, unnumbered, without_parameters
+from spmi.listing.x64_counts import count_listing, count_regions
+from spmi.mch.names import uninstantiated, unnumbered, without_namespaces, without_parameters
 from spmi.support.both import Both
 from spmi.support.console import some
 
@@ -37,13 +39,17 @@ def explained(change: Change, base: Compilation, diff: Compilation) -> Change:
         return attrs.evolve(change, why=why)
 
     why += _calling(lost, gained, names)
-    old, new = sides.map(lambda side: x64.count_listing(side.listing, side.sites))
-    if moved := [name for name in old if old[name] != new[name]]:
-        why.append(", ".join(f"{n.replace('_', ' ')} {old[n]:,} -> {new[n]:,}" for n in moved))
+    old, new = sides.map(lambda side: count_listing(side.flow, side.sites))
+    before, after = sides.map(lambda side: count_regions(side.flow, side.sites, side.listing))
+    regions = {str(each): of_both(before[each], after[each]) for each in {*before, *after}}
+    if sole := sole_difference(sides.map(lambda side: side.listing)):
+        why.append(sole)
+    why += count_lines(regions, (old["frame_bytes"], new["frame_bytes"]))
     return attrs.evolve(
         change,
         called=_callees([*gained.called.values()], [*lost.called.values()], names),
         counts={name: (old[name], new[name]) for name in old},
+        loop_counts=regions.get("loop"),
         why=why,
     )
 
@@ -145,7 +151,7 @@ def _calling(lost: _Surplus, gained: _Surplus, names: CalleeNames) -> Iterator[s
 
 def _by_path(side: Caller, called: Mapping[str, str], told: set[str]) -> dict[bool, list[str]]:
     """By whether only throw paths call it."""
-    usual = {side.key_of_site(site) for site in side.sites if not site.is_on_throw_path}
+    usual = {side.key_of_site(site) for site in side.sites if site.region != "throw"}
     callees = defaultdict(list)
     for key, name in called.items():
         if key not in told:

@@ -16,6 +16,7 @@ from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.pairs import Identity, Pair, with_restless_set_aside
 from spmi.compare.parts import PairWriter
 from spmi.compare.sides import Comparison, Side
+from spmi.compare.source import SideSource, with_place, with_source
 from spmi.compare.tally import Tally
 from spmi.compare.two_recordings import Matching
 from spmi.engines.replay_types import Compilation
@@ -25,6 +26,8 @@ from spmi.listing.values import without_values
 from spmi.replay.failures import Failure, check_error_limit, failure
 from spmi.support.both import Both
 from spmi.support.commands import SpmiCommand
+
+_CAUSES_PLACED = 1000
 
 
 @attrs.frozen(kw_only=True)
@@ -64,7 +67,10 @@ class CodeComparer:
             pairs=writer.finish(ledger) if comparison.partition else None,
         )
         report = with_names(tally.report(about), comparison, shows_values=self.shows_values)
-        explain = functools.partial(self._explain, comparison, heat)
+        sources = SideSource.of_both(comparison)
+        causes = [with_place(cause, sources) for cause in report.causes[:_CAUSES_PLACED]]
+        report = attrs.evolve(report, causes=[*causes, *report.causes[_CAUSES_PLACED:]])
+        explain = functools.partial(self._explain, comparison, heat, sources)
         is_partition = comparison.partition is not None
         chosen = rank.choose(self.ranking, report.methods, explain, is_partition=is_partition)
         return attrs.evolve(report, methods=chosen.changes), chosen.top
@@ -87,23 +93,29 @@ class CodeComparer:
         self,
         comparison: Comparison,
         heat: SidesHeat | None,
+        sources: Both[SideSource],
         changes: Sequence[Change],
         with_listings: bool,
     ) -> Iterator[Change]:
-        told = self._explained(comparison, changes, with_listings)
+        told = self._explained(comparison, sources, changes, with_listings)
         if not (heat and with_listings):
             return told
         heated = with_line_heat(self.lister, comparison, heat, list(told))
         return heated if comparison.partition else with_changed_samples(heated)
 
     def _explained(
-        self, comparison: Comparison, changes: Sequence[Change], with_listings: bool
+        self,
+        comparison: Comparison,
+        sources: Both[SideSource],
+        changes: Sequence[Change],
+        with_listings: bool,
     ) -> Iterator[Change]:
         for change, both in zip(changes, self._listed(comparison, changes, {}), strict=True):
             change = explained(change, *both)
             if with_listings:
                 base, diff = self._texts(both)
                 change = attrs.evolve(change, base_listing=base, diff_listing=diff)
+                change = with_source(change, both, sources)
             yield change
 
     def _listed(

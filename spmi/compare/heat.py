@@ -10,10 +10,10 @@ import attrs
 
 from spmi.compare.pairs import Identity, Pair
 from spmi.compare.sides import Comparison
-from spmi.compare.times import Code, MethodTime, SideTime, Times
+from spmi.compare.times import BenchmarkTime, Code, MethodTime, SideTime, Times
 from spmi.listing.heat import samples_in
 from spmi.mch.collection import CollectionFile
-from spmi.mch.heat import Heat, Offsets
+from spmi.mch.heat import Heat, Offsets, unpacked
 from spmi.profiles.pprof import CPU_TIME, SAMPLE_COUNTS, Label, Profile, Stack
 from spmi.support.both import Both
 
@@ -107,11 +107,7 @@ class SidesHeat:
 
     def watch(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """Passes them on."""
-        base, diff = self.sides
-        if not (base and diff):
-            yield from pairs
-            return
-        before, after = base.contexts_of_sampled_methods(), diff.contexts_of_sampled_methods()
+        before, after = (side.contexts_of_sampled_methods() if side else () for side in self.sides)
         for pair in pairs:
             numbers = _numbers(pair)
             if numbers.base in before or numbers.diff in after:
@@ -121,7 +117,34 @@ class SidesHeat:
     def times(self) -> Times:
         """Once all pairs have gone by."""
         base, diff = (side.side_time if side else None for side in self.sides)
-        return Times(base=base, diff=diff, methods=hottest(self._method_times()))
+        methods = hottest(self._method_times()) if base and diff else []
+        return Times(base=base, diff=diff, methods=methods, benchmarks=list(self._benchmarks()))
+
+    def _benchmarks(self) -> Iterator[BenchmarkTime]:
+        cases = self.sides.map(lambda side: side.heat.benchmarks if side else {})
+        changed = [pair for pair in self._pairs if pair.kind == "changed" or pair.is_proven]
+        for name in {**cases.base, **cases.diff}:
+            times = [_milliseconds(own.get(name)) for own in cases]
+            weights = [
+                [side.get(number, 0) for side, number in zip(times, _numbers(pair), strict=True)]
+                for pair in changed
+            ]
+            most = max(range(len(changed)), key=lambda at: sum(weights[at]), default=None)
+            yield BenchmarkTime(
+                name=name,
+                cpu_ms=[round(sum(side.values()), 3) for side in times],
+                changed_ms=[round(sum(each[side] for each in weights), 3) for side in (0, 1)],
+                hottest=self._name_of(changed[most])
+                if most is not None and any(weights[most])
+                else None,
+            )
+
+    def _name_of(self, pair: Pair) -> str:
+        base, diff = _numbers(pair)
+        side, number = (
+            (self.sides.base, base) if base and self.sides.base else (self.sides.diff, diff)
+        )
+        return self._names(side, [number])[number].shown
 
     def _method_times(self) -> Iterator[MethodTime]:
         for name, pairs in self._by_method():
@@ -150,6 +173,11 @@ class SidesHeat:
             )
             for info in infos
         }
+
+
+def _milliseconds(packed: str | None) -> dict[int, float]:
+    contexts = unpacked(packed) if packed else {}
+    return {number: sum(times.values()) / _MILLISECOND for number, times in contexts.items()}
 
 
 def _numbers(pair: Pair) -> Both[int]:

@@ -38,7 +38,7 @@ def with_changed_samples(changes: Iterable[Change]) -> Iterator[Change]:
     """Apart from the rest, as a Helix work item cannot align listings."""
     for change in changes:
         if any(change.line_heat):
-            samples = samples_in_changed_blocks(change.listings, change.line_heat)
+            samples = samples_in_changed_blocks(change.aligned(), change.line_heat)
             change = attrs.evolve(change, changed_samples=samples)
         yield change
 

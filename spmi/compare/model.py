@@ -12,17 +12,18 @@ from spmi import __version__
 from spmi.compare.heat import Weight
 from spmi.compare.named_profile import method_key
 from spmi.compare.pairs import CauseKind, Identity, Pair
-from spmi.compare.times import MethodTime, SideTime, Times
+from spmi.compare.times import BenchmarkTime, MethodTime, SideTime, Times
 from spmi.compare.totals import (
     CauseTotal,
     Metric,
     Totals,
     add_fields,
+    is_passing,
     summed_causes,
 )
 from spmi.listing.align import Stretch, align
-from spmi.listing.heat import LineHeat, with_shares
-from spmi.listing.x64 import COUNTS
+from spmi.listing.lines import LineHeat, LinePlaces, Place, lines_of
+from spmi.listing.x64_counts import COUNTS
 from spmi.replay.failures import Failure, commonest_first
 from spmi.replay.partition import Share
 from spmi.support.both import Both
@@ -82,6 +83,8 @@ class Change:
     approximate: bool
     score: int = 0  # the change in the metric that ranks, in millionths
     assembly: str | None = None
+    file: str | None = None  # where the method starts, in the diff
+    line: int | None = None
     il_changed: bool | None = None
     causes: Sequence[ListedCause] = ()  # empty only in a report of format 4 or earlier
     samples: int | None = None  # of both sides
@@ -89,12 +92,16 @@ class Change:
     inlined: Callees | None = None
     called: Callees | None = None  # helpers too
     counts: Mapping[str, Sequence[int]] | None = None  # the base's and the diff's
+    loop_counts: Mapping[str, Sequence[int]] | None = None  # if either has a loop
     why: Sequence[str] = ()
     base_listing: str | None = None
     diff_listing: str | None = None
     base_heat: LineHeat = ()  # in those listings
     diff_heat: LineHeat = ()
     changed_samples: int | None = None  # those of them in the blocks that changed
+    places: Sequence[Place] = ()  # in the source, of the instructions of both listings
+    base_places: LinePlaces = ()
+    diff_places: LinePlaces = ()
 
     @classmethod
     def of(cls, pair: Pair, metric: str | None, weight: Weight | None) -> Change:
@@ -105,7 +112,7 @@ class Change:
             diff_context=diff.number,
             name=pair.method.name or f"context {base.number}",
             assembly=pair.method.assembly,
-            tier=pair.method.tier,
+            tier=pair.method.tier or base.tier,
             base_bytes=base.code_bytes,
             diff_bytes=diff.code_bytes,
             approximate=base.approximate or diff.approximate,
@@ -120,15 +127,19 @@ class Change:
         name = method.name or self.name
         return attrs.evolve(self, name=name, assembly=method.assembly, tier=method.tier)
 
-    def rank(self, count: str | None) -> tuple[int, int, int]:
+    @property
+    def is_folded(self) -> bool:
+        return is_passing(self.tier, self.samples)
+
+    def rank(self, count: str | None) -> tuple[int, bool, int, int]:
         """The lowest goes first: by how far that count moved, by samples, and then by size."""
         base, diff = (self.counts or {}).get(count or "", (0, 0))
-        return -abs(diff - base), -(self.samples or 0), -abs(self.delta)
+        return -abs(diff - base), self.is_folded, -(self.samples or 0), -abs(self.delta)
 
     def leads(self, count: str | None) -> bool:
         """Whether that count, or with none a profile, puts it ahead of the merely large."""
-        moved, samples, _ = self.rank(count)
-        return bool(moved if count else samples)
+        moved, is_folded, samples, _ = self.rank(count)
+        return bool(moved if count else samples and not is_folded)
 
     @property
     def listings(self) -> Both[str]:
@@ -144,8 +155,10 @@ class Change:
         return sum(count for side in self.line_heat for _, count in side)
 
     def aligned(self) -> list[Stretch]:
-        """Its listings, with the heat of each instruction."""
-        return align(self.listings, Both(*map(with_shares, self.listings, self.line_heat)))
+        """Its listings, with the heat and the source of each instruction."""
+        base = lines_of(self.listings.base, self.base_heat, self.base_places, self.places)
+        diff = lines_of(self.listings.diff, self.diff_heat, self.diff_places, self.places)
+        return align(Both(base, diff))
 
     @property
     def delta(self) -> int:
@@ -268,8 +281,9 @@ class CollectionReport:
 class Ranking:
     """Which of the changes a report lists, and which of those get a listing."""
 
-    top: int  # listings, for each collection
+    top: int  # listings in files, for each collection
     limit: int  # changes, for each collection
+    listed: int = 0  # of the first changes, so many have their listings in the report
     metric: str | None = None  # one that the JIT reports, or a count of the listings
 
     @property
@@ -291,12 +305,22 @@ class PartOfWork:
 
 
 @attrs.frozen(kw_only=True)
+class Subject:
+    """What was compared, in the user's words."""
+
+    base: str
+    diff: str
+    workload: str
+
+
+@attrs.frozen(kw_only=True)
 class Report:
     kind: ReportKind
     spmi_version: str = __version__
     base: ComparedJit
     diff: ComparedJit
     command: str
+    subject: Subject | None = None  # only a report of an earlier release lacks it
     collections: Sequence[CollectionReport]
     meter: str | None = None
     shown_metrics: Sequence[str] = ()
@@ -389,6 +413,11 @@ class Report:
         sides = zip(*(times.sides for times in self.times), strict=True)
         sums = [round(sum(map(part, side)), 3) if all(side) else None for side in sides]
         return sums or None
+
+    @property
+    def benchmarks(self) -> list[BenchmarkTime]:
+        benchmarks = (each for times in self.times for each in times.benchmarks)
+        return sorted(benchmarks, key=lambda benchmark: benchmark.rank)
 
     @property
     def has_total_moved(self) -> bool:

@@ -59,7 +59,9 @@ class NamedProfile:
         if samples.total() < _FEWEST_KNOWN * self.leaves.total():
             log.warning(
                 "hardly any sample of the profile is in a method of %s. Either it is another "
-                "program's, or the hot code is precompiled, and needs --disable_r2r.",
+                "program's, or the hot code is precompiled, and needs --disable_r2r. perf names "
+                "methods only after a run with DOTNET_PerfMapEnabled=1 and "
+                "DOTNET_EnableWriteXorExecute=0.",
                 collection.path,
             )
         return {number: samples[key] for number, key in keys.items() if key in samples}

@@ -18,7 +18,7 @@ from spmi.compare.marks import MarkLedger, depends_on_marks
 from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
 from spmi.compare.pairs import Cause, Identity, Pair, with_restless_set_aside
 from spmi.compare.tally import Tally
-from spmi.compare.times import Times
+from spmi.compare.times import BenchmarkTime, Times
 from spmi.engines.replay_types import Compilation, Marks
 from spmi.support.console import command_line, split_command
 
@@ -150,13 +150,29 @@ def _whole_collection(
 
     report = tally.report(about)
     chosen = rank.choose(ranking, report.methods, explain)
-    return attrs.evolve(report, methods=chosen.changes), chosen.top
+    placed = {(each.kind, each.subject): each for part in parts for each in part.causes}
+    causes = [
+        attrs.evolve(each, file=own.file, line=own.line)
+        for each in report.causes
+        for own in [placed.get((each.kind, each.subject), each)]
+    ]
+    return attrs.evolve(report, methods=chosen.changes, causes=causes), chosen.top
 
 
 def _whole_times(parts: Sequence[Times]) -> Times | None:
     """Each has the totals of the whole, and all tiers of its own methods."""
     methods = hottest(method for part in parts for method in part.methods)
-    return attrs.evolve(parts[0], methods=methods) if parts else None
+    if not parts:
+        return None
+    benchmarks = map(_whole_benchmark, zip(*(part.benchmarks for part in parts), strict=True))
+    return attrs.evolve(parts[0], methods=methods, benchmarks=list(benchmarks))
+
+
+def _whole_benchmark(parts: Sequence[BenchmarkTime]) -> BenchmarkTime:
+    """Its hottest change is that of the partition with most of its changed code."""
+    sides = zip(*(part.changed_ms for part in parts), strict=True)
+    most = max(parts, key=lambda part: sum(part.changed_ms))
+    return attrs.evolve(most, changed_ms=[round(sum(side), 3) for side in sides])
 
 
 def _whole_pairing(parts: Sequence[Pairing]) -> Pairing | None:

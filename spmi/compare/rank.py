@@ -54,7 +54,10 @@ def choose(
         others = _distinct(filter(None, in_turn))[:room]
     top = _distinct([*leading, *others])
     chosen = sorted(_distinct([*first, *top]), key=_order)
-    wanted = sorted(_distinct([*top, *chosen[: ranking.top]]), key=lambda change: change.context)
+    wanted = sorted(
+        _distinct([*top, *chosen[: max(ranking.top, ranking.listed)]]),
+        key=lambda change: change.context,
+    )
     listed = {change.context: change for change in explain(wanted, True)}
     return Chosen(
         changes=[listed.get(change.context, change) for change in chosen],
@@ -63,7 +66,8 @@ def choose(
 
 
 def without_listings(change: Change) -> Change:
-    return attrs.evolve(change, base_listing=None, diff_listing=None, base_heat=(), diff_heat=())
+    change = attrs.evolve(change, base_heat=(), diff_heat=(), base_places=(), diff_places=())
+    return attrs.evolve(change, base_listing=None, diff_listing=None, places=())
 
 
 def _order(change: Change) -> tuple[int, ...]:

@@ -18,6 +18,7 @@ class SideSpec:
     """Each field is filled by the flag of its name, with -base_ or -diff_ in front."""
 
     directory: Path | None = None
+    ref: str | None = None
     runtime: str | None = None
     jit_path: Path | None = None
     jit_options: Mapping[str, str] = attrs.Factory(dict)

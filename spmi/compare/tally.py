@@ -42,6 +42,8 @@ class _Sums:
     changes: int = 0
     bytes: int = 0
     samples: int = 0
+    folded: int = 0
+    folded_bytes: int = 0
 
 
 class _Size(NamedTuple):
@@ -112,6 +114,8 @@ class Tally:
             changes=sums.changes,
             bytes=sums.bytes,
             samples=None if self.weigh is None else sums.samples,
+            folded=sums.folded,
+            folded_bytes=sums.folded_bytes,
         )
 
     def _add(self, pair: Pair) -> None:
@@ -129,12 +133,15 @@ class Tally:
         if pair.kind == "changed":
             self._histogram[bucket(base.code_bytes, diff.code_bytes)] += 1
             weight = self.weigh(pair) if self.weigh else None
-            self._changes.append(Change.of(pair, self.ranking.metric, weight))
+            change = Change.of(pair, self.ranking.metric, weight)
+            self._changes.append(change)
             for cause in pair.causes:
                 sums = self._causes[cause]
                 sums.changes += 1
-                sums.bytes += diff.code_bytes - base.code_bytes
-                sums.samples += weight.samples if weight else 0
+                sums.bytes += change.delta
+                sums.samples += change.samples or 0
+                sums.folded += change.is_folded
+                sums.folded_bytes += change.delta if change.is_folded else 0
         elif pair.kind == "renamed":
             self._renamed.add(pair.method.name)
         elif pair.kind == "noise":

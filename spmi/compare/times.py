@@ -13,7 +13,7 @@ Code = Literal["changed", "same", "added", "removed"]
 # A count of n samples is off by about the root of n, and many methods are tested at once.
 _STANDARD_ERRORS = 4
 # Equal runs differ by more than that, as a machine's speed depends on what else it does.
-_DRIFT = 0.25
+_DRIFT = 0.2
 
 
 @attrs.frozen(kw_only=True)
@@ -41,12 +41,27 @@ class MethodTime:
 
 
 @attrs.frozen(kw_only=True)
+class BenchmarkTime:
+    """Of one case, without its harness. A side with no samples has zeros."""
+
+    name: str
+    cpu_ms: Sequence[float]  # the base's and the diff's
+    changed_ms: Sequence[float]  # the part in changed, added and removed methods
+    hottest: str | None  # of those methods
+
+    @property
+    def rank(self) -> tuple[float, str]:
+        return -sum(self.changed_ms) / (sum(self.cpu_ms) or 1), self.name
+
+
+@attrs.frozen(kw_only=True)
 class Times:
     """A side has none if it was not sampled. With one recording, only the base has run."""
 
     base: SideTime | None
     diff: SideTime | None
     methods: Sequence[MethodTime] = ()  # only if both sides have time; a cap applies
+    benchmarks: Sequence[BenchmarkTime] = ()
 
     @property
     def sides(self) -> Both[SideTime | None]:
@@ -71,7 +86,7 @@ class Times:
         scale = base.total / diff.total if self.compares_shares else 1
         moved = scale * diff_ms - base_ms
         error = math.sqrt(base_ms * base.period + scale**2 * diff_ms * diff.period)
-        chance = _STANDARD_ERRORS * error + _DRIFT * max(base_ms, scale * diff_ms)
+        chance = math.hypot(_STANDARD_ERRORS * error, _DRIFT * max(base_ms, scale * diff_ms))
         return moved if abs(moved) > chance else 0
 
     def moved_methods(self) -> Iterator[tuple[float, MethodTime]]:

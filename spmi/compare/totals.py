@@ -13,6 +13,8 @@ from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.support.console import percent
 
 _STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
+_FIRST_TIERS = ("Tier0", "InstrumentedTier0")
+_FEWEST_HOT_SAMPLES = 5
 GROUPS = ("MinOpts", "FullOpts")
 
 # The chart's bars, by the size of a change in percent. Equal sizes have a bar of their own.
@@ -22,6 +24,11 @@ BUCKETS = 2 * len(BUCKET_EDGES) + 3
 
 def group_of(tier: str | None) -> str:
     return "MinOpts" if tier in UNOPTIMIZED_TIERS else "FullOpts"
+
+
+def is_passing(tier: str | None, samples: int | None) -> bool:
+    """Whether it is code that tiering soon replaces, and that took no time worth a look."""
+    return tier in _FIRST_TIERS and (samples or 0) < _FEWEST_HOT_SAMPLES
 
 
 def bucket(base_bytes: int, diff_bytes: int) -> int:
@@ -156,11 +163,16 @@ class CauseTotal:
     changes: int
     bytes: int
     samples: int | None = None
+    folded: int = 0  # those of its changes that are in passing code, and their bytes
+    folded_bytes: int = 0
+    file: str | None = None
+    line: int | None = None
 
     @property
     def rank(self) -> tuple[object, ...]:
         """The lowest is the weightiest."""
-        weight = (-(self.samples or 0), -self.changes, -abs(self.bytes))
+        changes, size = self.changes - self.folded, self.bytes - self.folded_bytes
+        weight = (-(self.samples or 0), -changes, -abs(size), -self.changes)
         return self.kind not in BY_THE_CHANGE, *weight, self.kind, self.subject
 
 
@@ -170,7 +182,13 @@ def summed_causes(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
     for total in totals:
         if known := sums.get((total.kind, total.subject)):
             samples = None if total.samples is None else total.samples + (known.samples or 0)
-            changes, size = known.changes + total.changes, known.bytes + total.bytes
-            total = attrs.evolve(total, changes=changes, bytes=size, samples=samples)
+            total = attrs.evolve(
+                known,
+                changes=known.changes + total.changes,
+                bytes=known.bytes + total.bytes,
+                samples=samples,
+                folded=known.folded + total.folded,
+                folded_bytes=known.folded_bytes + total.folded_bytes,
+            )
         sums[total.kind, total.subject] = total
     return sorted(sums.values(), key=lambda total: total.rank)

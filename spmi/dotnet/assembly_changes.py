@@ -1,5 +1,6 @@
 """What differs between two builds of one assembly."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -68,6 +69,16 @@ class AssemblyChanges:
             has_equal_declarations=has_equal_declarations,
             is_equal=is_assembly_equal and not (edited or redeclared or renamed or unmatched),
         )
+
+
+def changes_between(outlines: Both[Outline], imported: Renames) -> AssemblyChanges:
+    """Each step of `compare` asks, and mostly nothing that is imported has another name."""
+    return _alone(outlines) if imported == Renames() else AssemblyChanges.of(outlines, imported)
+
+
+@functools.lru_cache(maxsize=4)
+def _alone(outlines: Both[Outline]) -> AssemblyChanges:
+    return AssemblyChanges.of(outlines, Renames())
 
 
 def _is_rebound(pair: Both[Definition]) -> bool:

@@ -1,21 +1,24 @@
-"""Pairs the files of the assemblies that two recordings loaded, and keeps those that differ."""
+"""Pairs the files of the assemblies that two recordings loaded, and keeps what a report needs."""
 
 import contextlib
 import hashlib
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import attrs
 
+from spmi.dotnet.source_files import SourceFiles
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly
 from spmi.support.both import Both
 from spmi.support.outputs import Outputs
 
 _KEPT = "assemblies"  # the folder, beside the recordings
+_KEPT_NAME = re.compile(r".*\.[0-9a-f]{16}\.(dll|zip)")
+_SOURCE = ".zip"
 _LARGEST_BYTES = 1 << 30  # a manifest may name any file
 
 
@@ -58,10 +61,9 @@ def _counterpart(file: LoadedAssembly, others: Sequence[LoadedAssembly]) -> Load
     return max(others, key=likeness)
 
 
-def read_file(file: LoadedAssembly, collections: Sequence[CollectionFile]) -> bytes | None:
-    """From where it was loaded, or else from where it was kept."""
-    kept = (_kept_path(each.path.parent, file) for each in collections)
-    for path in (Path(file.path), *kept):
+def read_file(file: LoadedAssembly, folders: Iterable[Path]) -> bytes | None:
+    """From where it was loaded, or else from where it was kept. `folders` have recordings."""
+    for path in (Path(file.path), *(_kept_path(folder, file) for folder in folders)):
         with contextlib.suppress(OSError, ValueError):
             if path.is_file() and path.stat().st_size <= _LARGEST_BYTES:
                 data = path.read_bytes()
@@ -70,20 +72,38 @@ def read_file(file: LoadedAssembly, collections: Sequence[CollectionFile]) -> by
     return None
 
 
-def keep_files(
-    collections: Sequence[CollectionFile], pairs: Sequence[Both[LoadedAssembly]], outputs: Outputs
-) -> None:
-    files = {_kept_path(outputs.folder, file): file for pair in pairs for file in pair}
-    outputs.remove(
-        path for path in (outputs.folder / _KEPT).glob("*.dll") if _is_stale(path, files)
-    )
-    for path, file in files.items():
-        if data := read_file(file, collections):
-            outputs.write(path, data, durable=False)
+def source_of(
+    file: LoadedAssembly, data: bytes, folder: Path, root: Path | None = None
+) -> SourceFiles | None:
+    """As `read_file`, which gave `data`. Source that was kept is known to be that of the build."""
+    kept = SourceFiles.of_zip(_kept_path(folder, file).with_suffix(_SOURCE))
+    return kept or SourceFiles.of_build(Path(file.path), data, root)
 
 
-def _is_stale(path: Path, wanted: Container[Path]) -> bool:
-    return path not in wanted and re.fullmatch(r".*\.[0-9a-f]{16}\.dll", path.name) is not None
+def files_to_keep(
+    collection: CollectionFile, root: Path, wanted: Container[LoadedAssembly] | None = None
+) -> Iterator[tuple[Path, bytes]]:
+    """The assemblies that are `wanted`, or all, and those that have source, which is below `root`.
+
+    Each path is relative to the folder of a recording. There it outlasts the build.
+    """
+    manifest, folder = collection.manifest, collection.path.parent
+    for file in (manifest and manifest.assemblies) or ():
+        data = None if file.in_runtime else read_file(file, [folder])
+        source = data and source_of(file, data, folder, root)
+        if data and (source or wanted is None or file in wanted):
+            yield _kept_path(Path(), file), data
+        if source:
+            yield _kept_path(Path(), file).with_suffix(_SOURCE), source.zipped()
+
+
+def keep_files(files: Iterable[tuple[Path, bytes]], outputs: Outputs) -> None:
+    """They take the place of those of an earlier run."""
+    stale = {path for path in (outputs.folder / _KEPT).glob("*") if _KEPT_NAME.fullmatch(path.name)}
+    for name, content in files:
+        outputs.write(outputs.folder / name, content, durable=False)
+        stale.discard(outputs.folder / name)
+    outputs.remove(stale)
 
 
 def _kept_path(folder: Path, file: LoadedAssembly) -> Path:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import shutil
 import sys
 import typing
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
@@ -18,11 +19,13 @@ from spmi.dotnet.msbuild import Built, Description, TargetFramework
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.sdk_choice import SdkChoice
 from spmi.dotnet.settings import without_strays
-from spmi.dotnet.source_copy import Checkouts, SourceCopy, has_build_files_above
-from spmi.support.console import log
-from spmi.support.errors import SpmiError
+from spmi.dotnet.source_copy import Checkouts, SourceCopy, has_build_files_above, is_solution
+from spmi.support.console import log, some
+from spmi.support.errors import InputError, SpmiError
 from spmi.support.files import numbered_directory
-from spmi.support.locations import plain_folder
+from spmi.support.footprints import Footprint
+from spmi.support.locations import Cache, plain_folder
+from spmi.support.shelf import Shelf
 
 Result = TypeVar("Result")
 _BUILT_A_COPY = (
@@ -32,11 +35,29 @@ _BUILT_A_COPY = (
 )
 
 
+@attrs.frozen
+class _ProjectFacts:
+    frameworks: Sequence[TargetFramework]
+    assemblies: Sequence[str]
+    is_program: bool
+
+
+@attrs.frozen
+class _KeptBuild:
+    assembly: str  # its path from the project's folder
+    needs_test_runner: bool
+
+
 class ProjectCopy:
     """`path` is the user's file, and `copy` the one that is built."""
 
     def __init__(
-        self, path: Path, sources: SourceCopy, finder: Finder, properties: Mapping[str, str]
+        self,
+        path: Path,
+        sources: SourceCopy,
+        finder: Finder,
+        properties: Mapping[str, str],
+        shelf: Shelf | None = None,
     ) -> None:
         """`properties` come as variables, so the project and the user can both override them."""
         self.path = path
@@ -47,6 +68,7 @@ class ProjectCopy:
         self.sdks = SdkChoice(finder, self._directory)
         self._root = sources.of(sources.root(path))
         self._properties = properties
+        self._shelf = shelf
         self._built: dict[str, Built] = {}
 
     @functools.cached_property
@@ -61,13 +83,40 @@ class ProjectCopy:
             # Only the copy shows which paths are absolute, and is free of the other side's files.
             description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
             self.sources.clear_outputs(description)
+        read = Footprint.take([*original.projects, *original.imports, *original.inputs])
+        if self._shelf:
+            self._shelf.note(None if original.has_floating_versions else read)
         return description
+
+    @functools.cached_property
+    def _facts(self) -> _ProjectFacts:
+        key = self._shelf and self._key(self.sdks.first)
+        if self._shelf and (found := self._shelf.find(key, _ProjectFacts)):
+            return found[1]
+        about = self._description
+        facts = _ProjectFacts(about.frameworks, about.assemblies, about.is_program)
+        if self._shelf:
+            self._shelf.put(key, facts)
+        return facts
+
+    def _key(self, sdk: Sdk, *more: str) -> object:
+        name = os.path.relpath(self.path, self.sources.root(self.path))
+        return [name, self._properties, sdk.version, sdk.runtime.root, *more]
+
+    @property
+    def assemblies(self) -> set[str]:
+        """The file names of its own, and of those of the projects that it refers to."""
+        return set(self._facts.assemblies)
+
+    @property
+    def is_program(self) -> bool:
+        return self._facts.is_program
 
     @property
     def frameworks(self) -> Sequence[TargetFramework]:
         """The newest first. Of one version, that for any platform comes first."""
         return sorted(
-            self._description.frameworks,
+            self._facts.frameworks,
             key=lambda each: (version_order(each.series or "0"), not each.platform),
             reverse=True,
         )
@@ -93,6 +142,7 @@ class ProjectCopy:
         beside = self.sources.folders_beside(self.path)
         pairs = [f"{{root}}/{each}={each}" for each in beside if not set(",;=") & set(each)]
         properties = {
+            "CopyLocalLockFileAssemblies": "true",  # a library's packages are needed beside it
             "SpmiCopy": self.sources.folder,
             "SpmiRoot": self._root,
             "PathMap": path_map,
@@ -104,14 +154,43 @@ class ProjectCopy:
 
     def build(self, framework: TargetFramework, sdk: Sdk) -> Built:
         if framework.name not in self._built:
-            log.info("Building %s", self.path)
-            with self._in_the_users_terms():
-                built = self._build(framework, sdk)
-            if any(project.suffix == ".fsproj" for project in self._description.projects):
-                for assembly in built.assembly.parent.glob("*.dll"):
-                    fsharp.make_paths_relative(assembly, self.sources.folder, self._root)
-            self._built[framework.name] = built
+            key = self._key(sdk, framework.name)
+            self._built[framework.name] = self._restored(key) or self._new(key, framework, sdk)
         return self._built[framework.name]
+
+    def _restored(self, key: object) -> Built | None:
+        """A caller with properties of its own goes on to build in the copy, and needs all of it."""
+        found = self._shelf and not self._properties and self._shelf.find(key, _KeptBuild)
+        if not found:
+            return None
+        folder, kept = found
+        assembly = Path(os.path.normpath(self.copy.parent / kept.assembly))
+        shutil.copytree(folder / "output", assembly.parent, dirs_exist_ok=True)
+        return Built(assembly, is_web=False, needs_test_runner=kept.needs_test_runner)
+
+    def _new(self, key: object, framework: TargetFramework, sdk: Sdk) -> Built:
+        projects = self._description.projects
+        log.info("Building %s", self._name)
+        with self._in_the_users_terms():
+            built = self._build(framework, sdk)
+        output = built.assembly.parent
+        if any(project.suffix == ".fsproj" for project in projects):
+            for assembly in output.glob("*.dll"):
+                fsharp.make_paths_relative(assembly, self.sources.folder, self._root)
+        # The output of a web project names its copy by the whole path.
+        if self._shelf and not (self._properties or built.is_web):
+            name = os.path.relpath(built.assembly, self.copy.parent)
+            kept = _KeptBuild(name, built.needs_test_runner)
+            self._shelf.put(key, kept, lambda folder: shutil.copytree(output, folder / "output"))
+        return built
+
+    @property
+    def _name(self) -> str:
+        """A revision's folder means nothing to the user."""
+        root = self.sources.root(self.path)
+        return (
+            f"{os.path.relpath(self.path, root)} of the revision" if self._shelf else str(self.path)
+        )
 
     def _build(self, framework: TargetFramework, sdk: Sdk) -> Built:
         try:
@@ -123,7 +202,7 @@ class ProjectCopy:
             raise
 
     def _plain_environment(self, sdk: Sdk) -> dict[str, str]:
-        return {**self._properties, **sdk.runtime.environment(without_strays(os.environ)[0])}
+        return {**self._properties, **_plain_environment(sdk)}
 
     @contextlib.contextmanager
     def _in_the_users_terms(self) -> Iterator[None]:
@@ -140,6 +219,7 @@ class Builds:
     finder: Finder
     temp_dir: Path | None = None
     checkouts: Checkouts | None = None  # for one side of a comparison
+    shelf: Shelf | None = None  # for one that is a revision
     _cleanup: contextlib.ExitStack = attrs.Factory(contextlib.ExitStack)
     _projects: dict[object, ProjectCopy] = attrs.Factory(dict)
     _results: dict[Hashable, object] = attrs.Factory(dict)
@@ -160,13 +240,32 @@ class Builds:
         properties = properties or {}
         key = (path, *properties.items())
         if key not in self._projects:
+            parent = folder_for_copies(self.finder.cache, self.temp_dir)
             # Its name is the same in every run, and so an interrupted one can be resumed.
-            folder = self._cleanup.enter_context(numbered_directory(self._parent))
-            own_folders = [self.finder.cache.root.resolve(), self._parent]
+            folder = self._cleanup.enter_context(numbered_directory(parent))
+            own_folders = [self.finder.cache.root.resolve(), parent]
             sources = SourceCopy(folder, self.checkouts, own_folders)
             sources.add_project(path, workplace and workplace.resolve())
-            self._projects[key] = ProjectCopy(path, sources, self.finder, properties)
+            self._projects[key] = ProjectCopy(path, sources, self.finder, properties, self.shelf)
         return self._projects[key]
+
+    def projects(self, path: Path, workplace: Path) -> list[ProjectCopy]:
+        """A project, or those of a solution that build all the others. Tests are left out."""
+        if not is_solution(path):
+            return [self.project(path, workplace)]
+        members = self.once(path, lambda: self._outermost(_as_dotnet_sees(path, workplace)))
+        return [self.project(member, workplace) for member in members]
+
+    def _outermost(self, solution: Path) -> list[Path]:
+        sdk = SdkChoice(self.finder, solution.parent).first
+        members = msbuild.survey(sdk, solution, _plain_environment(sdk))
+        if tests := [each.project.stem for each in members if each.is_test]:
+            log.info("Leaving out the tests of %s: %s", solution.name, some(tests))
+        members = [each for each in members if not each.is_test]
+        if not members:
+            raise InputError(f"{solution.name} has no project but tests", "Name one with -project.")
+        used = {project for each in members for project in each.references}
+        return sorted(each.project for each in members if each.project not in used)
 
     def once(self, key: Hashable, build: Callable[[], Result]) -> Result:
         """For a further build in a copy, which each recording would repeat."""
@@ -187,14 +286,23 @@ class Builds:
 
     @functools.cached_property
     def work_folder(self) -> Path:
-        """For programs to run from. .NET cannot start one from a path with a colon."""
-        folder = (self.temp_dir or self.finder.cache.root / "work").resolve()
-        return plain_folder() if sys.platform != "win32" and ":" in str(folder) else folder
+        return _work_folder(self.finder.cache, self.temp_dir)
 
-    @functools.cached_property
-    def _parent(self) -> Path:
-        """A copy must inherit no build file from the folders above it."""
-        return plain_folder() if has_build_files_above(self.work_folder) else self.work_folder
+
+def _work_folder(cache: Cache, temp_dir: Path | None) -> Path:
+    """For programs to run from. .NET cannot start one from a path with a colon."""
+    folder = (temp_dir or cache.root / "work").resolve()
+    return plain_folder() if sys.platform != "win32" and ":" in str(folder) else folder
+
+
+def folder_for_copies(cache: Cache, temp_dir: Path | None = None) -> Path:
+    """A copy must inherit no build file from the folders above it."""
+    folder = _work_folder(cache, temp_dir)
+    return plain_folder() if has_build_files_above(folder) else folder
+
+
+def _plain_environment(sdk: Sdk) -> dict[str, str]:
+    return sdk.runtime.environment(without_strays(os.environ)[0])
 
 
 def _as_dotnet_sees(path: Path, workplace: Path) -> Path:

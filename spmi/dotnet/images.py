@@ -2,11 +2,13 @@
 
 import mmap
 import struct
+from collections.abc import Iterator
 from pathlib import Path
 
 from spmi.dotnet.metadata import MALFORMED, MetadataReader, TableId
 
-_CLI_DIRECTORY = 14
+_DEBUG_DIRECTORY, _CLI_DIRECTORY = 6, 14
+_DEBUG_ENTRY = struct.Struct("<4xI4xII4xI")
 _IL_ONLY, _IL_LIBRARY = 1, 4
 
 
@@ -21,7 +23,8 @@ class PeImage:
             struct.unpack_from("<III", data, sections + 40 * index + 12)
             for index in range(_number(data, headers + 6, "<H"))
         ]
-        self._cli_header = self.offset(_cli_header_address(data[headers:sections]))
+        self._headers = data[headers:sections]
+        self._cli_header = self.offset(_cli_header_address(self._headers))
         address, size = struct.unpack_from("<II", data, self._cli_header + 8)
         self.metadata = MetadataReader(data, self.offset(address), size)
 
@@ -40,12 +43,25 @@ class PeImage:
         at = self.offset(_number(self.data, self._cli_header + 24)) + position
         return self.read(at + 4, _number(self.data, at))
 
+    def debug_entries(self) -> Iterator[tuple[int, int, bytes]]:
+        """Each one's kind, time stamp and data."""
+        at = _start_of_directories(self._headers) + 8 * _DEBUG_DIRECTORY
+        address, size = struct.unpack_from("<II", self._headers, at)
+        entries = self.read(self.offset(address), size) if address else b""
+        for stamp, kind, data_size, offset in _DEBUG_ENTRY.iter_unpack(entries):
+            yield kind, stamp, self.read(offset, data_size)
+
     @property
     def name(self) -> str:
         """The assembly's, or that of a module which is none."""
         for *_, name, _culture in self.metadata.rows(TableId.ASSEMBLY):
             return self.metadata.string(name)
         return self.metadata.string(self.metadata.rows(TableId.MODULE)[0][1])
+
+    @property
+    def references(self) -> list[str]:
+        """The names of the assemblies that it uses."""
+        return [self.metadata.string(row[3]) for row in self.metadata.rows(TableId.ASSEMBLY_REF)]
 
     @property
     def entry_point(self) -> int:
@@ -72,9 +88,13 @@ def is_managed(path: Path) -> bool:
         return bool(_cli_header_address(file.read(24 + 112 + 16 * 8)))
 
 
+def _start_of_directories(headers: bytes) -> int:
+    return 24 + (112 if headers[24:26] == b"\x0b\x02" else 96)
+
+
 def _cli_header_address(headers: bytes) -> int:
     """Zero if there is none."""
-    directories = 24 + (112 if headers[24:26] == b"\x0b\x02" else 96)
+    directories = _start_of_directories(headers)
     if not headers.startswith(b"PE\0\0") or len(headers) < directories + 8 * (_CLI_DIRECTORY + 1):
         return 0
     if _number(headers, directories - 4) <= _CLI_DIRECTORY:

@@ -57,6 +57,12 @@ _COLUMNS = {
     "GENERIC_PARAM_CONSTRAINT": "GENERIC_PARAM type",
     "DOCUMENT": "blob guid blob guid",
     "METHOD_DEBUG_INFORMATION": "DOCUMENT blob",
+    "LOCAL_SCOPE": "METHOD_DEF IMPORT_SCOPE LOCAL_VARIABLE LOCAL_CONSTANT 4 4",
+    "LOCAL_VARIABLE": "2 2 string",
+    "LOCAL_CONSTANT": "string blob",
+    "IMPORT_SCOPE": "IMPORT_SCOPE blob",
+    "STATE_MACHINE_METHOD": "METHOD_DEF METHOD_DEF",
+    "CUSTOM_DEBUG_INFORMATION": "has_debug_information guid blob",
 }
 
 # The tables of each such kind, by their tags.
@@ -77,6 +83,9 @@ _CODED = {
     "implementation": "FILE ASSEMBLY_REF EXPORTED_TYPE",
     "generic_owner": "TYPE_DEF METHOD_DEF",
 }
+_CODED["has_debug_information"] = (
+    f"{_CODED['has_attribute']} DOCUMENT LOCAL_SCOPE LOCAL_VARIABLE LOCAL_CONSTANT IMPORT_SCOPE"
+)
 _FORMS = {"2": "H", "4": "I", "8": "Q"}
 _WIDE_HEAPS = {"string": 1, "guid": 2, "blob": 4}
 
@@ -127,8 +136,14 @@ class TableId(enum.IntEnum):
     GENERIC_PARAM = 0x2A
     METHOD_SPEC = 0x2B
     GENERIC_PARAM_CONSTRAINT = 0x2C
-    DOCUMENT = 0x30  # a PDB's, like the next. Its further tables are not read.
+    DOCUMENT = 0x30  # from here on they are a PDB's
     METHOD_DEBUG_INFORMATION = 0x31
+    LOCAL_SCOPE = 0x32
+    LOCAL_VARIABLE = 0x33
+    LOCAL_CONSTANT = 0x34
+    IMPORT_SCOPE = 0x35
+    STATE_MACHINE_METHOD = 0x36
+    CUSTOM_DEBUG_INFORMATION = 0x37
 
     def token(self, row: int) -> int:
         return self << 24 | row
@@ -148,6 +163,7 @@ class MetadataReader:
         at, self._end = self._streams[b"#~"]  # the other form is for edit and continue
         self._heaps, present = struct.unpack_from("<6xBxQ", data, at)
         self._counts = _row_counts(data, at + 24, present)
+        self._known_counts = {**self._counts_in_the_assembly(), **self._counts}
         at += 24 + 4 * len(self._counts)
         self._layouts: dict[TableId, tuple[int, struct.Struct]] = {}
         for table in TableId:
@@ -193,6 +209,16 @@ class MetadataReader:
     def literal(self, index: int) -> str:
         return self._counted(b"#US", index)[:-1].decode("utf-16-le", "surrogatepass")
 
+    def stream(self, name: bytes) -> bytes:
+        return self._data[slice(*self._streams[name])]
+
+    def _counts_in_the_assembly(self) -> Mapping[int, int]:
+        """A PDB has them, as they decide how wide its references to those tables are."""
+        if b"#Pdb" not in self._streams:
+            return {}
+        stream = self.stream(b"#Pdb")
+        return _row_counts(stream, 32, struct.unpack_from("<Q", stream, 24)[0])
+
     def _counted(self, heap: bytes, index: int) -> bytes:
         start, end = self._streams[heap]
         size, at = compressed(self._data, start + index)
@@ -206,7 +232,7 @@ class MetadataReader:
         if column in _WIDE_HEAPS:
             return "I" if self._heaps & _WIDE_HEAPS[column] else "H"
         targets = _TARGETS.get(column) or [TableId[column]]
-        most = max(self._counts.get(target, 0) for target in targets)
+        most = max(self._known_counts.get(target, 0) for target in targets)
         return "I" if most >> (16 - _tag_bits(targets)) else "H"
 
     def _read(self, table: TableId) -> list[tuple[int, ...]]:

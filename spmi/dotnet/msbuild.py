@@ -9,6 +9,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import attrs
+
 from spmi.dotnet.installation import Sdk
 from spmi.dotnet.releases import series_of
 from spmi.support.errors import InputError, SpmiError
@@ -20,10 +22,14 @@ _PROPERTIES = "TargetPath,UsingMicrosoftNETSdkWeb,IsTestProject,IsTestingPlatfor
 _PROPERTIES += ",GenerateProgramFile"
 # No property or item lists the imports, so they are read from the log.
 _LOG_IMPORTS = {"MSBUILDLOGIMPORTS": "1", "DOTNET_CLI_UI_LANGUAGE": "en"}
+_SIGN_OF_A_TEST = re.compile(
+    r"is-test true|package (Microsoft\.NET\.Test\.Sdk|MSTest|NUnit|TUnit|xunit)", re.IGNORECASE
+)
 _IMPORT = re.compile(r'Importing project "(.+?)" into project "')
 
 
-class TargetFramework(NamedTuple):
+@attrs.frozen
+class TargetFramework:
     name: str  # as the project has it, such as net8.0-windows
     series: str | None  # None for .NET Framework and .NET Standard
     platform: str
@@ -40,6 +46,20 @@ class Description(NamedTuple):
     other_files: Sequence[Path]  # None items, among which may be the output of an earlier build
     output_folders: Sequence[Path]  # the intermediate ones too
     other_outputs: Sequence[Path]
+    assemblies: Sequence[str]  # their file names
+    is_program: bool
+    has_floating_versions: bool  # of packages, so that the next restore may choose others
+
+
+class SolutionMember(NamedTuple):
+    project: Path
+    references: list[Path]
+    facts: list[str]
+
+    @property
+    def is_test(self) -> bool:
+        """Its packages say so only once they are restored."""
+        return any(map(_SIGN_OF_A_TEST.match, self.facts))
 
 
 class Built(NamedTuple):
@@ -63,16 +83,11 @@ def describe(
 ) -> Description:
     """This writes nothing beside the project."""
     with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
-        notes, log = Path(scratch, "notes"), Path(scratch, "log")
-        properties = {**hooks(), "SpmiNotes": escaped(notes), "Configuration": "Release"}
-        # What an earlier restore left there may be stale.
-        properties |= {f"ImportProjectExtension{kind}": "false" for kind in ("Props", "Targets")}
-        arguments = ["msbuild", str(project), "-target:SpmiDescribe", "-noAutoResponse"]
-        arguments += ["-maxCpuCount:1", *(f"-p:{name}={text}" for name, text in properties.items())]
-        arguments.append(f'-fileLoggerParameters:LogFile="{log}";Verbosity=detailed;Encoding=UTF-8')
-        _run(sdk, arguments, f"read {project.name}", {**environment, **_LOG_IMPORTS}, directory)
+        log = Path(scratch, "log")
+        logger = f'-fileLoggerParameters:LogFile="{log}";Verbosity=detailed;Encoding=UTF-8'
+        flags = ["-target:SpmiDescribe", logger]
+        lines = _notes(sdk, project, flags, {**environment, **_LOG_IMPORTS}, directory)
         imports = _IMPORT.findall(log.read_text(encoding="utf-8-sig"))
-        lines = notes.read_text(encoding="utf-8-sig").splitlines()
     found = collections.defaultdict(list)
     for line in dict.fromkeys(lines):
         kind, _, text = line.partition(" ")
@@ -85,7 +100,39 @@ def describe(
         other_files=[Path(text) for text in found["other-file"]],
         output_folders=[Path(text) for text in found["output-folder"]],
         other_outputs=[Path(text) for text in found["other-output"]],
+        assemblies=found["assembly"],
+        is_program=any(text.lower().endswith("exe") for text in found["output-type"]),
+        has_floating_versions=any("*" in text for text in found["version"]),
     )
+
+
+def survey(sdk: Sdk, solution: Path, environment: Mapping[str, str]) -> list[SolutionMember]:
+    members: list[SolutionMember] = []
+    for line in _notes(sdk, solution, ["-target:SpmiSurvey"], environment, solution.parent):
+        kind, _, text = line.partition(" ")
+        if kind == "project":
+            members.append(SolutionMember(Path(text), [], []))
+        elif kind == "reference":
+            members[-1].references.append(Path(text))
+        else:
+            members[-1].facts.append(line)
+    return members
+
+
+def _notes(
+    sdk: Sdk, project: Path, flags: Sequence[str], environment: Mapping[str, str], directory: Path
+) -> list[str]:
+    """The lines that a target of spmi's writes."""
+    with tempfile.TemporaryDirectory(prefix="spmi-") as scratch:
+        notes = Path(scratch, "notes")
+        notes.touch()
+        properties = {**hooks(), "SpmiNotes": escaped(notes), "Configuration": "Release"}
+        # What an earlier restore left there may be stale.
+        properties |= {f"ImportProjectExtension{kind}": "false" for kind in ("Props", "Targets")}
+        arguments = ["msbuild", str(project), *flags, "-noAutoResponse", "-maxCpuCount:1"]
+        arguments += [f"-p:{name}={text}" for name, text in properties.items()]
+        _run(sdk, arguments, f"read {project.name}", environment, directory)
+        return notes.read_text(encoding="utf-8-sig").splitlines()
 
 
 def _framework(text: str, listed: Sequence[str]) -> TargetFramework:

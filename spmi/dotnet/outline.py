@@ -3,6 +3,7 @@
 Two builds have the same one if they differ only in tokens, versions, ids and debug data.
 """
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -41,9 +42,10 @@ class Definition(NamedTuple):
     body: str = ""
     remarks: str = ""  # what only reflection sees: names of parameters, properties and events
     type_parameters: Sequence[str] = ()
+    token: int = 0  # a method's. It is no part of what two builds share.
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class Outline:
     name: str
     declaration: str  # the assembly's own attributes, its resources and the types that it forwards
@@ -51,19 +53,21 @@ class Outline:
     imports: Mapping[str, frozenset[str]]  # the assemblies that each type of another comes from
 
 
-def read_outline(data: bytes) -> Outline | None:
+@functools.lru_cache(maxsize=8)  # each step of `compare` asks for those that differ
+def read_outline(data: bytes, *, with_bodies: bool = True) -> Outline | None:
     """None if the file is damaged, or has more to it than an outline can show."""
     try:
         image = PeImage(data)
         if image.is_mixed or any(map(image.metadata.rows, _INDIRECT)):
             return None
-        return _Outliner(image).outline()
+        return _Outliner(image, with_bodies).outline()
     except MALFORMED:
         return None
 
 
 class _Outliner:
-    def __init__(self, image: PeImage) -> None:
+    def __init__(self, image: PeImage, with_bodies: bool) -> None:
+        self._with_bodies = with_bodies
         self._image = image
         self._metadata = image.metadata
         self._speller = Speller(image)
@@ -177,6 +181,7 @@ class _Outliner:
         signature = speller.signature(blob)
         facts = [f"{flags} {implementation} {signature.text}", self._described(token)]
         remarks = [*self._remarks.get(token, ())]
+        has_body = address and self._with_bodies
         for parameter in parameters:
             direction, position, own_name = metadata.row(parameter)
             remarks.append(metadata.string(own_name))
@@ -190,7 +195,8 @@ class _Outliner:
             flags=flags,
             signature=signature,
             declaration="\n".join(facts),
-            body=spell_body(self._image, address, speller.spell) if address else "",
+            body=spell_body(self._image, address, speller.spell) if has_body else "",
+            token=token,
             remarks="\n".join(remarks),
             type_parameters=self._type_parameters.get(token, ()),
         )

@@ -51,6 +51,10 @@ class MethodIndex:
                     for name in {each.name, unnumbered(each.name)}:
                         methods[name].append(each)
 
+    def of_type(self, name: str) -> list[Definition]:
+        methods = self._methods.get(name.partition("[")[0], {})
+        return list({each.symbol: each for group in methods.values() for each in group}.values())
+
     def find(self, name: str) -> list[Definition]:
         """Several, where the name does not tell overloads apart. Any text may follow it."""
         for owner, rest in _splits(name):

@@ -15,10 +15,11 @@ from spmi.support.errors import InputError
 from spmi.support.processes import run_tool
 
 PROJECT_FILES = ("*.csproj", "*.fsproj", "*.vbproj")
+SOLUTION_FILES = ("*.sln", "*.slnx")
 # A build takes these from every folder above its project. Their letter case varies.
 _BUILD_FILES = ("*.props", "*.targets", "directory.build.rsp", "global.json", "nuget.config")
 _INHERITED = (*_BUILD_FILES, ".editorconfig", ".globalconfig")
-_MARKS_OF_A_TREE = (*_BUILD_FILES, "*.sln", "*.slnx")
+_MARKS_OF_A_TREE = (*_BUILD_FILES, *SOLUTION_FILES)
 _NEVER_READ = {".git", ".hg", ".svn", ".vs", ".venv"}
 _NODE_MODULES = "node_modules"  # slow to copy, and few builds read it
 
@@ -76,7 +77,7 @@ class SourceCopy:
             if folder.is_relative_to(tree):
                 self._clone_history(folder)
             else:
-                self._add_files(_matching(folder, _INHERITED))
+                self._add_files(inherited_files(folder))
 
     def complete(self, description: Description, sdk_root: Path) -> None:
         """Adds what lies outside the trees. `description` is of the user's project."""
@@ -118,8 +119,7 @@ class SourceCopy:
         root = self.root(project)
         pairs = []
         for levels, folder in enumerate([root, *root.parents]):
-            doubled = str(self.of(folder)).replace(",", ",,").replace("=", "==")
-            pairs.append(f"{doubled}={'/'.join(['..'] * levels) or '.'}")
+            pairs.append(f"{mapped_path(self.of(folder))}={'/'.join(['..'] * levels) or '.'}")
         return ",".join(pairs)
 
     def folders_beside(self, project: Path) -> list[str]:
@@ -224,7 +224,21 @@ class SourceCopy:
 
 
 def has_build_files_above(folder: Path) -> bool:
-    return any(_matching(each, _INHERITED) for each in (folder, *folder.parents))
+    return any(map(inherited_files, (folder, *folder.parents)))
+
+
+def inherited_files(folder: Path) -> list[Path]:
+    """Those there that a build in a folder below takes."""
+    return sorted(_matching(folder, _INHERITED))
+
+
+def is_solution(path: Path) -> bool:
+    return _matches(path, (*SOLUTION_FILES, "*.slnf"))
+
+
+def mapped_path(folder: Path) -> str:
+    """As a compiler's path map spells it."""
+    return str(folder).replace(",", ",,").replace("=", "==")
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

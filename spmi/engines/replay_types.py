@@ -86,6 +86,11 @@ class Resolution(NamedTuple):
     target: str
 
 
+class IlPlace(NamedTuple):
+    method: str
+    il_offset: int
+
+
 class Meaning(NamedTuple):
     """What the addresses in a method's code and the tokens in its IL stand for."""
 
@@ -103,6 +108,8 @@ class Meaning(NamedTuple):
     generated: Sequence[str] = ()  # of the method and its callees, those made while the program ran
     fields_read: Sequence[str] = ()  # static ones whose value, or whose object's, the JIT was told
     held_texts: Mapping[str, str] = {}  # the `address_names` that are a field's value, and its name
+    # Under RichDebugInfo: offsets in the code, each with its IL and the calls that inlined that.
+    origins: Sequence[tuple[int, Sequence[IlPlace]]] = ()
 
 
 class Compilation(NamedTuple):
@@ -124,6 +131,7 @@ class Compilation(NamedTuple):
     metrics: Mapping[str, float] | None = None  # what the JIT reports of itself
     marks: Marks = NO_MARKS
     meaning: Meaning | None = None
+    origins: Sequence[Sequence[IlPlace]] = ()  # of each instruction, as `listed` finds them
 
     @property
     def all_metrics(self) -> Mapping[str, float]:

@@ -2,26 +2,21 @@
 
 import bisect
 import itertools
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from spmi.engines.replay_types import ReplaySetup
 from spmi.engines.replayer import LocalReplayer
 from spmi.listing import x64
-from spmi.listing.align import Stretch, align
+from spmi.listing.align import Stretch
+from spmi.listing.lines import Line, LineHeat, instructions_of
 from spmi.mch.collection import CollectionFile
 from spmi.mch.heat import NO_OFFSET, Offsets
 from spmi.support.both import Both
-from spmi.support.console import percent
 
-LineHeat = Sequence[Sequence[int]]  # lines of a listing, each as its index and its samples
 Instructions = Sequence[tuple[str, int]]  # each mnemonic of the code that ran, and its samples
 
 _AS_RECORDED = {"JitDisasmWithCodeBytes": "1", "JitDisasmDiffable": "0"}
-_INDENT = " " * 7  # of an instruction
-_LABEL = re.compile(r"G_M\d+_IG\d+:")
-_DATA = re.compile(r"(?:RWD\d+)?\s+d[bwdq]\s")
 
 
 def sampled_instructions(
@@ -68,32 +63,18 @@ def samples_in(microseconds: int, period: int) -> int:
 
 def heat_by_line(listing: str, ran: Instructions) -> LineHeat:
     """Empty unless the listing has the instructions that ran."""
-    shown = [
-        (index, mnemonic)
-        for index, line in enumerate(listing.splitlines())
-        if (mnemonic := x64.mnemonic_of(line))
-    ]
+    shown = list(instructions_of(listing))
     if [mnemonic for _, mnemonic in shown] != [mnemonic for mnemonic, _ in ran]:
         return []
     return [[index, count] for (index, _), (_, count) in zip(shown, ran, strict=True) if count]
 
 
-def with_shares(listing: str, heat: LineHeat) -> list[str]:
-    """Its lines. Each instruction that has samples starts with its share of the method's."""
-    lines = listing.splitlines()
-    total = sum(count for _, count in heat)
-    for index, count in heat:
-        lines[index] = f"{percent(count, total):5.1f}% " + lines[index].removeprefix(_INDENT)
-    return lines
-
-
-def samples_in_changed_blocks(listings: Both[str], heat: Both[LineHeat]) -> int | None:
+def samples_in_changed_blocks(runs: Sequence[Stretch], heat: Both[LineHeat]) -> int | None:
     """By basic blocks, as a sample often lands just behind the slow instruction.
 
     None if no instruction and no constant differs.
     """
-    runs = align(listings)
-    mirrored = [Stretch(run.is_changed, run.diff, run.base) for run in runs]
+    mirrored = [Stretch(run.kind, run.diff, run.base) for run in runs]
     counts = [_in_changed_blocks(runs, heat.base), _in_changed_blocks(mirrored, heat.diff)]
     return None if counts == [None, None] else sum(filter(None, counts))
 
@@ -101,29 +82,34 @@ def samples_in_changed_blocks(listings: Both[str], heat: Both[LineHeat]) -> int 
 def _in_changed_blocks(runs: Sequence[Stretch], heat: LineHeat) -> int | None:
     """Of the side that is the base in `runs`."""
     lines = [line for run in runs for line in run.base]
-    blocks = _blocks(lines)
-    changed = {blocks[index] for index in _changed_places(runs, lines)}
+    blocks = dict(zip((line.number for line in lines), _blocks(lines), strict=True))
+    changed = {blocks[line.number] for line in _changed_lines(runs, lines)}
     return sum(count for index, count in heat if blocks[index] in changed) if changed else None
 
 
-def _changed_places(runs: Sequence[Stretch], lines: Sequence[str]) -> Iterator[int]:
-    start = 0
+def _changed_lines(runs: Sequence[Stretch], lines: Sequence[Line]) -> Iterator[Line]:
+    before: Sequence[Line] = ()
     for run in runs:
         if run.is_changed:
-            own = [start + at for at, line in enumerate(run.base) if x64.mnemonic_of(line)]
+            own = [line for line in run.base if x64.mnemonic_of(line.text)]
+            theirs = [line.text for line in run.diff]
             yield from own
-            # What the other side has in addition runs as often as the code around it.
-            if not own and any(map(x64.mnemonic_of, run.diff)):
-                yield from [] if any(map(_LABEL.match, run.diff)) else [max(0, start - 1)]
-            if any(map(_DATA.match, run.base)):
-                yield from (index for index, line in enumerate(lines) if "@RWD" in line)
-        start += len(run.base)
+            # What the other side adds to a block runs as often as the code before it.
+            if (
+                not own
+                and any(map(x64.mnemonic_of, theirs))
+                and not any(map(x64.LABEL.match, theirs))
+            ):
+                yield from before
+            if any(x64.is_data(line.text) for line in run.base):
+                yield from (line for line in lines if "@RWD" in line.text)
+        before = run.base[-1:] or before
 
 
-def _blocks(lines: Sequence[str]) -> list[int]:
+def _blocks(lines: Sequence[Line]) -> Iterator[int]:
     """The number of each line's basic block."""
-    starts = (
-        bool(_LABEL.match(line)) or x64.mnemonic_of(before).startswith("j")
-        for before, line in itertools.pairwise(["", *lines])
+    texts = itertools.pairwise(["", *(line.text for line in lines)])
+    return itertools.accumulate(
+        int(bool(x64.LABEL.match(text)) or x64.mnemonic_of(before).startswith("j"))
+        for before, text in texts
     )
-    return list(itertools.accumulate(starts))

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from spmi.engines.options import wants_raw_listings
-from spmi.engines.replay_types import Compilation, ReplaySetup
+from spmi.engines.replay_types import Compilation, IlPlace, ReplaySetup
 from spmi.engines.replayer import LocalReplayer
 from spmi.listing.names import with_names, without_addresses
-from spmi.listing.x64 import diffable, without_offsets
+from spmi.listing.x64 import diffable, instruction_offsets, without_code_bytes, without_offsets
 from spmi.mch.collection import CollectionFile
 from spmi.support.console import log
 from spmi.support.errors import SpmiError
@@ -28,7 +28,23 @@ def listed(
                 raise SpmiError(f"the JIT printed no listing for {where}", _CURE)
             log.warning("the JIT printed no listing for %s. %s", where, _CURE)
             has_warned = True
+        if compilation.meaning and not wants_raw_listings(setup):
+            plain, origins = without_code_bytes(compilation.listing), list(_origins(compilation))
+            compilation = compilation._replace(listing=plain, origins=origins)
         yield compilation._replace(listing=_named(compilation, setup))
+
+
+def _origins(compilation: Compilation) -> Iterator[Sequence[IlPlace]]:
+    """The JIT marks where statements start. Code that only a jump reaches is not the last's."""
+    marks = compilation.meaning.origins if compilation.meaning else ()
+    at = 0
+    origin: Sequence[IlPlace] = ()
+    for offset, mnemonic in instruction_offsets(compilation.listing) if marks else ():
+        while at < len(marks) and marks[at][0] <= offset:
+            origin, at = marks[at][1], at + 1
+        yield origin
+        if mnemonic.endswith(("jmp", "ret", "int3")):
+            origin = ()
 
 
 def _named(compilation: Compilation, setup: ReplaySetup) -> str:

@@ -11,7 +11,7 @@ import attrs
 
 from spmi.engines.replay_types import Compilation, Meaning
 from spmi.listing.names import DIFFABLE_NUMBER, TITLE
-from spmi.listing.x64 import frame_offsets
+from spmi.listing.x64 import frame_slots
 from spmi.mch.names import looks_generated, own_name, public_own_name
 from spmi.support.both import Both
 from spmi.support.console import printable, some
@@ -68,7 +68,7 @@ class _Hider:
                 spellings = "|".join(map(re.escape, (name, printable(name))))
                 listing = re.sub(rf"(?<=:)(?:{spellings})(?!\w)", public, listing)
         # Offsets in the frame stay, as they tell the locals apart and are the JIT's own.
-        numbers = re.compile(f"({frame_offsets(listing)})|{_NUMBER}")
+        numbers = re.compile(rf"({frame_slots(listing)}| rsp, \w+)|{_NUMBER}")
         listing = "\n".join(self._line(line, numbers) for line in listing.split("\n"))
         if not self.hides_all_numbers:
             return listing

@@ -1,18 +1,14 @@
-"""What spmi knows of the text of x64 code, apart from its calls."""
+"""What spmi knows of the text of x64 code, apart from its calls, its ways and its counts."""
 
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from spmi.listing.names import DIFFABLE_NUMBER
-from spmi.listing.x64_calls import OUT_OF_BOUNDS, CallSite
 
-COUNTS = ("calls", "allocations", "bounds_checks", "throw_path_calls", "frame_bytes")
+LABEL = re.compile(r"G_M\d+_IG\d+")
+LABEL_LINE = re.compile(r"\nG_M\d+_IG\d+:")
 
-_LABEL = re.compile(r"\n(G_M\d+_IG\d+):")
-_INSTRUCTION = re.compile(r"\n +([a-z][\w.]*) +([^;\s][^;\n]*)")
-_ALLOCATES = re.compile(r"CORINFO_HELP_(NEW|BOX)|System\.String:(\.ctor|FastAllocateString)")
-_RESERVES = re.compile(r"(?:sub rsp, |lea r11, \[rsp-)(0x[0-9A-Fa-f]+|\d+)")
-_PUSHED_BYTES = 8
 _HEADER = re.compile(r"^; Emitting \w+ for (?:generic )?X64\b", re.MULTILINE)
 _OFFSET = re.compile(r";; offset=0x[0-9A-F]+$", re.MULTILINE)
 _CASE = re.compile(r"\tdd\t[0-9A-F]{8}h ; case (G_M\d+)(_IG\d+)")
@@ -20,7 +16,19 @@ _RELOCATION = re.compile(r"\(reloc 0x[0-9a-f]+\)")
 _IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
 _DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
 _MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
-_CODE_BYTES = re.compile(r"\n {7}[0-9A-F]{2,} +")
+_CODE_BYTES = re.compile(r"\n {7}[0-9A-F]* *(?=[a-z])")
+_DATA = re.compile(r"(?:RWD\d+)?\s+d[bwdq]\s")
+_SLOT = re.compile(r"\[(?:rbp-\w+|rsp(?:\+\w+)?)\]")
+_REGISTERS = {
+    width: re.compile(rf"(?<=[ \[+*:])(?:{names})\b(?![.:`(])")
+    for width, names in {
+        "R64": r"r[abcd]x|r[sd]i|r\d\d?",
+        "R32": r"e[abcd]x|e[sd]i|r\d\d?d",
+        "R16": r"[abcd]x|[sd]i|r\d\d?w",
+        "R8": r"[abcd]l|[sd]il|r\d\d?b",
+        r"\1MM": r"([xyz])mm\d+",
+    }.items()
+}
 _MNEMONIC = re.compile(r" {7}([0-9A-F]*) *([a-z][\w.]*)")  # behind its bytes, if those are printed
 _BLOCK_OFFSET = re.compile(r"G_M\d+_IG\d+:.*;; offset=(?:0x)?([0-9A-F]+)")
 _PADDING = "align"
@@ -34,6 +42,7 @@ def is_x64(listing: str) -> bool:
     return _HEADER.search(listing) is not None
 
 
+@functools.lru_cache(maxsize=1 << 16)
 def mnemonic_of(line: str) -> str:
     """Empty for padding, and for a line that is no instruction."""
     found = _MNEMONIC.match(line)
@@ -52,37 +61,34 @@ def instruction_offsets(listing: str) -> Iterator[tuple[int, str]]:
             offset += len(instruction[1]) // 2
 
 
-def count_listing(listing: str, calls: Sequence[CallSite]) -> dict[str, int]:
-    counts = dict.fromkeys(COUNTS, 0)
-    for call in calls:
-        if call.callee == OUT_OF_BOUNDS:  # optimized code shares one such call among its checks
-            counts["bounds_checks"] += max(1, call.jumps)
-        elif call.is_on_throw_path:
-            counts["throw_path_calls"] += 1
-        else:
-            counts["allocations" if _ALLOCATES.match(call.callee) else "calls"] += 1
-    prolog = _LABEL.split("\n" + listing, maxsplit=2)[2:3]
-    counts["frame_bytes"] = _frame_bytes("".join(prolog))
-    return counts
+@functools.lru_cache(maxsize=1 << 16)
+def with_any_registers(line: str) -> str:
+    """Their widths stay. So does a remark, which can have such words too."""
+    code, semicolon, remark = line.replace("SHORT ", "").partition(";")
+    for width, pattern in _REGISTERS.items():
+        code = pattern.sub(width, code)
+    return code + semicolon + remark
 
 
-def _frame_bytes(prolog: str) -> int:
-    size = 0
-    for mnemonic, operands in _INSTRUCTION.findall(prolog):
-        if mnemonic == "push":
-            size += _PUSHED_BYTES
-        elif reserved := _RESERVES.match(f"{mnemonic} {operands}"):
-            size += int(reserved[1], 0)
-    return size
+def with_any_slots(line: str) -> str:
+    return _SLOT.sub("[frame]", line)
+
+
+def is_data(line: str) -> bool:
+    return _DATA.match(line) is not None
+
+
+def data_lines(listing: str) -> list[str]:
+    return [LABEL.sub("", line) for line in listing.splitlines() if is_data(line)]
 
 
 def guarded_classes(listing: str) -> set[str]:
     return {found[2] for found in _GUARD.finditer(listing)}
 
 
-def frame_offsets(listing: str) -> str:
-    """A pattern for the operands whose numbers are places in the frame."""
-    return rf"\[(?:{'|'.join(_frame_registers(listing))})[+-]\w+\]| rsp, \w+"
+def frame_slots(listing: str) -> str:
+    """A pattern for the operands that are places in the frame."""
+    return rf"\[(?:{'|'.join(_frame_registers(listing))})(?:[+-]\w+)?\]"
 
 
 def without_code_bytes(listing: str) -> str:

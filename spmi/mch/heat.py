@@ -22,20 +22,25 @@ class Heat:
     has_fixed_duration: bool  # faster code does more work there, and does not end sooner
     gaps: Sequence[str]  # a sentence for each reason why samples are missing
     contexts: str  # as `packed` gives them
+    # The times in the contexts of each case of a benchmark, with no offsets.
+    benchmarks: Mapping[str, str] = attrs.Factory(dict)
 
     def by_context(self) -> dict[int, Offsets]:
-        numbers = array("q")
-        try:
-            data = base64.b64decode(self.contexts)
-            numbers.frombytes(zlib.decompressobj().decompress(data, MAX_BYTES))
-            rows = list(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
-        except (ValueError, zlib.error) as error:
-            hint = "Restore it, or remove its key `heat`."
-            raise DamagedError(f"the samples in a manifest are damaged: {error}", hint) from None
-        contexts: dict[int, dict[int, int]] = defaultdict(dict)
-        for context, offset, time in rows:
-            contexts[context][offset] = time
-        return dict(contexts)
+        return unpacked(self.contexts)
+
+
+def unpacked(text: str) -> dict[int, Offsets]:
+    numbers = array("q")
+    try:
+        numbers.frombytes(zlib.decompressobj().decompress(base64.b64decode(text), MAX_BYTES))
+        rows = list(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
+    except (ValueError, zlib.error) as error:
+        hint = "Restore it, or remove its key `heat`."
+        raise DamagedError(f"the samples in a manifest are damaged: {error}", hint) from None
+    contexts: dict[int, dict[int, int]] = defaultdict(dict)
+    for context, offset, time in rows:
+        contexts[context][offset] = time
+    return dict(contexts)
 
 
 def packed(rows: Iterable[tuple[int, int, int]]) -> str:

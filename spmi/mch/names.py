@@ -25,6 +25,7 @@ _ORDINAL = re.compile(
     """,
     re.VERBOSE,
 )
+_NAMESPACE = re.compile(r"(?<![^\[(,])(?:\w+\.)+(?=[\w<])")
 _SIGN_OF_ONE = re.compile(r"[<>|$@]|\):lambda_method|Runner:")  # far quicker to look for
 
 # The names that .NET gives to the methods that it generates. A program can put any text in others.
@@ -56,6 +57,10 @@ def ordinals(name: str) -> list[int]:
 
 def without_parameters(name: str) -> str:
     return name.rpartition("(")[0] or name
+
+
+def without_namespaces(name: str) -> str:
+    return _NAMESPACE.sub("", name)
 
 
 def uninstantiated(name: str) -> str:

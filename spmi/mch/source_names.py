@@ -1,7 +1,9 @@
-"""Whose source a method holds that a compiler made: a state machine, lambda or local function."""
+"""Methods as their source names them, also a state machine, a lambda or a local function."""
 
 import re
 from collections.abc import Iterator
+
+from spmi.mch.names import without_namespaces
 
 # The members that hold source in a class which is named after its method. C# also has the next.
 BODIES = ("MoveNext", "GenerateNext", "Invoke", "Close")
@@ -10,6 +12,9 @@ FINALLY_BLOCK = "<>m__Finally"
 _SIGNS_OF_ONE = re.compile(r"[<@$]")
 _NAME = re.compile(r"([^:\[]*)(?:\[([^:]*)\])?:([^\[(]*)")
 _GENERATED_CLASS = re.compile(r"\+(?:<|VB\$|_Closure\$|[^+]*@)")
+_ARGUMENTS = re.compile(r"\[[^\[\]]*\]")
+_ACCESSOR = re.compile(r"^get_")
+_CONSTRUCTORS = {".ctor": "new", ".cctor": "static"}
 _ARITY = re.compile(r"`(\d+)")
 _GENERATED = re.compile(
     r"""
@@ -35,6 +40,33 @@ def source_names(name: str) -> list[str]:
     if arity := sum(map(int, _ARITY.findall(owner))):
         owner += f"[{_first_arguments(arguments, arity)}]"
     return [f"{owner}:{method}" for method in methods_named_in(holder)]
+
+
+def short_name(name: str) -> str:
+    """As one speaks of it: `List<T>.Add` is List.Add, and a lambda is one in its method."""
+    if ":" not in name:
+        return _short_type(name)
+    owner, _, own = _without_arguments(name).partition(":")
+    whole, own = f"{owner}:{own}", own.partition("(")[0]
+    if written := source_names(whole):
+        outermost = short_name(written[-1])
+        if len(written) > 1:
+            return f"{outermost}.{written[0].partition(':')[2]}"
+        return f"a lambda in {outermost}" if ">b__" in whole else outermost
+    if own in _CONSTRUCTORS:
+        return f"{_CONSTRUCTORS[own]} {_short_type(owner)}"
+    return f"{_short_type(owner)}.{_ACCESSOR.sub('', own)}"
+
+
+def _short_type(name: str) -> str:
+    return _ARITY.sub("", without_namespaces(_without_arguments(name))).replace("+", ".")
+
+
+def _without_arguments(name: str) -> str:
+    removed = 1
+    while removed:
+        name, removed = _ARGUMENTS.subn("", name)
+    return name
 
 
 def methods_named_in(generated: str) -> Iterator[str]:

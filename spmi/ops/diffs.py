@@ -12,13 +12,13 @@ from spmi.compare import gates
 from spmi.compare.advice import Adviser
 from spmi.compare.cost import choose_meter, compare_cost
 from spmi.compare.flow import CodeComparer, count_only
-from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report, own_samples
+from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report, Subject, own_samples
 from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.sides import Comparison
 from spmi.compare.throughput import throughput
 from spmi.engines.request import CheckedJitRequest
-from spmi.listing.x64 import COUNTS
+from spmi.listing.x64_counts import COUNTS
 from spmi.ops.result import Result, plain
 from spmi.ops.sides import ComparisonRequest, Found, ReportRequest, find_sides
 from spmi.ops.spread import Spread
@@ -36,6 +36,7 @@ from spmi.support.locations import file_name
 from spmi.support.outputs import Outputs
 
 CHANGES_LISTED = 20_000  # over all collections; the totals always cover everything
+_LISTINGS_OF_COMPARE = 5000
 _JOIN = "Join the reports of all partitions with `spmi summarize`."
 
 
@@ -80,16 +81,19 @@ class AsmdiffsRequest:
     spread: Spread = attrs.Factory(Spread)
 
 
-def asmdiffs(
-    workspace: Workspace,
-    request: AsmdiffsRequest,
-    outputs: Outputs | None = None,
-    last_remedy: str | None = None,
-) -> Compared:
-    """Diffs and misses are results. A failed compilation, or nothing compared, is a failure.
+@attrs.frozen(kw_only=True)
+class OfCompare:
+    """What `compare` adds to the diff of the recordings that it has made."""
 
-    `compare` has its `outputs` open already, and a remedy for where no command can be advised.
-    """
+    outputs: Outputs  # these are open already
+    subject: Subject
+    last_remedy: str | None  # for where no command can be advised
+
+
+def asmdiffs(
+    workspace: Workspace, request: AsmdiffsRequest, of_compare: OfCompare | None = None
+) -> Compared:
+    """Diffs and misses are results. A failed compilation, or nothing compared, is a failure."""
     wanted, checked, partition = request.report, request.checked, request.spread.partition
     profile = NamedProfile.read(wanted.profile) if wanted.profile else None
     found = find_sides(workspace, request.compared, wanted, "Checked")
@@ -98,11 +102,14 @@ def asmdiffs(
     ranking = Ranking(
         top=0 if checked.diff_with_release else wanted.top,
         limit=CHANGES_LISTED // len(comparisons),
+        listed=_LISTINGS_OF_COMPARE if of_compare and wanted.top else 0,
         metric=next(iter(wanted.metrics), None),
     )
     tag = file_name(wanted.tag) if wanted.tag else ""
     with contextlib.ExitStack() as stack:
-        outputs = outputs or stack.enter_context(found.outputs("asmdiffs"))
+        outputs = (
+            of_compare.outputs if of_compare else stack.enter_context(found.outputs("asmdiffs"))
+        )
         files = ListingFiles(outputs, tag, wanted.produce_repro)
         for comparison in comparisons:
             files.check(comparison.name)
@@ -116,6 +123,7 @@ def asmdiffs(
         collections = [_compare_code(comparer, each, files, checked) for each in comparisons]
         report = attrs.evolve(
             report,
+            subject=of_compare.subject if of_compare else report.subject,
             collections=collections,
             shown_metrics=_shown_metrics(wanted.metrics, collections),
             samples=profile.leaves.total() if profile else own_samples(collections),
@@ -135,7 +143,7 @@ def asmdiffs(
         flags = [*found.flags, *checked.flags, *wanted.flags]
         flags += ["--fail_on_diffs"] if wanted.fail_on_diffs else []
         adviser = Adviser(report, comparisons, outputs.folder, flags, type_files())
-        report = _advised(report, adviser, last_remedy)
+        report = _advised(report, adviser, of_compare.last_remedy if of_compare else None)
         return Compared.write(report, outputs, wanted.top, must_be_same=must_be_same)
 
 

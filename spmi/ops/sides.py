@@ -10,6 +10,7 @@ import attrs
 
 from spmi.compare.model import ComparedJit, Report, ReportKind
 from spmi.compare.sides import Comparison, Side, SideSpec, add_sides
+from spmi.compare.subject import subject_of
 from spmi.dotnet.finder import Finder
 from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
@@ -80,6 +81,7 @@ class Found:
             base=base,
             diff=diff,
             command=str(self._command(kind).add(*self.flags, *flags)),
+            subject=subject_of(self.comparisons),
             collections=[],
             max_missed_percent=self.report.max_missed_percent,
             unpaired_collections=self.unpaired,

@@ -7,7 +7,8 @@ from pathlib import Path
 import attrs
 
 from spmi.compare.heat import CollectionHeat
-from spmi.listing.heat import LineHeat, heat_by_line, sampled_instructions
+from spmi.listing.heat import heat_by_line, sampled_instructions
+from spmi.listing.lines import LineHeat
 from spmi.listing.replayed import printed
 from spmi.mch.names import public_name
 from spmi.ops.replay import OneJitRequest, select_for_replay

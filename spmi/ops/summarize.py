@@ -11,7 +11,7 @@ import attrs
 
 from spmi.compare import gates
 from spmi.compare.migration import migrate
-from spmi.compare.model import PART_FORMAT_VERSION, Report, own_samples
+from spmi.compare.model import PART_FORMAT_VERSION, Report, Subject, own_samples
 from spmi.compare.parts import whole_report
 from spmi.compare.verdict import Outcome, outcome
 from spmi.ops.diffs import Compared
@@ -24,6 +24,7 @@ from spmi.report import markdown, text
 from spmi.report.files import report_files
 from spmi.report.listing_files import ListingFiles
 from spmi.support import records
+from spmi.support.console import some
 from spmi.support.errors import DamagedError, InputError, UsageError
 from spmi.support.outputs import Outputs, output_files, output_folder
 
@@ -185,6 +186,7 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
     return attrs.evolve(
         reports[0],
         collections=collections,
+        subject=_joined_subject([report.subject for report in reports if report.subject]),
         shown_metrics=list(dict.fromkeys(name for r in reports for name in r.shown_metrics)),
         command="\n".join(report.command for report in reports),
         unpaired_collections=[name for r in reports for name in r.unpaired_collections],
@@ -193,6 +195,12 @@ def _join(by_path: Mapping[Path, Report]) -> Report:
         is_sum_of_shares=any(report.is_sum_of_shares for report in reports),
         advice=[command for report in reports for command in report.advice],
     )
+
+
+def _joined_subject(subjects: Sequence[Subject]) -> Subject | None:
+    parts = zip(*map(attrs.astuple, subjects), strict=True)
+    words = [some(dict.fromkeys(part)) for part in parts]
+    return Subject(base=words[0], diff=words[1], workload=words[2]) if words else None
 
 
 def _read(path: Path) -> Report:

@@ -55,7 +55,11 @@ def _stacks(path: Path) -> Iterable[Weighed]:
             raise InputError(f"{path} is no whole speedscope file of CPU time", hint) from None
     if re.match(FOLDED, data):
         return _of_folded(decode_text(data, path), path)
-    return _of_profile(parse_pprof(data, path), path)
+    try:
+        return _of_profile(parse_pprof(data, path), path)
+    except InputError as error:
+        error.hint += " The other formats are .nettrace, speedscope, perf.data and folded stacks."
+        raise
 
 
 def _of_profile(profile: Profile, path: Path) -> Iterator[Weighed]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from spmi.mch.names import frame_name
 from spmi.profiles.pprof import CPU_TIME, SAMPLE_COUNTS, Label, Profile, Stack
 from spmi.sampling.addresses import CodeMap, Sample
-from spmi.sampling.log import ProcessLog
+from spmi.sampling.log import BEHIND_A_REPLACEMENT, ProcessLog
 from spmi.sampling.perf import PerfSample
-from spmi.sampling.traces import Trace
+from spmi.sampling.traces import Trace, TracedMethod
 
 _WALL = ("wall", "nanoseconds")
 _UNKNOWN = "[unknown]"
@@ -19,17 +19,17 @@ def of_log(log: ProcessLog, trace: Trace, shows_values: bool) -> Profile:
     """The trace has the process's methods. Listing those at the end is no work of the program."""
     end = trace.rundown_start
     samples = [sample for sample in log.samples if end is None or sample.time < end]
-    addresses = {address for sample in samples for address in sample.stack}
+    addresses = {_plain(address) for sample in samples for address in sample.stack}
     methods, libraries = CodeMap(trace.methods, addresses), CodeMap(log.libraries, addresses)
 
     def names(sample: Sample) -> Iterator[str]:
         """A word that is no code's address is one that the walk took for a caller's in error."""
         previous = None
-        for depth, address in enumerate(sample.stack):
+        for depth, address in enumerate(_callers_of_osr(sample, methods)):
             library = libraries.at(address, sample.time)
             if library is None and (method := methods.at(address, sample.time)):
                 previous = None
-                yield frame_name(*method.owner, shows_values)
+                yield frame_name(method.owner.owner, method.owner.name, shows_values)
             elif library and library.owner != previous:
                 previous = library.owner
                 yield f"[{library.owner}]"
@@ -41,6 +41,22 @@ def of_log(log: ProcessLog, trace: Trace, shows_values: bool) -> Profile:
         values = [sample.nanoseconds // log.period, sample.nanoseconds]
         profile.add(_stack(names(sample), sample), values)
     return profile
+
+
+def _callers_of_osr(sample: Sample, methods: CodeMap[TracedMethod]) -> Iterator[int]:
+    """The method that OSR code has replaced only looks like its caller."""
+    stack = list(reversed(sample.stack))
+    while stack:
+        if (address := stack.pop()) & BEHIND_A_REPLACEMENT:
+            continue
+        yield address
+        method = methods.at(address, sample.time)
+        if method and method.owner.is_osr and stack[1:] and stack[-2] & BEHIND_A_REPLACEMENT:
+            stack[-2:] = [_plain(stack[-2])]
+
+
+def _plain(address: int) -> int:
+    return address & ~BEHIND_A_REPLACEMENT
 
 
 def of_trace(trace: Trace, shows_values: bool) -> Profile:
@@ -56,7 +72,11 @@ def of_trace(trace: Trace, shows_values: bool) -> Profile:
     def names(sample: Sample) -> Iterator[str]:
         for address in sample.stack:
             method = methods.at(address, sample.time)
-            yield frame_name(*method.owner, shows_values) if method else _UNKNOWN
+            yield (
+                frame_name(method.owner.owner, method.owner.name, shows_values)
+                if method
+                else _UNKNOWN
+            )
 
     for sample in trace.running:
         profile.add(_stack(names(sample), sample), [1, period, period])

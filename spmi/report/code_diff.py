@@ -1,10 +1,14 @@
 """The difference between a method's two listings, as text."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from spmi.compare.model import Change
-from spmi.listing.align import hunks, in_one_numbering
+from spmi.listing.align import Stretch, hunks, in_one_numbering
+from spmi.listing.lines import Line, Place
+from spmi.support.console import count, printable
+
+_INDENT = " " * 7
 
 
 def unified(change: Change) -> Iterator[str]:
@@ -13,29 +17,63 @@ def unified(change: Change) -> Iterator[str]:
     has_only_base_heat = change.base_heat and not change.diff_heat
     for hunk in hunks(runs):
         yield "@@"
+        source = _SourceLines()
         for run in hunk:
-            if run.is_changed:
-                yield from (f"-{renamed(line)}" for line in run.base)
-                yield from (f"+{line}" for line in run.diff)
-            else:
-                lines = map(renamed, run.base) if has_only_base_heat else run.diff
-                yield from (f" {line}" for line in lines)
+            shown = [("-", run.base), ("+", run.diff)] if run.is_changed else [(" ", run.diff)]
+            if has_only_base_heat and not run.is_changed:
+                shown = [(" ", [run.diff[0]._replace(share=run.base[0].share)])]
+            for mark, lines in shown:
+                for line in lines:
+                    yield from (mark + remark for remark in source.before(line))
+                    yield mark + (renamed(line.with_share) if mark == "-" else line.with_share)
+    yield from _minor_note(runs)
 
 
 def side_by_side(change: Change, width: int) -> Iterator[str]:
     """A line that is too long for its half goes on in the next."""
     half = max(20, (width - 3) // 2)
-    for hunk in hunks(change.aligned()):
+    runs = change.aligned()
+    for hunk in hunks(runs):
         yield "@@"
+        sources = _SourceLines(), _SourceLines()
         for run in hunk:
-            for left, right in itertools.zip_longest(run.base, run.diff):
-                mark = _mark(left, right) if run.is_changed else " "
-                for start in range(0, max(len(left or " "), len(right or " ")), half):
-                    before, after = ((line or "")[start : start + half] for line in (left, right))
-                    yield f"{before:<{half}} {mark} {after}".rstrip()
+            for pair in itertools.zip_longest(run.base, run.diff):
+                remarks = (each.before(line) for each, line in zip(sources, pair, strict=True))
+                for left, right in itertools.zip_longest(*remarks, fillvalue=""):
+                    yield from _columns(left, " ", right, half)
+                left, right = (line.with_share if line else "" for line in pair)
+                yield from _columns(left, _mark(*pair) if run.is_changed else " ", right, half)
+    yield from _minor_note(runs)
 
 
-def _mark(left: str | None, right: str | None) -> str:
+def place_text(place: Place) -> str:
+    inlinee = f" (inlined {place.inlinee})" if place.inlinee else ""
+    return printable(f"{place.brief}{inlinee}  {place.text}".rstrip())
+
+
+class _SourceLines:
+    """A line of the source stands before the first of its instructions."""
+
+    _last: Place | None = None
+
+    def before(self, line: Line | None) -> list[str]:
+        if line is None or line.place in (None, self._last):
+            return []
+        self._last = line.place
+        return [f"{_INDENT}; {place_text(line.place)}"] if line.place else []
+
+
+def _minor_note(runs: Sequence[Stretch]) -> Iterator[str]:
+    if minor := sum(len(run.diff) for run in runs if run.kind == "minor"):
+        yield f"@@ Other registers, frame slots or jump sizes alone: {count(minor, 'more line')}"
+
+
+def _columns(left: str, mark: str, right: str, half: int) -> Iterator[str]:
+    for start in range(0, max(1, len(left), len(right)), half):
+        yield f"{left[start : start + half]:<{half}} {mark} {right[start : start + half]}".rstrip()
+
+
+def _mark(left: Line | None, right: Line | None) -> str:
     if left is None:
         return ">"
     return "<" if right is None else "|"

@@ -12,9 +12,9 @@ from spmi.report import text
 
 _OF_A_CHANGE = (
     "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
-    "causes", "inlined", "called", "counts", "why", "cpu_ms",
+    "causes", "inlined", "called", "counts", "why", "cpu_ms", "file", "line", "loop_counts",
 )  # fmt: skip
-_NO_SOURCE = {"file": None, "line": None}
+_OF_A_CAUSE = ("kind", "subject", "changes", "bytes", "samples", "file", "line")
 
 
 def render(report: Report, top: int) -> dict[str, Any]:
@@ -49,6 +49,7 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
     changes = report.changes[:top]
     added, removed = report.lone_methods("added")[:top], report.lone_methods("removed")[:top]
     return {
+        "subject": report.subject,
         "outcome": verdict.outcome(report),
         "reasons": [doubt.reason for doubt in verdict.doubts(report)],
         "remedy": report.remedy or None,
@@ -59,7 +60,9 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
         "removed_methods": removed,
         "renamed": report.renamed[:top],
         "edited_not_run": report.edited_not_run[:top],
-        "causes": [attrs.asdict(each) | _NO_SOURCE for each in report.causes[:top]],
+        "causes": [
+            {key: getattr(each, key) for key in _OF_A_CAUSE} for each in report.causes[:top]
+        ],
         "noise": report.noise,
         "noise_methods": report.noise_methods[:top],
         "unpaired_collections": report.unpaired_collections,
@@ -68,6 +71,7 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
         "cpu_ms": report.cpu_ms,
         "cpu_ms_outside": report.cpu_ms_outside,
         "time_moved": report.time_moved[:top],
+        "benchmarks": report.benchmarks,
         "unsampled": list(dict.fromkeys(gap for times in report.times for gap in times.gaps)),
         "counts": report.counts,
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from spmi.compare.model import Change, CollectionReport, Report
 from spmi.compare.throughput import throughput
 from spmi.compare.totals import GROUPS, Totals
-from spmi.report import causes, text, times
+from spmi.report import causes, paths, summary, text, times
 from spmi.report.code_diff import unified
 from spmi.support import markup
 from spmi.support.console import count
@@ -16,18 +16,17 @@ _SECTIONS = ("Overall", *GROUPS)
 _EXAMPLES = 6  # of each collection
 _EXAMPLE_LINES = 250
 _NAMES_SHOWN = 20
+_CAUSES_LISTED = 30
 _SIZE_TITLES = ("Diffs", "Improvements", "Regressions", "Same size", "Bytes saved", "Bytes added")
 _TROUBLE_TITLES = ("Approximate", "Missed by base", "Missed by diff", "Unsure", "Failed")
 _CUT = "Some parts were left out to fit in one comment. The JSON report has everything."
 
 
 def render(report: Report, *, short: bool = False) -> str:
-    blocks = [*_lead(report)]
+    blocks = list(filter(None, _lead(report)))
     if report.kind == "tpdiff":
         blocks += _throughput_sections(report)
     elif report.kind == "asmdiffs" and report.totals().diffs:
-        if report.pairings and report.causes:
-            blocks += ["Causes:", _bullets(list(map(escape, causes.cause_lines(report))))]
         blocks += _leaders(report)
         blocks += _size_sections(report)
     names = report.shown_metrics
@@ -44,27 +43,38 @@ def render(report: Report, *, short: bool = False) -> str:
 
 
 def _lead(report: Report) -> Iterator[str]:
+    yield "\n".join(f"- {label}: {escape(words)}" for label, words in summary.subject_rows(report))
     yield f"**{escape(text.verdict(report))}**"
     if report.kind == "asmdiffs":
-        reasons = [f"- {escape(reason)}" for reason in text.caveats(report)]
+        reasons = [f"- {escape(paths.in_words(reason))}" for reason in text.caveats(report)]
         yield "\n".join([text.outcome_line(report), *reasons])
+        yield from _causes(report)
+        yield "\n".join(f"- {escape(line)}" for line in summary.other_lines(report))
         yield from _times(report)
-    for label, side in (("Base", report.base), ("Diff", report.diff)):
-        if side.options:
-            options = (code(f"{name}={value}") for name, value in side.options.items())
-            yield f"{label} JIT options: {', '.join(options)}"
     if report.missed_calls:
         yield escape(text.missed_calls(report))
     if report.remedy:
-        yield escape(report.remedy)
+        yield escape(paths.in_words(report.remedy))
     if report.advice:
-        yield fenced(text.advice(report), "sh")
+        yield fenced(" && ".join(map(paths.in_commands, report.advice)), "sh")
     for title, names in text.name_lists(report).items():
         yield details(title, _bullets(list(map(code, names[: _NAMES_SHOWN + 1]))))
     if report.noise_methods:
         yield details(causes.NOISE_TITLE, _bullets(list(map(code, causes.noise_lines(report)))))
     if report.failures:
-        yield details("Failed compilations", fenced(text.failures(report, 10)))
+        yield details("Failed compilations", fenced(paths.in_words(text.failures(report, 10))))
+
+
+def _causes(report: Report) -> Iterator[str]:
+    items = []
+    for each in causes.summaries(report, _CAUSES_LISTED):
+        sentence = escape(each.before) + (each.name and code(each.name)) + escape(each.after)
+        effects = f"\n  - {escape('; '.join(each.effects))}" if each.effects else ""
+        items.append(f"- {sentence}{effects}")
+    if items:
+        yield "\n".join(["Causes:", *items[: summary.CAUSES_SHOWN]])
+    if rest := items[summary.CAUSES_SHOWN :]:
+        yield details(text.more_causes(report), "\n".join(rest))
 
 
 def _times(report: Report) -> Iterator[str]:
@@ -74,6 +84,8 @@ def _times(report: Report) -> Iterator[str]:
         yield f"{times.MOVED_TITLE}:"
         yield table(times.MOVED_TITLES, [(escape(name), *rest) for name, *rest in moves])
         yield times.NO_BENCHMARK
+    if benchmarks := times.benchmark_rows(report)[: times.BENCHMARKS_SHOWN]:
+        yield table(times.BENCHMARK_TITLES, [list(map(escape, row)) for row in benchmarks])
 
 
 def _bullets(items: Sequence[str]) -> str:
@@ -85,7 +97,7 @@ def _leaders(report: Report) -> Iterator[str]:
     rows = []
     for method in text.leaders(report):
         why = escape("; ".join(causes.change_lines(method)))
-        heat = filter(None, [times.share_of_samples(report, method), times.time_of(method)])
+        heat = filter(None, [times.share_of_samples(report, method), times.time_of(report, method)])
         share = escape(", ".join(heat))
         rows.append((escape(method.name), method.tier or "", share, f"{method.delta:+,}", why))
     if rows:
@@ -150,7 +162,8 @@ def _example(collection: CollectionReport, method: Change) -> str:
     lines = list(unified(method))
     if len(lines) > _EXAMPLE_LINES:
         lines[_EXAMPLE_LINES:] = [f"... and {count(len(lines) - _EXAMPLE_LINES, 'more line')}"]
-    facts = [collection.name, f"context {method.context}", method.tier]
+    place = method.file and f"{method.file}:{method.line}"
+    facts = [place, collection.name, f"context {method.context}", method.tier]
     if method.approximate:
         facts.append("approximate")
     title = f"{method.delta:+,} ({method.percent:+.2f}%) {code(method.name)}"
@@ -181,5 +194,7 @@ def _size_row(name: str, totals: Totals) -> list[object]:
 
 
 def _setup(report: Report) -> str:
-    facts = "\n".join(f"- {label}: {code(fact)}" for label, fact in text.provenance(report))
-    return details("What was compared", facts, fenced(report.command, "sh"))
+    facts = "\n".join(
+        f"- {label}: {code(fact)}" for label, fact in text.provenance(report, paths.file_of)
+    )
+    return details("What was compared", facts, fenced(paths.in_commands(report.command), "sh"))

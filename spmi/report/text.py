@@ -1,25 +1,19 @@
-"""Reports for a terminal, and the sentences that the other forms share."""
+"""The sentences and figures that all forms of a report share."""
 
-import itertools
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from spmi.compare.model import Change, ComparedJit, ComparedRecording, LoneMethod, Report
 from spmi.compare.throughput import METERS, Throughput, throughput
-from spmi.compare.totals import GROUPS, Totals
+from spmi.compare.totals import Totals
 from spmi.compare.verdict import doubts, outcome
 from spmi.dotnet.settings import selects_instruction_set
-from spmi.report import times
-from spmi.report.causes import NOISE_TITLE, cause_lines, change_lines, noise_lines
-from spmi.support.console import count, percent, printable, some, table
+from spmi.report import summary, times
+from spmi.support.console import count, percent, some
 from spmi.support.stats import CONFIDENCE
 
 METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
 SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
 SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
-_PARAMETERS = re.compile(r"\([^()]*\)(?=[^()]*$)")
-_METHODS_SHOWN = 5
-_NOISE_SHOWN = 3
 _LEADERS_SHOWN = 10
 _UNCHECKED_MARKS = (
     "Upstream's recordings do not show inlining marks, so a change to what can be inlined may hide."
@@ -91,13 +85,9 @@ def name_lists(report: Report) -> dict[str, list[str]]:
     """Methods that are not among the diffs, under their titles."""
     unsure = [each.name for collection in report.collections for each in collection.unsure]
     missed = [each.name for collection in report.collections for each in collection.misses]
-    in_both = {name for pairing in report.pairings for name in pairing.perhaps_in_both}
-    added, removed = report.lone_methods("added"), report.lone_methods("removed")
+    lone = summary.lone_methods(report).items()
     lists = {
-        "Added methods": [_lone(each) for each in added if each.name not in in_both],
-        "Removed methods": [_lone(each) for each in removed if each.name not in in_both],
-        "Compiled only in the diff": [_lone(each) for each in added if each.name in in_both],
-        "Compiled only in the base": [_lone(each) for each in removed if each.name in in_both],
+        **{title: list(map(_lone, methods)) for title, methods in lone},
         "Renamed, with the same code": report.renamed,
         "Edited, but not run": report.edited_not_run,
         "Missed": [name for name in missed if name],
@@ -107,9 +97,11 @@ def name_lists(report: Report) -> dict[str, list[str]]:
 
 
 def _lone(method: LoneMethod) -> str:
-    figures = [] if method.bytes is None else [count(method.bytes, "byte")]
-    figures += [times.milliseconds(method.cpu_ms)] if method.cpu_ms else []
-    return ", ".join([method.name, *figures])
+    return ", ".join(filter(None, [method.name, summary.figures([method])]))
+
+
+def more_causes(report: Report) -> str:
+    return count(len(report.causes) - summary.CAUSES_SHOWN, "more cause")
 
 
 def _throughput_verdict(report: Report) -> str:
@@ -162,27 +154,27 @@ def failures(report: Report, limit: int) -> str:
     return "\n".join(failure.describe() for failure in report.failures[:limit])
 
 
-def provenance(report: Report) -> Iterator[tuple[str, str]]:
-    """Labelled facts that say exactly what was compared."""
-    yield "Base JIT", _side(report.base)
-    yield "Diff JIT", _side(report.diff)
+def provenance(report: Report, shown: Callable[[str], str] = str) -> Iterator[tuple[str, str]]:
+    """Labelled facts that say exactly what was compared. Each path is as it is `shown`."""
+    yield "Base JIT", _side(report.base, shown)
+    yield "Diff JIT", _side(report.diff, shown)
     for collection in report.collections:
         if len(collection.sources) == 1:
-            yield "Collection", _source(collection.sources[0])
+            yield "Collection", _source(collection.sources[0], shown)
         else:
             for label, source in zip(("Base", "Diff", "Control"), collection.sources, strict=False):
-                yield f"{label} collection", _source(source)
+                yield f"{label} collection", _source(source, shown)
     if report.meter:
         costs = [cost for collection in report.collections for cost in collection.costs.values()]
         rounds = max((len(cost.base) for cost in costs), default=0)
         yield "Measured", f"{METERS[report.meter].description} ({count(rounds, 'round')})"
 
 
-def _side(side: ComparedJit) -> str:
-    return f"{side.jit} (sha256 {side.sha256[:12]}){_options(' with', side.options)}"
+def _side(side: ComparedJit, shown: Callable[[str], str]) -> str:
+    return f"{shown(side.jit)} (sha256 {side.sha256[:12]}){_options(' with', side.options)}"
 
 
-def _source(source: ComparedRecording) -> str:
+def _source(source: ComparedRecording, shown: Callable[[str], str]) -> str:
     facts = [f"sha256 {source.sha256[:12]}"]
     if source.runtime:
         facts.append(f".NET {source.runtime}")
@@ -192,53 +184,13 @@ def _source(source: ComparedRecording) -> str:
         facts.append(f"JIT {source.replayed_by[:12]}")
     if source.partial:
         facts.append("PARTIAL")
-    return f"{source.path} ({', '.join(facts)}){_options(' recorded with', source.jit_options)}"
+    options = _options(" recorded with", source.jit_options)
+    return f"{shown(source.path)} ({', '.join(facts)}){options}"
 
 
 def _options(lead: str, options: Mapping[str, str]) -> str:
     settings = " ".join(f"{name}={value}" for name, value in options.items())
     return f"{lead} {settings}" if options else ""
-
-
-def render(report: Report) -> str:
-    sections = ["\n".join(f"{label}: {printable(text)}" for label, text in provenance(report))]
-    sections += _time_sections(report)
-    if report.kind == "tpdiff":
-        sections += _throughput_table(report)
-    elif report.kind == "asmdiffs" and report.totals().diffs:
-        if report.pairings and report.causes:
-            sections.append(_listed("Causes", map(printable, cause_lines(report)), _LEADERS_SHOWN))
-        sections += _size_tables(report)
-    if report.shown_metrics:
-        sections.append(table([METRIC_TITLES, *metric_rows(report, report.shown_metrics)]))
-    if report.missed_calls:
-        sections.append(missed_calls(report))
-    for title, names in name_lists(report).items():
-        sections.append(_listed(title, map(_short, names), _METHODS_SHOWN))
-    if report.noise_methods:
-        sections.append(_listed(NOISE_TITLE, map(printable, noise_lines(report)), _NOISE_SHOWN))
-    if report.kind == "asmdiffs":
-        sections.append("\n  ".join([outcome_line(report), *caveats(report)]))
-    if report.remedy:
-        sections.append(f"{report.remedy}\n  {advice(report)}".rstrip())
-    return "\n\n".join([*sections, f"Repeat: {report.command}"])
-
-
-def _time_sections(report: Report) -> Iterator[str]:
-    if lines := times.time_lines(report):
-        yield "\n".join(map(printable, lines))
-    if moves := times.moved_rows(report)[: times.MOVES_SHOWN]:
-        rows = [
-            f"  {base:>10} -> {diff:>10}  {code:<12}  {_short(name)}"
-            for name, code, base, diff in moves
-        ]
-        yield "\n".join([f"{times.MOVED_TITLE}:", *rows, f"  {times.NO_BENCHMARK}"])
-
-
-def _listed(title: str, lines: Iterable[str], limit: int) -> str:
-    first = list(itertools.islice(lines, limit + 1))
-    shown = [*first[:limit], "and more"] if len(first) > limit else first
-    return "\n  ".join([f"{title}:", *shown])
 
 
 def metric_rows(report: Report, names: Iterable[str]) -> Iterator[tuple[str, ...]]:
@@ -261,30 +213,6 @@ def size_figures(totals: Totals) -> list[int]:
     return [totals.compared, totals.missed, *changes, totals.base_bytes]
 
 
-def _size_tables(report: Report) -> Iterator[str]:
-    rows: list[list[object]] = [["Collection", "", *SIZE_TITLES, "Change"]]
-    for name, group, totals in size_groups(report):
-        rows.append([name, group, *size_figures(totals), signed_bytes(totals)])
-    yield table(rows)
-    if counts := count_totals(report):
-        yield counts
-    first = leaders(report)
-    if first:
-        yield "\n".join([f"{leaders_title(report)}:", *(_method_lines(report, m) for m in first)])
-    methods = [method for method in report.changes if method not in first]
-    methods.sort(key=lambda method: -abs(method.delta))
-    rankings = {
-        "regressions, in bytes": [method for method in methods if method.delta > 0],
-        "improvements, in bytes": [method for method in methods if method.delta < 0],
-    }
-    lead = "Other large" if first else "Largest"
-    rankings = {f"{lead} {title}:": ranked for title, ranked in rankings.items()}
-    rankings["Changed, with the same size:"] = [method for method in methods if method.delta == 0]
-    for title, ranked in rankings.items():
-        if ranked:
-            yield "\n".join([title, *(_method_lines(report, m) for m in ranked[:_METHODS_SHOWN])])
-
-
 def leaders(report: Report) -> list[Change]:
     """Those that a profile or a count puts first."""
     first = report.changes[:_LEADERS_SHOWN]
@@ -303,37 +231,6 @@ def count_totals(report: Report) -> str:
     scope = "the diffs" if counted == diffs else f"{counted:,} of the {diffs:,} diffs"
     sums = [f"{name.replace('_', ' ')} {a:,} -> {b:,}" for name, (a, b) in report.counts.items()]
     return f"In {scope}: {', '.join(sums)}" if sums else ""
-
-
-def _method_lines(report: Report, method: Change) -> str:
-    share = f"{times.share_of_samples(report, method):>6} " if report.samples else ""
-    change = f"  {share}{method.delta:>+8,} {method.percent:>+8.1f}%  #{method.context:<6} "
-    tier = "" if method.tier in ("FullOpts", None) else f" [{method.tier}]"
-    reasons = (" " * len(change) + f"  {printable(cause)}" for cause in change_lines(method))
-    time = f", {times.time_of(method)}" if times.time_of(method) else ""
-    return "\n".join([change + _short(method.name) + tier + time, *reasons])
-
-
-def _short(name: str) -> str:
-    """A long name loses its signature first, and then its start."""
-    name = printable(name)
-    if len(name) > 90:
-        name = _PARAMETERS.sub("(...)", name)
-    if len(name) > 90:
-        name = "..." + name[-87:]
-    return name
-
-
-def _throughput_table(report: Report) -> Iterator[str]:
-    rows: list[list[object]] = [["Collection", "", "Base", "Diff", "Change", ""]]
-    for collection in report.collections:
-        for group in GROUPS:
-            if measured := throughput(report, [collection], group):
-                mark = "significant" if measured.significant else ""
-                costs = [cost_text(report, cost) for cost in (measured.base, measured.diff)]
-                rows.append([collection.name, group, *costs, signed_change(measured), mark])
-    if len(rows) > 1:
-        yield table(rows)
 
 
 def cost_text(report: Report, cost: int) -> str:

@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from spmi.compare.hot_paths import changed_path
 from spmi.compare.model import Change, Report
-from spmi.compare.times import Times
+from spmi.compare.times import BenchmarkTime, Times
+from spmi.mch.source_names import short_name
 from spmi.support.console import count, percent
 
 MOVED_TITLE = "Where time moved"
 MOVED_TITLES = ("Method", "Code", "Base", "Diff")
 MOVES_SHOWN = 10
+BENCHMARKS_TITLE = "Heat of each benchmark"
+BENCHMARK_TITLES = ("Benchmark", "Time in changed code", "Hottest change")
+BENCHMARKS_SHOWN = 20
 _PLACES = {
     "precompiled": "precompiled code and stubs",
     "runtime": "the runtime and its GC",
@@ -49,7 +53,7 @@ def _total_move(report: Report) -> str:
     if any(times.compares_shares for times in report.times):
         return ", in runs of a fixed duration, so only shares are compared"
     if not report.has_total_moved:
-        return ", a difference that two equal runs can have"
+        return ", which one run of each side cannot tell apart"
     ratio = max(base, diff) / max(1, min(base, diff))
     return f", {ratio:.1f} times as {'fast' if diff < base else 'slow'}"
 
@@ -91,6 +95,19 @@ def _moves(times: Times) -> Iterator[tuple[float, tuple[str, ...]]]:
             yield moved, (name, "not compared", *cells(cpu_ms))
 
 
+def benchmark_rows(report: Report) -> list[tuple[str, ...]]:
+    """Those that spend most in changed code come first."""
+
+    def shares(benchmark: BenchmarkTime) -> str:
+        sides = zip(benchmark.changed_ms, benchmark.cpu_ms, strict=True)
+        return " -> ".join(f"{100 * changed / whole:.0f}%" for changed, whole in sides if whole)
+
+    return [
+        (each.name, shares(each) or "no samples", short_name(each.hottest or ""))
+        for each in report.benchmarks
+    ]
+
+
 def milliseconds(time: float) -> str:
     return f"{time:,.0f} ms"
 
@@ -102,8 +119,13 @@ def both_times(cpu_ms: Sequence[float | None]) -> str:
     return milliseconds(base) if diff is None else f"{base:,.0f} -> {milliseconds(diff)}"
 
 
-def time_of(change: Change) -> str:
-    return both_times(change.cpu_ms) if change.cpu_ms and change.samples else ""
+def time_of(report: Report, change: Change) -> str:
+    if not (change.cpu_ms and change.samples and report.cpu_ms):
+        return ""
+    (base, diff), (base_total, diff_total) = change.cpu_ms, report.cpu_ms
+    if not (base_total and diff_total and any(times.compares_shares for times in report.times)):
+        return both_times(change.cpu_ms)
+    return f"{100 * (base or 0) / base_total:.1f}% -> {100 * (diff or 0) / diff_total:.1f}%"
 
 
 def share_of_samples(report: Report, change: Change) -> str:

@@ -10,12 +10,14 @@ import attrs
 
 from spmi.sampling.addresses import Code, Sample
 
-_FRONT = struct.Struct("<IIQ")
+_FRONT = struct.Struct("<IIQQ")
 _RECORD = struct.Struct("<HHIQ")
 _LIBRARY = struct.Struct("<QQ")
 _COMPILATION = struct.Struct("<QQQ16s")
 _WORD = 8
 _SAMPLE_KIND, _LIBRARY_KIND, _COMPILATION_KIND = 1, 2, 3
+_MOST_UNSAMPLED, _MOST_PERIODS_LOST = 0.1, 10  # the last ticks of each thread are lost anyway
+BEHIND_A_REPLACEMENT = 1 << 62  # the bit of a caller that counts only behind OSR code
 _GAPS = {
     1: "the system gave a thread no timer",
     2: "the program uses or blocks SIGURG, which the sampler needs",
@@ -51,7 +53,7 @@ def read_logs(folder: Path) -> Iterator[ProcessLog]:
 
 
 def parse_log(data: bytes, start: int) -> ProcessLog:
-    pid, gap_bits, period = _FRONT.unpack_from(data)
+    pid, gap_bits, period, cpu_time = _FRONT.unpack_from(data)
     gaps = [reason for bit, reason in _GAPS.items() if gap_bits & bit]
     log = ProcessLog(pid=pid, start=start, period=period, gaps=gaps)
     for kind, thread, time, body in _records(data):
@@ -66,6 +68,11 @@ def parse_log(data: bytes, start: int) -> ProcessLog:
             first, last = _LIBRARY.unpack_from(body)
             path = body[_LIBRARY.size :].rstrip(b"\0").decode(errors="replace")
             log.libraries.append(Code(time, first, last - first, os.path.basename(path)))
+    unsampled = cpu_time - sum(sample.nanoseconds for sample in log.samples)
+    if unsampled > max(_MOST_UNSAMPLED * cpu_time, _MOST_PERIODS_LOST * period) and not gaps:
+        log.gaps.append(
+            "some threads blocked SIGURG, which the sampler needs, or could get no timer"
+        )
     return log
 
 

@@ -15,6 +15,7 @@ from spmi.support.errors import SpmiError, UsageError, suggest
 from spmi.support.processes import Command
 
 _SUSPECT_SHARE = 0.02
+_PERF_DATA = "perf.data"
 
 
 class Sampler:
@@ -26,7 +27,7 @@ class Sampler:
         """Raises if it is not there."""
 
     def sampled(self, command: Command, folder: Path) -> Command:
-        """`command` has the loader already. Several may share a folder, if they run in turn."""
+        """`command` has the loader already. `folder` is for it alone."""
         return _with_variables(command, loader_variables(folder, "addresses"))
 
     def logs(self, folder: Path) -> Iterator[ProcessLog]:
@@ -40,20 +41,18 @@ class _Perf(Sampler):
         perf.check_installed()
 
     def sampled(self, command: Command, folder: Path) -> Command:
-        data = folder / f"{len(list(folder.glob('*.perf')))}.perf"
-        command = perf.sampled(command, data, with_stacks=False)
+        command = perf.sampled(command, folder / _PERF_DATA, with_stacks=False)
         return _with_variables(command, loader_variables(folder))
 
     def logs(self, folder: Path) -> Iterator[ProcessLog]:
         logs = sorted(read_logs(folder), key=lambda log: -log.start)
         try:
-            for data in folder.glob("*.perf"):
-                for pid, sample, _ in perf.read_samples(data, ""):
-                    # After an exec, one pid has two logs.
-                    own = (log for log in logs if log.pid == pid and log.start <= sample.time)
-                    if log := next(own, None):
-                        log.samples.append(sample)
-                        log.period = sample.nanoseconds
+            for pid, sample, _ in perf.read_samples(folder / _PERF_DATA, ""):
+                # After an exec, one pid has two logs.
+                own = (log for log in logs if log.pid == pid and log.start <= sample.time)
+                if log := next(own, None):
+                    log.samples.append(sample)
+                    log.period = sample.nanoseconds
         except SpmiError:
             for log in logs:
                 log.gaps.append("perf did not finish its file")
@@ -68,16 +67,16 @@ class _EventPipe(Sampler):
         return _with_variables(command, settings | loader_variables(folder))
 
     def logs(self, folder: Path) -> Iterator[ProcessLog]:
-        for log in read_logs(folder):
-            try:
-                trace = traces.read_trace(traces.trace_file(folder, log.pid))
-            except (SpmiError, FileNotFoundError):
-                log.gaps.append("EventPipe did not finish its file")
-            else:
-                log.period, log.samples = trace.period, list(_without_polls(trace))
-                if has_hardly_any_running(trace):
-                    log.gaps.append("EventPipe saw hardly a thread in managed code, as on .NET 9")
-            yield log
+        logs = list(read_logs(folder))
+        files = (traces.trace_file(folder, log.pid) for log in logs)
+        taken = [traces.read_trace(file, may_be_cut=True) for file in files]
+        for log, trace in zip(logs, taken, strict=True):
+            log.period, log.samples = trace.period, list(_without_polls(trace))
+            if not (trace.running or trace.elsewhere):
+                log.gaps.append("EventPipe wrote no sample")
+            elif has_hardly_any_running(*taken):
+                log.gaps.append("EventPipe saw hardly a thread in managed code, as on .NET 9")
+        return iter(logs)
 
 
 SAMPLERS = {sampler.name: sampler for sampler in (Sampler(), _EventPipe(), _Perf())}
@@ -108,7 +107,7 @@ def _without_polls(trace: traces.Trace) -> Iterator[Sample]:
 
     def is_poll(address: int, time: int) -> bool:
         code = methods.at(address, time)
-        return code is not None and re.match(traces.POLL, ".".join(code.owner)) is not None
+        return code is not None and re.match(traces.POLL, ".".join(code.owner[:2])) is not None
 
     for sample in trace.running:
         if stack := [address for address in sample.stack if not is_poll(address, sample.time)]:

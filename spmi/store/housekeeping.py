@@ -19,6 +19,7 @@ _KINDS = {
     "mch": "download",
     "engines": "engine",
     "bases": "base",
+    "revisions": "revision",
     "pools": "answers",
     "hashes": "hash",
 }

@@ -23,6 +23,7 @@ class Named:
     payloads: Sequence[str] = ()
     command: Sequence[str] = ()  # with a project, only its arguments
     project: Path | None = None
+    driver_file: Path | None = None  # a C# file, which is built against the project and run
     exit_codes: Sequence[int] = ()  # these beat the payloads' own, and so does the next
     service: Service = attrs.Factory(Service)
     directory: Path | None = None  # where all that is named is, in place of the current folder
@@ -63,7 +64,7 @@ def named_sources(named: Named) -> Source:
     names = named.payloads if named.names_something else [bundled.DEFAULT_SET]
     sources = [_source(name, named.directory or Path()) for name in names]
     if named.project:
-        sources.append(typed_project(named.project, command, directory))
+        sources.append(typed_project(named.project, command, directory, named.driver_file))
     elif command:
         if command[0] in bundled.SETS or command[0].lower().endswith(".toml"):
             raise UsageError(f"{command[0]} is no program", f"Write -payload {command[0]}.")

@@ -46,6 +46,7 @@ class Payload:
     exit_codes: Sequence[int] = ()  # those that mean success, if that is not 0
     service: Service = attrs.Factory(Service)
     project: Path | None = None  # until that is built, `command` holds only its arguments
+    driver_file: Path | None = None  # the source of the program, if the project is its library
     built: Sequence[Path] = ()  # once it is: what its program needs, in spmi's copy
 
     def exit_problem(self, ending: Ending) -> str | None:

@@ -14,16 +14,25 @@ from spmi.support.console import command_line, some
 from spmi.support.errors import InputError
 from spmi.support.receipts import files_below
 from spmi.workloads.command import with_named_files
+from spmi.workloads.libraries import find_buildable, with_driver
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Listed, Stage
 
 _WEB_SETTINGS = "appsettings.json"
 
 
-def typed_project(path: Path, arguments: Sequence[str], directory: Path) -> Listed:
-    project = find_project(directory / path)
-    payload = Payload(name=project.stem, command=arguments, directory=directory, project=project)
-    return Listed(name=project.stem, labels=[COMMAND_SOURCE], members=[payload])
+def typed_project(
+    path: Path, arguments: Sequence[str], directory: Path, driver_file: Path | None = None
+) -> Listed:
+    project = (find_buildable if driver_file else find_project)(directory / path)
+    payload = Payload(
+        name=(driver_file or project).stem,
+        command=arguments,
+        directory=directory,
+        project=project,
+        driver_file=driver_file,
+    )
+    return Listed(name=payload.name, labels=[COMMAND_SOURCE], members=[payload])
 
 
 def find_project(path: Path) -> Path:
@@ -45,6 +54,8 @@ def find_project(path: Path) -> Path:
 def built(payload: Payload, stage: Stage) -> Payload:
     if payload.project is None:
         return payload
+    if payload.driver_file:
+        return with_named_files(with_driver(payload, payload.driver_file, stage))
     project = stage.builds.project(payload.project, payload.directory)
     framework = project.framework_for(stage.series)
     result = project.build(framework, project.sdks.for_target(framework.series))
@@ -69,7 +80,7 @@ def _check_runs(result: Built, project: Path) -> None:
     if not result.assembly.with_suffix(".runtimeconfig.json").is_file():
         raise InputError(
             f"{project.name} builds a library, which cannot run",
-            "Name the program that uses it, or pass -collection_type pmi -assemblies.",
+            "Name the program that uses it. `spmi compare` can compile a library whole.",
         )
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import attrs
 
 from spmi.dotnet.builds import Builds
-from spmi.dotnet.installation import Runtime
+from spmi.dotnet.installation import Runtime, version_order
 from spmi.engines.interface import Engine, Installation
 from spmi.support.files import scratch_directory
 from spmi.support.locations import Cache
@@ -28,6 +28,7 @@ class Stage:
     logs: Outputs
     builds: Builds
     cleanup: contextlib.ExitStack  # for what a source must keep outside `folder`
+    is_sampled: bool = False
 
     @property
     def cache(self) -> Cache:
@@ -46,9 +47,11 @@ def open_stage(
     settings: Mapping[str, str],
     logs: Outputs,
     builds: Builds,
+    *,
+    is_sampled: bool = False,
 ) -> Iterator[Stage]:
     with scratch_directory(builds.work_folder) as folder, contextlib.ExitStack() as cleanup:
-        yield Stage(engine, runtime, settings, folder, logs, builds, cleanup)
+        yield Stage(engine, runtime, settings, folder, logs, builds, cleanup, is_sampled)
 
 
 @attrs.frozen(kw_only=True)
@@ -88,5 +91,6 @@ class Listed(Source):
 
 def _needed_series(payload: Payload, builds: Builds) -> str | None:
     if payload.project:
-        return builds.project(payload.project, payload.directory).series
+        series = (each.series for each in builds.projects(payload.project, payload.directory))
+        return max(filter(None, series), key=version_order, default=None)
     return needed_series(payload)

@@ -3,20 +3,25 @@
 import base64
 import random
 import struct
+from pathlib import Path
 
 import attrs
 import pytest
 
 from spmi.collect.heat import heat_of_payload
 from spmi.compare.times import MethodTime, SideTime, Times
-from spmi.listing.heat import heat_by_line, samples_in_changed_blocks, with_shares
+from spmi.listing.align import align
+from spmi.listing.heat import heat_by_line, samples_in_changed_blocks
+from spmi.listing.lines import lines_of
 from spmi.mch.heat import Heat, packed
 from spmi.sampling.addresses import Code, Sample
 from spmi.sampling.log import JitWork, ProcessLog, parse_log
 from spmi.support.both import Both
 from spmi.support.errors import DamagedError
+from spmi.workloads.payload import Payload
 
 MS = 1_000_000
+PAYLOAD = Payload(name="app", command=["app"], directory=Path())
 
 
 def side(total, **changes):
@@ -69,22 +74,24 @@ def test_a_sample_goes_to_the_code_that_was_there_then():
         (5, 7, 1000),
     ]
     log.samples = [Sample(time, thread, 4 * MS, [address]) for time, thread, address in taken]
-    heat = heat_of_payload("app", [log], 1, has_fixed_duration=False)
+    heat = heat_of_payload(PAYLOAD, [[log]], 1)
     assert heat.code == {b"freed": {(50, 30): 4000}, b"next": {(50, 10): 4000}}
     assert heat.outside == {"runtime": 4000, "native": 4000, "precompiled": 4000}
-    assert heat_of_payload("app", [log], 2, has_fixed_duration=False).gaps
+    assert heat_of_payload(PAYLOAD, [[log]], 2).gaps
 
 
 def test_a_log_whose_threads_were_ended_in_mid_write():
     def record(kind, address):
         return struct.pack("<HHIQQQ", kind, 32, 7, 99, 2, address)
 
-    data = struct.pack("<IIQ", 1, 0, MS) + record(1, 5) + bytes(24) + record(0, 6) + record(1, 0)
+    data = (
+        struct.pack("<IIQQ", 1, 0, MS, 0) + record(1, 5) + bytes(24) + record(0, 6) + record(1, 0)
+    )
     for padding in (0, 4096):
         samples = parse_log(data + bytes(padding), 0).samples
         assert samples == [Sample(99, 7, 2 * MS, [5]), Sample(99, 7, 2 * MS, [0])]
     chance = random.Random(1)
-    for size in range(16, len(data)):
+    for size in range(24, len(data)):
         damaged = bytes(byte if chance.random() < 0.9 else 8 for byte in data[:size])
         assert len(parse_log(damaged, 0).samples) <= 3
 
@@ -116,7 +123,7 @@ RAN = [("test", 0), ("js", 0), ("mulsd", 10), ("dec", 30), ("jne", 0), ("ret", 1
 
 def test_heat_is_shown_only_beside_the_instructions_that_ran():
     heat = heat_by_line(LISTING, RAN)
-    assert with_shares(LISTING, heat)[5] == " 73.2% dec      edi"
+    assert lines_of(LISTING, heat)[5].with_share == " 73.2% dec      edi"
     assert heat_by_line(LISTING.replace("dec ", "sub "), RAN) == []
 
 
@@ -132,5 +139,5 @@ def test_heat_is_shown_only_beside_the_instructions_that_ran():
     ],
 )
 def test_the_samples_of_the_blocks_that_changed(old, new, samples):
-    listings = Both(LISTING, LISTING.replace(old, new))
-    assert samples_in_changed_blocks(listings, Both(heat_by_line(LISTING, RAN), [])) == samples
+    runs = align(Both(LISTING, LISTING.replace(old, new)).map(lines_of))
+    assert samples_in_changed_blocks(runs, Both(heat_by_line(LISTING, RAN), [])) == samples

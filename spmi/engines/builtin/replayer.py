@@ -108,11 +108,14 @@ class BuiltinReplayer(LocalReplayer):
         return setups.map(lambda setup: attrs.evolve(setup, implied=implied))
 
     def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
-        """The JIT must print the addresses, so that they can be named before they are hidden."""
+        """The JIT must print the addresses, so that they can be named before they are hidden.
+
+        The bytes of the code give each instruction's offset, and so its source.
+        """
         setup = super().for_listings(setup)
         if wants_raw_listings(setup):
             return setup
-        plain = {"JitDisasmDiffable": "0", "JitDisasmWithCodeBytes": "0"}
+        plain = {"JitDisasmDiffable": "0", "JitDisasmWithCodeBytes": "1", "RichDebugInfo": "1"}
         return attrs.evolve(setup, options={**setup.options, **plain})
 
     def report_folder(self, kind: str) -> Path:

@@ -1,16 +1,14 @@
-"use strict";
-// All text goes in through textContent, so no name can become markup.
+// The table of changed methods. All text goes in through textContent, so no name can become markup.
 const PAGE = 100;
-const SHARE = /^ *[\d.]+% /; // of the method's samples, in place of an instruction's indent
-const HOT_PERCENT = 5;
 
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const methods = data.methods.map(
-  ([source, rank, why, runs, context, diffContext, name, assembly, tier, base, diff, approximate, samples, cpuMs]) => ({
-    source, rank, why, context, diffContext, name, base, diff, approximate, runs,
+  ([source, rank, listing, shortName, why, causes, isRegression, context, diffContext, name, assembly, tier, base, diff, approximate, samples, cpuMs, file, line, isFolded]) => ({
+    source, rank, listing, shortName, why, causes, isRegression, context, diffContext, name, base, diff, approximate, isFolded,
     collection: data.collections[source],
     anchor: `${encodeURIComponent(data.collections[source])}/${context}`,
+    place: file ? `${file}:${line}` : "",
     assembly: assembly || "unknown",
     tier: tier ?? "unknown",
     share: data.samples ? (100 * samples) / data.samples : 0,
@@ -24,21 +22,22 @@ const methods = data.methods.map(
 const plain = (value) => value.toLocaleString("en-US");
 const signed = (value, digits) =>
   value.toLocaleString("en-US", { signDisplay: "exceptZero", minimumFractionDigits: digits, maximumFractionDigits: digits });
+const times = [["baseMs", "Base ms"], ["diffMs", "Diff ms"]].filter((_, side) => data.timedSides[side]);
+// A narrow window has no room for those that are `extra`.
 const columns = [
   ...(data.samples ? [{ key: "share", title: "Samples", show: (value) => (value ? `${value.toFixed(1)}%` : "") }] : []),
-  ...[["baseMs", "Base ms"], ["diffMs", "Diff ms"]]
-    .filter((_, side) => data.timedSides[side])
-    .map(([key, title]) => ({ key, title, show: (value) => (value ? plain(Math.round(value)) : "") })),
+  ...times.map(([key, title]) => ({ key, title, show: (value) => (value ? plain(Math.round(value)) : ""), extra: true })),
   { key: "delta", title: "Change", show: (value) => signed(value, 0), colored: true },
-  { key: "percent", title: "%", show: (value) => signed(value, 2), colored: true },
-  { key: "base", title: "Base", show: plain },
-  { key: "diff", title: "Diff", show: plain },
-  { key: "context", title: "Context", show: String },
-  { key: "tier", title: "Tier" },
-  { key: "assembly", title: "Assembly" },
-  ...(data.collections.length > 1 ? [{ key: "collection", title: "Collection" }] : []),
+  { key: "percent", title: "%", show: (value) => signed(value, 2), colored: true, extra: true },
+  { key: "base", title: "Base", show: plain, extra: true },
+  { key: "diff", title: "Diff", show: plain, extra: true },
+  { key: "context", title: "Context", show: String, extra: true },
+  { key: "tier", title: "Tier", extra: true },
+  { key: "assembly", title: "Assembly", extra: true },
+  ...(data.collections.length > 1 ? [{ key: "collection", title: "Collection", extra: true }] : []),
   { key: "name", title: "Method" },
 ];
+const opened = new Map(); // the row below each method whose listings are open, whatever is filtered
 let order = null;
 let limit = PAGE;
 let rowOf = new Map();
@@ -47,101 +46,78 @@ function add(parent, tag, text = "", className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
 }
 
-const shareOf = (line) => line?.match(SHARE)?.[0] ?? "";
-const withoutShare = (line) => line.replace(SHARE, (share) => " ".repeat(share.length));
-
-// Marks what lies between the words that both lines start and end with.
-function addLine(row, line, other, className) {
-  const cell = add(row, "td", "", line === null ? "" : className);
-  if (line === null) return;
-  const share = shareOf(line);
-  if (share) add(cell, "span", share, parseFloat(share) >= HOT_PERCENT ? "share hot" : "share");
-  if (other === null || !className) return cell.append(line.slice(share.length));
-  const [own, theirs] = [line, other].map((text) => withoutShare(text).slice(share.length).match(/\w+|\W/g) ?? []);
-  const shortest = Math.min(own.length, theirs.length);
-  let [start, end] = [0, 0];
-  while (start < shortest && own[start] === theirs[start]) start++;
-  while (end < shortest - start && own.at(-1 - end) === theirs.at(-1 - end)) end++;
-  cell.append(own.slice(0, start).join(""));
-  add(cell, "mark", own.slice(start, own.length - end).join(""));
-  cell.append(own.slice(own.length - end).join(""));
-}
-
-const isWorthShowing = ([left, right, changed]) => changed || [left, right].some((line) => parseFloat(shareOf(line)) >= HOT_PERCENT);
-
-function sideBySide(cell, method) {
-  const pairs = method.runs.flatMap(([changed, left, right = left]) =>
-    Array.from({ length: Math.max(left.length, right.length) }, (_, i) => [left[i] ?? null, right[i] ?? null, changed]),
-  );
-  const table = add(cell, "table", "", "listing");
-  const titles = add(table, "tr");
-  for (const title of ["Base", "Diff"]) add(titles, "th", title);
-  let folded = null;
-  pairs.forEach(([left, right, changed], index) => {
-    const near = pairs.slice(Math.max(0, index - data.contextLines), index + data.contextLines + 1).some(isWorthShowing);
-    if (near) folded = null;
-    else if (!folded) {
-      const fold = add(table, "tr", "", "fold");
-      const rows = (folded = []);
-      const opener = Object.assign(add(fold, "td"), { colSpan: 2 });
-      add(opener, "button", "show unchanged lines");
-      fold.onclick = () => {
-        [fold, ...rows].forEach((row) => (row.hidden = row === fold));
-        Object.assign(rows[0], { tabIndex: -1 }).focus();
-      };
-    }
-    const row = add(table, "tr");
-    addLine(row, left, right, changed ? "removed" : "");
-    addLine(row, right, left, changed ? "added" : "");
-    row.hidden = !near;
-    folded?.push(row);
-  });
-}
-
-function toggle(row, method) {
-  const isOpen = row.nextSibling?.className === "open";
-  row.querySelector("button").setAttribute("aria-expanded", !isOpen);
-  history.replaceState(null, "", isOpen ? location.href.split("#")[0] : `#${method.anchor}`);
-  if (isOpen) return row.nextSibling.remove();
-  const below = add(row.parentNode, "tr", "", "open");
-  row.after(below);
-  const cell = add(below, "td");
-  cell.colSpan = columns.length;
+function open(method) {
+  const below = Object.assign(document.createElement("tr"), { className: "open" });
+  const cell = Object.assign(add(below, "td"), { colSpan: columns.length });
   const contexts = [method.context, method.diffContext];
   const commands = data.commands[method.source].map((command, side) => `${command} ${contexts[side]}`);
+  if (method.listing !== null) drawListings(add(cell, "div"), method.listing);
   if (commands.length) add(cell, "pre", commands.join("\n"), "commands");
-  if (method.runs) sideBySide(cell, method);
+  opened.set(method, below);
+  rowOf.get(method).after(below);
+}
+
+function toggle(method) {
+  const wasOpen = opened.has(method);
+  rowOf.get(method).querySelector("button").setAttribute("aria-expanded", !wasOpen);
+  history.replaceState(null, "", wasOpen ? location.href.split("#")[0] : `#${method.anchor}`);
+  if (!wasOpen) return open(method);
+  opened.get(method).remove();
+  opened.delete(method);
 }
 
 function drawRow(method) {
   const row = add(byId("rows"), "tr");
   rowOf.set(method, row);
-  for (const { key, show, colored } of columns) {
+  for (const { key, show, colored, extra } of columns) {
     const color = colored && method.delta ? (method.delta < 0 ? " smaller" : " larger") : "";
-    if (show) add(row, "td", show(method[key]), "n" + color);
-    else if (key === "tier") add(row, "td", method.tier + (method.approximate ? ", approximate" : ""), key);
-    else if (key === "name") drawName(row, method);
-    else add(row, "td", method[key], key);
+    const text = key === "tier" && method.approximate ? `${method.tier}, approximate` : method[key];
+    const cell = key === "name" ? drawName(row, method) : add(row, "td", show ? show(text) : text, show ? `n${color}` : key);
+    cell.classList.toggle("extra", Boolean(extra));
   }
+  if (opened.has(method)) row.after(opened.get(method));
 }
 
 function drawName(row, method) {
   const cell = add(row, "td", "", "name");
-  const button = add(cell, "button", method.name, method.runs ? "" : "unlisted");
-  button.setAttribute("aria-expanded", false);
-  button.onclick = () => toggle(row, method);
-  for (const cause of method.why) add(cell, "div", cause, "why");
+  const button = add(cell, "button", method.name, method.listing === null ? "unlisted" : "");
+  button.setAttribute("aria-expanded", opened.has(method));
+  button.onclick = () => toggle(method);
+  if (method.place) add(cell, "div", method.place, "place");
+  for (const line of method.why) add(cell, "div", line, "why");
+  return cell;
+}
+
+// C# writes List<int>.Add for what the JIT calls List`1[int]:Add.
+function asInTheSource(text) {
+  let bare = text.toLowerCase().replace(/`\d+/g, "").replace(/[:+]/g, ".");
+  for (let before; before !== bare; ) [before, bare] = [bare, bare.replace(/\[[^[\]]*\]|(?<=\w)<[^<>]*>/g, "")];
+  return bare;
+}
+
+function matches(method, word) {
+  if (/^#?\d+$/.test(word) && Number(word.replace("#", "")) === method.context) return true;
+  const facts = [method.name, method.shortName, method.assembly, method.place, method.tier, method.collection];
+  method.text ??= `${facts.join(" ")} ${method.approximate ? "approximate" : ""}`.toLowerCase();
+  if (/^#?\d+$/.test(word)) return false;
+  method.sourceName ??= asInTheSource(method.name);
+  return method.text.includes(word) || method.sourceName.includes(asInTheSource(word).replace(/\(.*/, "") || word);
 }
 
 function chosenMethods() {
-  const words = byId("search").value.toLowerCase().split(/\s+/);
+  const words = byId("search").value.toLowerCase().replace(/,\s+/g, ",").split(/\s+/).filter(Boolean);
   const filters = ["assembly", "tier"].map((key) => [key, byId(key).value]).filter(([, value]) => value);
-  const onlyListed = byId("listed").checked;
-  const chosen = methods.filter((method) => {
-    const text = `${method.name} ${method.tier} ${method.approximate ? "approximate" : ""} ${method.collection}`.toLowerCase();
-    const passes = filters.every(([key, value]) => method[key] === value);
-    return passes && (method.runs || !onlyListed) && words.every((word) => text.includes(word));
-  });
+  const cause = byId("cause").value;
+  const showsFolded = byId("folded").checked || byId("tier").value;
+  const onlyRegressions = byId("regressions").checked;
+  const chosen = methods.filter(
+    (method) =>
+      filters.every(([key, value]) => method[key] === value) &&
+      (cause === "" || method.causes.includes(Number(cause))) &&
+      (showsFolded || !method.isFolded) &&
+      (!onlyRegressions || method.isRegression) &&
+      words.every((word) => matches(method, word)),
+  );
   const { key, ascending } = order ?? { key: "rank", ascending: true };
   return chosen.sort((a, b) => (ascending ? 1 : -1) * ((a[key] > b[key]) - (a[key] < b[key])));
 }
@@ -176,18 +152,22 @@ function draw() {
   byId("shown").textContent = `${plain(chosen.length)} of ${plain(methods.length)}${capped}`;
 }
 
+function drawFromTheStart() {
+  limit = PAGE;
+  draw();
+}
+
 // A method far down the list is drawn first, as drawing all before it would be slow.
 function followLink() {
   const method = methods.find(({ anchor }) => `#${anchor}` === location.hash);
   if (!method) return;
   if (!rowOf.has(method)) {
     drawRow(method);
-    byId("rows").prepend(rowOf.get(method));
+    byId("rows").prepend(rowOf.get(method), ...(opened.has(method) ? [opened.get(method)] : []));
   }
-  const row = rowOf.get(method);
-  if (row.nextSibling?.className !== "open") toggle(row, method);
-  row.querySelector("button").focus();
-  row.scrollIntoView();
+  if (!opened.has(method)) toggle(method);
+  rowOf.get(method).querySelector("button").focus();
+  rowOf.get(method).scrollIntoView();
 }
 
 for (const key of ["assembly", "tier"]) {
@@ -195,8 +175,8 @@ for (const key of ["assembly", "tier"]) {
     add(byId(key), "option", `${value} (${plain(members.length)})`).value = value;
   }
 }
-for (const { key, title, show } of columns) {
-  const cell = add(byId("titles"), "th", "", show ? "n" : "");
+for (const { key, title, show, extra } of columns) {
+  const cell = add(byId("titles"), "th", "", `${show ? "n" : ""} ${extra ? "extra" : ""}`);
   add(cell, "button", title).onclick = () => {
     order = { key, ascending: order?.key === key ? !order.ascending : !show };
     for (const other of byId("titles").children) other.removeAttribute("aria-sort");
@@ -204,10 +184,13 @@ for (const { key, title, show } of columns) {
     draw();
   };
 }
-for (const id of ["search", "listed", "assembly", "tier", "group"]) {
-  byId(id).oninput = () => {
-    limit = PAGE;
-    draw();
+for (const id of ["search", "regressions", "folded", "assembly", "tier", "cause", "group"]) byId(id).oninput = drawFromTheStart;
+for (const button of document.querySelectorAll("button[data-cause]")) {
+  button.onclick = () => {
+    byId("cause").value = button.dataset.cause;
+    drawFromTheStart();
+    byId("cause").focus();
+    byId("methods").scrollIntoView();
   };
 }
 byId("more").onclick = () => {
@@ -215,6 +198,7 @@ byId("more").onclick = () => {
   draw();
 };
 byId("methods").hidden = methods.length === 0;
+byId("folded").parentNode.hidden = !methods.some((method) => method.isFolded);
 draw();
 followLink();
 window.onhashchange = followLink;

@@ -27,6 +27,9 @@ Classes = Mapping[str, Sequence[str]]  # the benchmarks of each class, in the ho
 # With tiering off, one call compiles all that a benchmark needs.
 _ONCE = "--strategy ColdStart --warmupCount 0 --iterationCount 1 --invocationCount 1 "
 _ONCE += "--unrollFactor 1 --launchCount 1"
+# Samples take time. The harness finds how many calls fill an iteration, in some more iterations.
+_FOR_SAMPLES = "--strategy Throughput --warmupCount 0 --iterationCount 8 --iterationTime 100 "
+_FOR_SAMPLES += "--launchCount 1"
 # The count is only a limit: payloads/benchmark_pace ends a case once tiering has settled.
 _UNTIL_TIERED_UP = "--strategy Throughput --warmupCount 0 --iterationCount 1000 --iterationTime 5 "
 _UNTIL_TIERED_UP += "--launchCount 1"
@@ -126,7 +129,8 @@ def _is_tiered(stage: Stage) -> bool:
 
 
 def _flags(stage: Stage) -> list[str]:
-    flags = (_UNTIL_TIERED_UP if _is_tiered(stage) else _ONCE).split()
+    untiered = _FOR_SAMPLES if stage.is_sampled else _ONCE
+    flags = (_UNTIL_TIERED_UP if _is_tiered(stage) else untiered).split()
     if stage.engine.request.build.arch != host_arch():
         flags += ["--platform", "AnyCpu"]
     return flags

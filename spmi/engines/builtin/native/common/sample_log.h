@@ -18,6 +18,9 @@ public:
         compilation, // its end, and its code's address, size and dedup key
     };
 
+    // The bit of a caller that counts only if the frame before it is one of on-stack replacement.
+    static constexpr u64 kBehindAReplacement = u64{1} << 62;
+
     // Why samples are missing.
     enum Gap : u32 { kNoTimer = 1, kSignalInUse = 2, kNoRoom = 4 };
 
@@ -37,6 +40,9 @@ public:
 
     bool is_open() const { return is_open_; }
     void set_period(u64 nanoseconds) { front().period = nanoseconds; }
+
+    // What the process has used since the sampling began, sampled or not.
+    void set_cpu_time(u64 nanoseconds) { front().cpu_time = nanoseconds; }
 
     void note(Gap gap) {
         if (is_open_) {
@@ -75,6 +81,7 @@ private:
         u32 process;
         std::atomic<u32> gaps;
         u64 period;
+        u64 cpu_time;
     };
 
     struct Record {

@@ -34,6 +34,13 @@ void Inlining::notice(jit_info::resolveVirtualMethod& call) {
     }
 }
 
+void Inlining::notice(jit_info::reportRichMappings& call) {
+    const auto* nodes = pointer_to<TreeNode>(call.inlineTreeNodes);
+    const auto* mappings = pointer_to<Mapping>(call.mappings);
+    tree_.assign(nodes, nodes + call.numNodes);
+    mappings_.assign(mappings, mappings + call.numMappings);
+}
+
 template <class Call> void Inlining::recollect(Call call, const Entry& entry) {
     call.clear();
     AnswerReader reader(entry.answer);

@@ -20,6 +20,21 @@ public:
         u64 target;
     };
 
+    // The two arrays that the JIT reports under RichDebugInfo. results.py reads them.
+    struct TreeNode {
+        u64 method;
+        u32 il_offset; // of its call
+        u32 first_child;
+        u32 next_sibling;
+    };
+
+    struct Mapping {
+        u32 native_offset;
+        u32 node;
+        u32 il_offset;
+        u32 kind;
+    };
+
     // The JIT inherits the marks that `side` had when the context was recorded.
     Inlining(const Context& context, const RecordedAnswers& answers, Side side, u64 root);
 
@@ -31,6 +46,7 @@ public:
     void notice(jit_info::setMethodAttribs& call);
     void notice(jit_info::reportInliningDecision& call);
     void notice(jit_info::resolveVirtualMethod& call);
+    void notice(jit_info::reportRichMappings& call);
 
     // Notes what the recording JIT was shown, with no compilation. False if the log cannot tell.
     bool recollect(const Context& context);
@@ -47,6 +63,8 @@ public:
 
     const std::vector<Refusal>& refusals() const { return refusals_; }
     const std::vector<Resolution>& resolutions() const { return resolutions_; }
+    const std::vector<TreeNode>& tree() const { return tree_; }
+    const std::vector<Mapping>& mappings() const { return mappings_; }
 
 private:
     template <class Call> void recollect(Call call, const Entry& entry);
@@ -61,6 +79,8 @@ private:
     std::vector<u64> inlined_;
     std::vector<Refusal> refusals_;
     std::vector<Resolution> resolutions_;
+    std::vector<TreeNode> tree_;
+    std::vector<Mapping> mappings_;
 };
 
 } // namespace spmi

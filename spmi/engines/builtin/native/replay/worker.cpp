@@ -210,6 +210,13 @@ void Worker::report_meaning(Replayer& replayer, Record& record) {
     for (u64 method : inlining.inlined()) {
         add_name(kInlined, method);
     }
+    for (const Inlining::TreeNode& node : inlining.tree()) {
+        parts_[kInlineTree] += bytes_at(&node, sizeof node);
+        add_name(kTreeNames, node.method);
+    }
+    for (const Inlining::Mapping& mapping : inlining.mappings()) {
+        parts_[kMappings] += bytes_at(&mapping, sizeof mapping);
+    }
     for (const Inlining::Refusal& refusal : inlining.refusals()) {
         add_name(kRefusals, refusal.callee);
         parts_[kRefusals] += std::string(refusal.reason) + '\0';

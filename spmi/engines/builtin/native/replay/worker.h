@@ -50,6 +50,8 @@ private:
         kAddressDetails,
         kIl,
         kAnswers,
+        kInlineTree,
+        kMappings,
         kAddressNames,
         kInlined,
         kIlTokens,
@@ -58,6 +60,7 @@ private:
         kGeneratedMethods,
         kFieldsRead,
         kHeldTexts,
+        kTreeNames,
         kParts
     };
 

@@ -22,6 +22,21 @@ void* run_sampled(void* erased) {
     return start.run(start.argument);
 }
 
+// A signal takes some kilobytes of the thread's stack, which a small one may not have to spare.
+// False for one that the program has made itself.
+bool make_room_for_a_sample(pthread_attr_t& attributes) {
+    constexpr size_t kSmallStack = 1 << 20;
+    constexpr size_t kRoom = 32 << 10;
+    void* lowest = nullptr;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    if (size == 0 || size >= kSmallStack) {
+        return true;
+    }
+    bool is_the_programs = reinterpret_cast<size_t>(lowest) + size != 0;
+    return !is_the_programs && pthread_attr_setstacksize(&attributes, size + kRoom) == 0;
+}
+
 // These two are called after vfork and in signal handlers too, where no symbol may be looked up.
 [[gnu::constructor]] void prepare_for_signals() {
     real<::sigaction>("sigaction");
@@ -35,7 +50,8 @@ void* run_sampled(void* erased) {
 extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes,
                               void* (*run)(void*), void* argument) noexcept {
     auto create = real<pthread_create>("pthread_create");
-    if (!os::is_sampling()) {
+    pthread_attr_t roomier = attributes != nullptr ? *attributes : pthread_attr_t{};
+    if (!os::is_sampling() || !make_room_for_a_sample(roomier)) {
         return create(thread, attributes, run, argument);
     }
     auto* start = static_cast<ThreadStart*>(std::malloc(sizeof(ThreadStart)));
@@ -43,7 +59,7 @@ extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attribute
         return EAGAIN;
     }
     *start = {run, argument};
-    int error = create(thread, attributes, run_sampled, start);
+    int error = create(thread, attributes != nullptr ? &roomier : nullptr, run_sampled, start);
     if (error != 0) {
         std::free(start);
     }

@@ -27,6 +27,7 @@ SampleLog* the_log;
 bool takes_stacks;
 timespec period;
 pid_t sampled_process;
+u64 cpu_time_at_the_start;
 std::atomic<bool> is_on;
 struct sigaction action_before;
 pthread_key_t slot_of_the_thread;
@@ -37,6 +38,16 @@ std::atomic<size_t> next_slot;
 // thread that lives for less than one still gets its share of the samples.
 clockid_t cpu_clock_of(pid_t thread) {
     return static_cast<clockid_t>(~static_cast<u32>(thread) << 3 | 4);
+}
+
+u64 time_on(clockid_t clock) {
+    timespec now{};
+    clock_gettime(clock, &now);
+    return now.tv_sec * kSecond + now.tv_nsec;
+}
+
+u64 cpu_time_of_the_process() {
+    return time_on(cpu_clock_of(0) & ~4);
 }
 
 // With a bad first argument this call only reads the set, and no sandbox forbids it.
@@ -59,6 +70,19 @@ private:
     u64 page_ = ~u64{0};
 };
 
+// Code for on-stack replacement copies the link of the frame that it replaces, and the chain then
+// skips that frame's return address. It lies behind the link's first copy. Zero if there is none.
+u64 behind_a_copy_of(u64 link, u64 from, StackReader& stack) {
+    constexpr u64 kFarthest = 16 << 10;
+    u64 word = 0;
+    for (u64 at = from; at < std::min(link, from + kFarthest) && stack.read(at, word); at += 16) {
+        if (word == link) {
+            return stack.read(at + sizeof word, word) ? word : 0;
+        }
+    }
+    return 0;
+}
+
 // By frame pointers, which managed code and the runtime keep.
 size_t callers_of(const greg_t* registers, u64 (&callers)[kDeepestStack]) {
     StackReader stack;
@@ -75,6 +99,10 @@ size_t callers_of(const greg_t* registers, u64 (&callers)[kDeepestStack]) {
         below = frame + sizeof frame;
         if (!stack.read(frame, frame)) {
             break;
+        }
+        u64 skipped = behind_a_copy_of(frame, below + sizeof frame, stack);
+        if (can_be_an_address(skipped) && count < kDeepestStack) {
+            callers[count++] = skipped | SampleLog::kBehindAReplacement;
         }
     }
     return count;
@@ -191,9 +219,7 @@ void log_new_libraries() {
 } // namespace
 
 u64 nanoseconds() {
-    timespec now{};
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * kSecond + now.tv_nsec;
+    return time_on(CLOCK_MONOTONIC);
 }
 
 u32 thread_id() {
@@ -227,6 +253,7 @@ void start_sampling(bool with_stacks) {
     action.sa_flags = SA_SIGINFO | SA_RESTART;
     sigfillset(&action.sa_mask); // the runtime must not pause a thread that is in the handler
     __sigaction(kSamplingSignal, &action, nullptr);
+    cpu_time_at_the_start = cpu_time_of_the_process();
     is_on = true;
     sample_the_present_threads();
 }
@@ -237,6 +264,9 @@ void tend_sampling() {
     }
     int error = errno;
     log_new_libraries();
+    if (is_on) {
+        the_log->set_cpu_time(cpu_time_of_the_process() - cpu_time_at_the_start);
+    }
     // A P/Invoke goes straight to the C library, unseen by the loader.
     struct sigaction action{};
     if (is_sampling() && __sigaction(kSamplingSignal, nullptr, &action) == 0 &&

@@ -1,0 +1,129 @@
+"""A workload of `compare` that is compiled and not run: a library, a solution, or assemblies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import attrs
+
+from spmi.collect.request import Recording
+from spmi.collect.types import find_type
+from spmi.compare.whole import affected
+from spmi.dotnet.images import has_method_bodies, name_and_ready_to_run
+from spmi.dotnet.source_copy import is_solution
+from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
+from spmi.support.both import Both
+from spmi.support.console import log, some
+from spmi.support.errors import InputError, UsageError
+from spmi.workloads.libraries import BuiltAssemblies, built_assemblies, find_buildable
+from spmi.workloads.request import WorkloadRequest
+
+WHOLE_TYPE = "pmi"
+
+
+def is_compiled_whole(recorder: SideRecorder) -> bool:
+    workload = recorder.recording.workload
+    if _compiles(recorder.recording) or workload.assemblies.paths:
+        return True
+    if not workload.project or workload.driver_file:
+        return False
+    with recorder.in_the_users_terms():
+        path = find_buildable(recorder.place.workplace / workload.project)
+        return (
+            is_solution(path)
+            or not recorder.builds.projects(path, recorder.place.workplace)[0].is_program
+        )
+
+
+def whole_recorders(
+    recorders: Both[SideRecorder], *, differ_only_in_builds: bool
+) -> Both[SideRecorder]:
+    """They compile what the difference can reach, and nothing else."""
+    _check(recorders.diff.recording)
+    sides = recorders.map(_assemblies)
+    reached = affected(sides.map(lambda side: side.all))
+    own = {name for side in sides for name in side.own}
+    names = reached if differ_only_in_builds else reached | own
+    if not all(any(map(has_method_bodies, _chosen(side, names).values())) for side in sides):
+        names |= own  # a report then still says that the code is the same
+    if skipped := sorted(own - names):
+        log.info("Skipping what is equal and uses nothing that differs: %s", some(skipped))
+    chosen = sides.map(lambda side: _chosen(side, names))
+    has_precompiled = any(
+        name_and_ready_to_run(each)[1] for side in chosen for each in side.values()
+    )
+    return Both(
+        *(
+            _compiling(*each, has_precompiled=has_precompiled)
+            for each in zip(recorders, sides, chosen, strict=True)
+        )
+    )
+
+
+def _compiles(recording: Recording) -> bool:
+    return find_type(recording.collection_type or DEFAULT_TYPE).driver == WHOLE_TYPE
+
+
+def _check(recording: Recording) -> None:
+    workload = recording.workload
+    needs_a_run = (
+        workload.payloads or workload.command or workload.service.is_given or workload.exit_codes
+    )
+    if needs_a_run or workload.driver_file or workload.names_benchmarks:
+        raise UsageError(
+            "a library, a solution and the type pmi are compiled whole, and nothing is run",
+            "Leave out what is to run, or name a program's -project, or a -driver FILE.cs.",
+        )
+    if recording.collection_type != DEFAULT_TYPE and not _compiles(recording):
+        raise UsageError(
+            f"the type {recording.collection_type} needs something to run",
+            "Name a program's -project, or a -driver FILE.cs that uses the library.",
+        )
+    if workload.project and workload.assemblies.paths:
+        raise UsageError("-project and -assemblies both say what to compile", "Pass only one.")
+
+
+def _assemblies(recorder: SideRecorder) -> BuiltAssemblies:
+    workload, workplace = recorder.recording.workload, recorder.place.workplace
+    with recorder.in_the_users_terms():
+        if workload.assemblies.paths:
+            paths = [workplace / path for path in workload.assemblies.paths]
+            found = attrs.evolve(workload.assemblies, paths=paths).managed()
+            beside = {
+                each.name: each for file in found.values() for each in file.parent.glob("*.dll")
+            }
+            named = {file.name: file for file in found.values()}
+            return BuiltAssemblies(named, beside | named)
+        path = find_buildable(workplace / (workload.project or ""))
+        series = recorder.workspace.finder.runtime(with_sdk=True).series
+        return built_assemblies(recorder.builds, path, workplace, series)
+
+
+def _chosen(side: BuiltAssemblies, names: set[str]) -> dict[str, Path]:
+    return {name: side.all[name] for name in sorted(names & side.all.keys())}
+
+
+def _compiling(
+    recorder: SideRecorder,
+    side: BuiltAssemblies,
+    chosen: Mapping[str, Path],
+    *,
+    has_precompiled: bool,
+) -> SideRecorder:
+    recording, given = recorder.recording, recorder.recording.workload.assemblies
+    files = [file for file in chosen.values() if has_method_bodies(file)]
+    if not files:
+        raise InputError(f"{some(side.own)} has no method to compile", "Check -project.")
+    probe = [recorder.place.workplace / folder for folder in given.probe]
+    probe += dict.fromkeys(file.parent for file in side.all.values())
+    assemblies = attrs.evolve(given, paths=files, probe=probe)
+    # The program that asks for the compilations is then quick to start.
+    usual = {} if has_precompiled or recording.disable_r2r else {"ReadyToRun": "1"}
+    recording = attrs.evolve(
+        recording,
+        collection_type=recording.collection_type if _compiles(recording) else WHOLE_TYPE,
+        workload=WorkloadRequest(assemblies=assemblies, directory=recording.workload.directory),
+        jit_options={**usual, **recording.jit_options},
+        only_assemblies=[name_and_ready_to_run(file)[0] for file in files],
+        heat=False,
+    )
+    return attrs.evolve(recorder, recording=recording)
