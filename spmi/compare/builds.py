@@ -6,6 +6,7 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 
 import attrs
 
+from spmi.compare.totals import Members
 from spmi.dotnet.assembly_changes import AssemblyChanges, changes_between
 from spmi.dotnet.assembly_files import FilePairs, file_pairs, read_file
 from spmi.dotnet.counterparts import Renames
@@ -14,7 +15,7 @@ from spmi.dotnet.printed_names import MethodIndex, printed_name
 from spmi.dotnet.respelling import Respelling
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly, Manifest
-from spmi.mch.names import ordinals
+from spmi.mch.names import ordinals, uninstantiated
 from spmi.support.both import Both
 
 
@@ -71,6 +72,17 @@ class BuildChanges:
     def is_removed(self, assembly: str, name: str) -> bool:
         """`name` is as the base spells it."""
         return self._is_unmatched("base", assembly, name)
+
+    def changed_members(self, cls: str) -> Members | None:
+        """None if the fields and virtual methods that the type itself declares are the same."""
+        for each in self._assemblies:
+            if sides := each.placed_members.get(uninstantiated(cls)):
+                removed, added = (
+                    [member.name for member in members if member.symbol in unmatched]
+                    for members, unmatched in zip(sides, each.unmatched, strict=True)
+                )
+                return Members(added=added, removed=removed)
+        return None
 
     def gained_or_lost_an_initializer(self, cls: str) -> bool:
         assemblies = [each.outlines.diff.name for each in self._assemblies]

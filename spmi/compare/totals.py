@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import attrs
 
@@ -155,6 +155,14 @@ class Metric:
 
 
 @attrs.frozen(kw_only=True)
+class Members:
+    """Fields and virtual methods of a type. With none, their order changed."""
+
+    added: Sequence[str]
+    removed: Sequence[str]
+
+
+@attrs.frozen(kw_only=True)
 class CauseTotal:
     """A change with several causes counts for each."""
 
@@ -167,6 +175,7 @@ class CauseTotal:
     folded_bytes: int = 0
     file: str | None = None
     line: int | None = None
+    members: Members | None = None  # for a layout, if the type's own declaration changed it
 
     @property
     def rank(self) -> tuple[object, ...]:

@@ -13,6 +13,7 @@ from spmi.compare.model import Pairing
 from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.sides import Comparison, Side
+from spmi.compare.totals import CauseTotal
 from spmi.compare.tracing import Traced, traced
 from spmi.compare.unmatched import SeenMethods, replayed
 from spmi.engines.replayer import Replayer
@@ -70,6 +71,11 @@ class Matching:
             has_two_builds=builds.has_two_builds,
             has_control=self._unsteady is not None,
         )
+
+    def with_members(self, cause: CauseTotal) -> CauseTotal:
+        if cause.kind != "layout":
+            return cause
+        return attrs.evolve(cause, members=self._builds.changed_members(cause.subject))
 
     def _judge(self) -> Judge:
         comparison = self.comparison

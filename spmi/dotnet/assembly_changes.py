@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import attrs
@@ -16,6 +16,7 @@ from spmi.dotnet.counterparts import (
     is_numbered,
 )
 from spmi.dotnet.outline import Definition, Outline
+from spmi.dotnet.symbols import type_name
 from spmi.support.both import Both
 
 _HELPERS = ("<>c", "<>O", "<>y__", "<>z__", CONSTANT_DATA)  # how the names of such types start
@@ -31,6 +32,8 @@ class AssemblyChanges:
     edited: Sequence[Definition]  # the diff's methods whose bodies differ
     rebound: Sequence[Definition]  # its P/Invokes that name another function
     unmatched: Both[frozenset[str]]  # the symbols of what was removed, and of what was added
+    # By the diff's names of types: the members that decide offsets and slots, where those differ.
+    placed_members: Mapping[str, Both[Sequence[Definition]]]
     has_equal_declarations: bool  # what a compiler generates for a body is a part of that body
     is_equal: bool
 
@@ -66,6 +69,7 @@ class AssemblyChanges:
             edited=edited,
             rebound=[pair.diff for pair in pairs if _is_rebound(pair)],
             unmatched=found.views.map(lambda view: frozenset(view.unmatched)),
+            placed_members=dict(_placed_members(found)),
             has_equal_declarations=has_equal_declarations,
             is_equal=is_assembly_equal and not (edited or redeclared or renamed or unmatched),
         )
@@ -93,10 +97,23 @@ def _is_redeclared(pair: Both[Definition], found: Counterparts) -> bool:
 def _declared(view: BuildView, each: Definition) -> object:
     data = each.body if each.kind == "field" else ""
     text = view.text(f"{each.declaration}\n{each.remarks}\n{data}")
-    return text, each.type_parameters, list(_layout(view, each))
+    return text, each.type_parameters, _layout(view, each)
 
 
-def _layout(view: BuildView, owner: Definition) -> Iterator[str]:
+def _placed_members(found: Counterparts) -> Iterator[tuple[str, Both[Sequence[Definition]]]]:
+    for pair in found.pairs.values():
+        if pair.base.kind == "type":
+            base, diff = map(_layout, found.views, pair)
+            if base != diff:
+                sides = zip(found.views, pair, strict=True)
+                yield type_name(pair.diff.symbol), Both(*(list(_placed(*each)) for each in sides))
+
+
+def _layout(view: BuildView, owner: Definition) -> list[str]:
+    return [view.labels[each.symbol] for each in _placed(view, owner)]
+
+
+def _placed(view: BuildView, owner: Definition) -> Iterator[Definition]:
     """The members whose order decides offsets and slots."""
     for each in view.members.get(owner.symbol, ()):
         if each.kind == "method":
@@ -105,7 +122,7 @@ def _layout(view: BuildView, owner: Definition) -> Iterator[str]:
             is_cache = each.flags & _STATIC and _serves_a_body(view.outline, each)
             has_a_place = not (each.flags & _LITERAL or is_cache)
         if has_a_place:
-            yield view.labels[each.symbol]
+            yield each
 
 
 def _imports_differ(outlines: Both[Outline]) -> bool:

@@ -187,10 +187,9 @@ class ProjectCopy:
     @property
     def _name(self) -> str:
         """A revision's folder means nothing to the user."""
-        root = self.sources.root(self.path)
-        return (
-            f"{os.path.relpath(self.path, root)} of the revision" if self._shelf else str(self.path)
-        )
+        if self._shelf is None:
+            return str(self.path)
+        return f"{os.path.relpath(self.path, self.sources.root(self.path))} of {self._shelf.name}"
 
     def _build(self, framework: TargetFramework, sdk: Sdk) -> Built:
         try:

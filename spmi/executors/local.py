@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
-from spmi.support.processes import Command, Ending, Process
+from spmi.support.processes import Command, Ending, Process, thread_runner
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -31,6 +31,7 @@ class LocalExecutor:
         """Call `work` for each job. It starts its commands through the runner that it is given."""
 
         def run_partition(jobs: Sequence[Job]) -> list[Result]:
+            thread_runner.set(self.run_command)
             return [work(job, self.run_command) for job in jobs]
 
         with ThreadPoolExecutor(self._workers) as pool:

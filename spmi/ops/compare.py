@@ -119,7 +119,8 @@ class _Recordings:
         recorder, run = self.recorders.named()[side], self.runs.get(name) or self.runs[side]
         changed = changed_values(*(each.collector.settings for each in self.recorders))
         is_steady = name == _CONTROL or (name == "diff" and not any(map(shapes_tiering, changed)))
-        steady_with = self._file("base") if is_steady else None
+        has_run = not recorder.recording.only_assemblies
+        steady_with = self._file("base") if is_steady and has_run else None
         self.collections[name] = recorder.record(run, self._file(name), self.outputs, steady_with)
 
     def _record_both(self) -> Both[CollectionFile]:

@@ -52,7 +52,7 @@ def side_places(
             layout = repository.lay_out(revision, mirror)
             directory = layout.root / Path.cwd().resolve().relative_to(repository.root)
             directory.mkdir(parents=True, exist_ok=True)
-            shelf = Shelf(cache, layout.digest, mirror, is_fresh)
+            shelf = Shelf(cache, revision.label.split()[0], layout.digest, mirror, is_fresh)
             return SidePlace(directory, layout.root, revision.label, shelf, mirror)
 
         places = Both(*map(place, sides, revisions))

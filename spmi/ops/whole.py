@@ -8,8 +8,10 @@ import attrs
 from spmi.collect.request import Recording
 from spmi.collect.types import find_type
 from spmi.compare.whole import affected
+from spmi.dotnet.builds import ProjectCopy
 from spmi.dotnet.images import has_method_bodies, name_and_ready_to_run
 from spmi.dotnet.source_copy import is_solution
+from spmi.executors.local import LocalExecutor, Runner
 from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
 from spmi.support.both import Both
 from spmi.support.console import log, some
@@ -39,7 +41,7 @@ def whole_recorders(
 ) -> Both[SideRecorder]:
     """They compile what the difference can reach, and nothing else."""
     _check(recorders.diff.recording)
-    sides = recorders.map(_assemblies)
+    sides = _built_at_once(recorders)
     reached = affected(sides.map(lambda side: side.all))
     own = {name for side in sides for name in side.own}
     names = reached if differ_only_in_builds else reached | own
@@ -82,20 +84,39 @@ def _check(recording: Recording) -> None:
         raise UsageError("-project and -assemblies both say what to compile", "Pass only one.")
 
 
-def _assemblies(recorder: SideRecorder) -> BuiltAssemblies:
-    workload, workplace = recorder.recording.workload, recorder.place.workplace
+def _built_at_once(recorders: Both[SideRecorder]) -> Both[BuiltAssemblies]:
+    """A build leaves cores idle for much of its time."""
+    workload = recorders.diff.recording.workload
+    if workload.assemblies.paths:
+        return recorders.map(_named_assemblies)
+    series = recorders.map(lambda each: each.workspace.finder.runtime(with_sdk=True).series)
+    projects = recorders.map(_projects)
+
+    def build(side: int, _: Runner) -> BuiltAssemblies:
+        with recorders[side].in_the_users_terms():
+            return built_assemblies(projects[side], series[side])
+
+    partitions = [[0, 1]] if recorders.base.builds is recorders.diff.builds else [[0], [1]]
+    return Both(
+        *LocalExecutor(min(2, recorders.diff.recording.workers.count)).run(partitions, build)
+    )
+
+
+def _projects(recorder: SideRecorder) -> list[ProjectCopy]:
+    workplace = recorder.place.workplace
     with recorder.in_the_users_terms():
-        if workload.assemblies.paths:
-            paths = [workplace / path for path in workload.assemblies.paths]
-            found = attrs.evolve(workload.assemblies, paths=paths).managed()
-            beside = {
-                each.name: each for file in found.values() for each in file.parent.glob("*.dll")
-            }
-            named = {file.name: file for file in found.values()}
-            return BuiltAssemblies(named, beside | named)
-        path = find_buildable(workplace / (workload.project or ""))
-        series = recorder.workspace.finder.runtime(with_sdk=True).series
-        return built_assemblies(recorder.builds, path, workplace, series)
+        path = find_buildable(workplace / (recorder.recording.workload.project or ""))
+        return recorder.builds.projects(path, workplace)
+
+
+def _named_assemblies(recorder: SideRecorder) -> BuiltAssemblies:
+    wanted = recorder.recording.workload.assemblies
+    paths = [recorder.place.workplace / path for path in wanted.paths]
+    with recorder.in_the_users_terms():
+        files = attrs.evolve(wanted, paths=paths).managed().values()
+    beside = {each.name: each for file in files for each in file.parent.glob("*.dll")}
+    named = {file.name: file for file in files}
+    return BuiltAssemblies(named, beside | named)
 
 
 def _chosen(side: BuiltAssemblies, names: set[str]) -> dict[str, Path]:

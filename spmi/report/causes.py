@@ -1,5 +1,6 @@
 """The causes of changes and of noise, in the words that all forms share."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from spmi.compare import instructions
 from spmi.compare.causes import UNNAMED_ANSWER
 from spmi.compare.explanation import EDITED_CALLEES, brief_subject
 from spmi.compare.model import Change, ListedCause, Report
-from spmi.compare.totals import CauseTotal
+from spmi.compare.totals import CauseTotal, Members
 from spmi.mch.names import uninstantiated, without_namespaces
 from spmi.mch.source_names import short_name
 from spmi.report.times import path_line
@@ -17,6 +18,8 @@ from spmi.support.console import count, percent, some
 NOISE_TITLE = "Set aside as noise"
 _CAUSES_SHOWN = 3
 _EFFECTS_SHOWN = 2
+_CAUSES_SUMMED_UP = 200
+_BACKING_FIELD = re.compile(r"<(.*)>k__BackingField")
 _CAUSES = {
     "edit": "{} was edited",
     "declaration": "the declaration of {} changed",
@@ -35,37 +38,76 @@ class CauseSummary(NamedTuple):
     name: str
     after: str
     effects: Sequence[str]  # what it did to the instructions
-    cause: CauseTotal
+    causes: Sequence[CauseTotal]  # one, or the layouts that only follow from others
 
     @property
     def sentence(self) -> str:
         return self.before + self.name + self.after
 
 
-def summaries(report: Report, limit: int) -> list[CauseSummary]:
+def summaries(report: Report) -> list[CauseSummary]:
     """The weightiest first."""
-    causes = report.causes
     changes = defaultdict(list)
     for change in report.changes:
         for listed in change.causes:
             changes[listed].append(change)
+    causes, following = _without_following_layouts(report.causes)
     names = Counter((each.kind, short_name(each.subject)) for each in causes)
     found = []
-    for cause in causes[:limit]:
+    for cause in causes[:_CAUSES_SUMMED_UP]:
         name = short_name(cause.subject)
         if names[cause.kind, name] > 1:
             name = without_namespaces(cause.subject)
-        before, _, after = _CAUSES[cause.kind].partition("{}")
-        if cause.kind == "jit" or cause.subject == UNNAMED_ANSWER:
-            before, name, after = _in_words(cause), "", ""
-        if cause.file:
-            after += f" ({cause.file.rpartition('/')[2]}:{cause.line})"
-        own = changes[ListedCause(cause.kind, cause.subject)]
-        lasting = [change for change in own if not change.is_folded]
-        after += f", which changed {_extent(report, cause, lasting)}"
-        effects = list(_effects(lasting, cause.changes - cause.folded))
-        found.append(CauseSummary(before[:1].upper() + before[1:], name, after, effects, cause))
+        found.append(_summary(report, cause, name, changes[ListedCause(cause.kind, cause.subject)]))
+    if following:
+        types = some(dict.fromkeys(short_name(each.subject) for each in following), _CAUSES_SHOWN)
+        sentence = f"Offsets also moved in types whose own fields are the same: {types}"
+        found.append(CauseSummary(sentence, "", "", (), following))
     return found
+
+
+def more_causes(report: Report, shown: Sequence[CauseSummary]) -> str:
+    return count(len(report.causes) - sum(len(each.causes) for each in shown), "more cause")
+
+
+def _without_following_layouts(
+    causes: Sequence[CauseTotal],
+) -> tuple[Sequence[CauseTotal], Sequence[CauseTotal]]:
+    """One new field in a base class moves those of all derived classes."""
+    if not any(each.members for each in causes):
+        return causes, ()
+    following = [each for each in causes if each.kind == "layout" and not each.members]
+    return [each for each in causes if each.kind != "layout" or each.members], following
+
+
+def _summary(
+    report: Report, cause: CauseTotal, name: str, changes: Sequence[Change]
+) -> CauseSummary:
+    before, _, after = _CAUSES[cause.kind].partition("{}")
+    if cause.members:
+        before, after = "", f" {_of_members(cause.members)}"
+    elif cause.kind == "jit" or cause.subject == UNNAMED_ANSWER:
+        before, name, after = _in_words(cause), "", ""
+    if cause.file:
+        after += f" ({cause.file.rpartition('/')[2]}:{cause.line})"
+    lasting = [change for change in changes if not change.is_folded]
+    after += f", which changed {_extent(report, cause, lasting)}"
+    effects = list(_effects(cause, lasting))
+    return CauseSummary(before[:1].upper() + before[1:], name, after, effects, [cause])
+
+
+def _of_members(members: Members) -> str:
+    added, removed = (
+        [_BACKING_FIELD.sub(r"\1", name) for name in names]
+        for names in (members.added, members.removed)
+    )
+    by_verb = {
+        "gained": [name for name in added if name not in removed],
+        "lost": [name for name in removed if name not in added],
+        "has another type for": [name for name in added if name in removed],
+    }
+    parts = [f"{verb} {some(names, _CAUSES_SHOWN)}" for verb, names in by_verb.items() if names]
+    return ", and ".join(parts) or "has its members in another order"
 
 
 def _extent(report: Report, cause: CauseTotal, changes: Sequence[Change]) -> str:
@@ -73,32 +115,52 @@ def _extent(report: Report, cause: CauseTotal, changes: Sequence[Change]) -> str
     if not lasting:
         return f"only unoptimized code, in {count(cause.folded, 'method')}"
     methods = count(lasting, "method")
-    if lasting == len(changes) == 1 and uninstantiated(changes[0].name) != cause.subject:
+    if lasting == len(changes) == 1 and not _is_of(changes[0], cause):
         methods = short_name(changes[0].name)
     parts = [methods, f"{cause.bytes - cause.folded_bytes:+,} bytes"]
     share = percent(cause.samples or 0, report.samples or 0)
     return ", ".join([*parts, f"{share:.0f}% of the time"] if share >= 0.5 else parts)
 
 
-def _effects(changes: Sequence[Change], total: int) -> Iterator[str]:
-    """The commonest lines of its changes, and the sums of their counts."""
+def _is_of(change: Change, cause: CauseTotal) -> bool:
+    return uninstantiated(change.name) == cause.subject
+
+
+def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
+    """An edited method speaks for itself. Otherwise those do that no other edit has reached."""
+    total = cause.changes - cause.folded
     told = [change for change in changes if change.counts or change.why]
+    own = [change for change in told if _is_of(change, cause)]
+    if own or total == len(told) == 1:
+        lines = [line for line in (own or told)[0].why if not line.endswith(EDITED_CALLEES)]
+        figures = list(filter(instructions.is_count_line, lines))
+        yield from [line for line in lines if line not in figures][:_EFFECTS_SHOWN]
+        yield from figures[:_EFFECTS_SHOWN]
+        return
+    this = ListedCause(cause.kind, cause.subject)
+    alone = [
+        change
+        for change in told
+        if not any(each.kind == "edit" and each != this for each in change.causes)
+    ]
+    yield from _shared_effects(alone, total)
+
+
+def _shared_effects(changes: Sequence[Change], total: int) -> Iterator[str]:
+    """Their commonest lines, and the sums of their counts."""
     lines = Counter(
         line
-        for change in told
+        for change in changes
         for line in change.why
         if not (instructions.is_count_line(line) or line.endswith(EDITED_CALLEES))
     )
     for line, number in lines.most_common(_EFFECTS_SHOWN):
-        yield line if total == 1 or number == total else f"in {number:,} of them, {line}"
-    if total == len(told) == 1:
-        yield from filter(instructions.is_count_line, told[0].why)
-        return
-    scope = "" if len(told) == total else f" of {len(told):,} of them"
-    in_loops = instructions.summed([each.loop_counts for each in told if each.loop_counts])
+        yield line if number == total else f"in {number:,} of them, {line}"
+    scope = "" if len(changes) == total else f" of {len(changes):,} of them"
+    in_loops = instructions.summed([each.loop_counts for each in changes if each.loop_counts])
     if words := instructions.moved_counts(in_loops):
         yield f"in the loops{scope}: {words}"
-    in_all = instructions.summed([each.counts for each in told if each.counts])
+    in_all = instructions.summed([each.counts for each in changes if each.counts])
     if words := instructions.moved_counts(in_all):
         yield f"in all code{scope}: {words}"
 

@@ -21,7 +21,6 @@ _METHOD_FIELDS = operator.attrgetter(
     "context", "diff_context", "name", "assembly", "tier", "base_bytes", "diff_bytes",
     "approximate", "samples", "cpu_ms", "file", "line", "is_folded",
 )  # fmt: skip
-_CAUSES_LISTED = 200
 _CHANGES_IN_A_BLOCK = 100  # the page unpacks a block when one of its listings is opened
 
 
@@ -33,7 +32,7 @@ def render(report: Report) -> str:
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    summaries = causes.summaries(report, _CAUSES_LISTED)
+    summaries = causes.summaries(report)
     listed = [change for change in report.changes if change.base_listing]
     data = {
         "collections": [collection.name for collection in report.collections],
@@ -60,7 +59,11 @@ def _methods(
 ) -> Iterator[list[object]]:
     ranks = {id(method): rank for rank, method in enumerate(report.changes)}
     positions = {id(method): at for at, method in enumerate(listed)}
-    numbers = {(each.cause.kind, each.cause.subject): at for at, each in enumerate(summaries)}
+    numbers = {
+        (cause.kind, cause.subject): at
+        for at, each in enumerate(summaries)
+        for cause in each.causes
+    }
     slower = {each.name for each in report.time_moved if each.cpu_ms[1] > each.cpu_ms[0]}
     for order, collection in enumerate(report.collections):
         for method in collection.methods:

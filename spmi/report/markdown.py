@@ -67,14 +67,17 @@ def _lead(report: Report) -> Iterator[str]:
 
 def _causes(report: Report) -> Iterator[str]:
     items = []
-    for each in causes.summaries(report, _CAUSES_LISTED):
+    summaries = causes.summaries(report)
+    for each in summaries[:_CAUSES_LISTED]:
         sentence = escape(each.before) + (each.name and code(each.name)) + escape(each.after)
         effects = f"\n  - {escape('; '.join(each.effects))}" if each.effects else ""
         items.append(f"- {sentence}{effects}")
     if items:
         yield "\n".join(["Causes:", *items[: summary.CAUSES_SHOWN]])
     if rest := items[summary.CAUSES_SHOWN :]:
-        yield details(text.more_causes(report), "\n".join(rest))
+        yield details(
+            causes.more_causes(report, summaries[: summary.CAUSES_SHOWN]), "\n".join(rest)
+        )
 
 
 def _times(report: Report) -> Iterator[str]:

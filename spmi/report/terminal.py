@@ -8,7 +8,7 @@ from spmi.compare.model import Change, Report
 from spmi.compare.throughput import throughput
 from spmi.compare.totals import GROUPS
 from spmi.report import summary, text, times
-from spmi.report.causes import NOISE_TITLE, change_lines, noise_lines, summaries
+from spmi.report.causes import NOISE_TITLE, change_lines, more_causes, noise_lines, summaries
 from spmi.support.console import printable, table
 
 _PARAMETERS = re.compile(r"\([^()]*\)(?=[^()]*$)")
@@ -45,10 +45,12 @@ def _labelled(rows: Iterable[tuple[str, str]]) -> str:
 def _first_screen(report: Report) -> Iterator[str]:
     yield "\n  ".join([text.outcome_line(report), *text.caveats(report)])
     lines = []
-    for each in summaries(report, summary.CAUSES_SHOWN):
+    causes = summaries(report)
+    shown = causes[: summary.CAUSES_SHOWN]
+    for each in shown:
         lines += [f"  {each.sentence}", *(f"    {effect}" for effect in each.effects)]
-    if len(report.causes) > summary.CAUSES_SHOWN:
-        lines.append(f"  and {text.more_causes(report)}")
+    if len(causes) > len(shown):
+        lines.append(f"  and {more_causes(report, shown)}")
     yield "\n".join(map(printable, ["Causes:", *lines] if lines else []))
     yield "\n".join(map(printable, summary.other_lines(report)))
     yield "\n".join(map(printable, times.time_lines(report)))

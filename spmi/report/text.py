@@ -100,10 +100,6 @@ def _lone(method: LoneMethod) -> str:
     return ", ".join(filter(None, [method.name, summary.figures([method])]))
 
 
-def more_causes(report: Report) -> str:
-    return count(len(report.causes) - summary.CAUSES_SHOWN, "more cause")
-
-
 def _throughput_verdict(report: Report) -> str:
     measured = throughput(report, report.collections)
     if measured is None:

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from spmi.support.console import printable
 
 COMMENT_LIMIT = 65_536  # what GitHub allows
-_SPECIAL = re.compile(r"""[\\`*_\[\]<>&|~$#!@"]""")
+# People read the source too. An arrow, and an underscore inside a word, mean nothing to Markdown.
+_SPECIAL = re.compile(r"""[\\`*\[\]<&|~$#!@"]|(?<! -)>|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])""")
 
 
 def escape(text: str) -> str:

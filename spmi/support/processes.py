@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, Literal
 
@@ -124,8 +125,28 @@ class Process:
         return False
 
 
+# In a thread that works for an executor, commands go through that, which can cancel them.
+thread_runner: ContextVar[Callable[[Command], Ending]] = ContextVar("thread_runner")
+
+
 def run_command(command: Command) -> Ending:
-    return Process(command).wait()
+    runner = thread_runner.get(None)
+    return runner(command) if runner else Process(command).wait()
+
+
+def run_unguarded(command: Command) -> Ending:
+    """For a tool that takes less time than a guard takes to start, and that leaves no process."""
+    with command.stdout.open("wb") as stdout, command.stderr.open("wb") as stderr:
+        done = subprocess.run(
+            command.arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            env=command.environment,
+            cwd=command.directory,
+            check=False,
+        )
+    return Ending("exited", done.returncode)
 
 
 @attrs.frozen

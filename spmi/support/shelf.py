@@ -24,6 +24,7 @@ _FOOTPRINT, _RECORD = "footprint.json", "record.json"
 @attrs.frozen(slots=False)
 class Shelf:
     cache: Cache
+    name: str  # of the revision, for the user
     revision: str  # stands for the content of `layout`
     layout: Path  # where that lies for now
     is_fresh: bool = False  # nothing is taken from it

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.dotnet.builds import Builds
+from spmi.dotnet.builds import ProjectCopy
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.images import is_managed
 from spmi.dotnet.source_copy import PROJECT_FILES, SOLUTION_FILES, is_solution, mapped_path
@@ -56,12 +56,10 @@ def _has_sources(folder: Path) -> bool:
     return not (folder.name.startswith(".") or folder.name in _NO_SOURCES or folder.is_symlink())
 
 
-def built_assemblies(
-    builds: Builds, path: Path, workplace: Path, series: str | None
-) -> BuiltAssemblies:
+def built_assemblies(projects: Sequence[ProjectCopy], series: str | None) -> BuiltAssemblies:
     """Each project is built for the newest .NET that runs on `series`."""
     found = BuiltAssemblies({}, {})
-    for project in builds.projects(path, workplace):
+    for project in projects:
         framework = project.framework_for(series)
         built = project.build(framework, project.sdks.for_target(framework.series))
         for file in (built.assembly, *sorted(built.assembly.parent.glob("*.dll"))):
@@ -73,7 +71,9 @@ def built_assemblies(
 
 def with_driver(payload: Payload, file: Path, stage: Stage) -> Payload:
     assert payload.project is not None
-    built = built_assemblies(stage.builds, payload.project, payload.directory, stage.series)
+    built = built_assemblies(
+        stage.builds.projects(payload.project, payload.directory), stage.series
+    )
     folder = stage.folder / "driver"
     for output in dict.fromkeys(assembly.parent for assembly in reversed(built.all.values())):
         shutil.copytree(output, folder / "bin", dirs_exist_ok=True)

@@ -14,14 +14,14 @@ from spmi.support import records
 from spmi.support.console import command_line, log, some
 from spmi.support.errors import InputError, SpmiError, UnavailableError
 from spmi.support.files import sha256_of
-from spmi.support.processes import ToolOutput, run_tool
+from spmi.support.processes import ToolOutput, run_command, run_tool, run_unguarded
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # In a hook, these would lead git to the user's index or folder.
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _WHOLE_AND_PRIVATE = ["core.sparseCheckout", "index.sparse", "core.splitIndex", "core.fsmonitor"]
 _SUBMODULE = "160000 commit "
-_LONGEST_SUBJECT = 72
+_LONGEST_SUBJECT = 100
 
 
 class Revision(NamedTuple):
@@ -68,7 +68,10 @@ class Repository:
             raise self._no_start(branches)
         if start != tip.commit:
             return Revision(start, f"{self._title(start)}, where the branch left {branches[0]}")
-        return self.revision(f"{tip.commit[:12]}~") if revision else tip
+        if revision is None:
+            return tip
+        parent = self.revision(f"{tip.commit[:12]}~").commit
+        return Revision(parent, f"{self._title(parent)}, the commit before it")
 
     def working_tree(self) -> str:
         """In the user's words."""
@@ -226,4 +229,5 @@ def _run_git(
         environment=environment,
         directory=folder,
         check=check,
+        runner=run_command if "checkout-index" in arguments else run_unguarded,  # it runs filters
     )
