@@ -6,16 +6,17 @@ from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Se
 
 import attrs
 
-from spmi.compare.totals import Members
+from spmi.compare.pairs import Cause
 from spmi.dotnet.assembly_changes import AssemblyChanges, changes_between
 from spmi.dotnet.assembly_files import FilePairs, file_pairs, read_file
 from spmi.dotnet.counterparts import Renames
 from spmi.dotnet.outline import Outline, read_outline
 from spmi.dotnet.printed_names import MethodIndex, printed_name
+from spmi.dotnet.redeclarations import Redeclaration
 from spmi.dotnet.respelling import Respelling
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly, Manifest
-from spmi.mch.names import ordinals, uninstantiated
+from spmi.mch.names import ordinals, uninstantiated, without_parameters
 from spmi.support.both import Both
 
 
@@ -73,15 +74,13 @@ class BuildChanges:
         """`name` is as the base spells it."""
         return self._is_unmatched("base", assembly, name)
 
-    def changed_members(self, cls: str) -> Members | None:
-        """None if the fields and virtual methods that the type itself declares are the same."""
+    def redeclaration(self, cause: Cause) -> Redeclaration | None:
+        """None for a layout that changed only through another type, such as the base class."""
+        name = without_parameters(uninstantiated(cause.subject)).partition("[")[0]
         for each in self._assemblies:
-            if sides := each.placed_members.get(uninstantiated(cls)):
-                removed, added = (
-                    [member.name for member in members if member.symbol in unmatched]
-                    for members, unmatched in zip(sides, each.unmatched, strict=True)
-                )
-                return Members(added=added, removed=removed)
+            known = {"layout": each.members, "declaration": each.modifiers}.get(cause.kind, {})
+            if name in known:
+                return known[name]
         return None
 
     def gained_or_lost_an_initializer(self, cls: str) -> bool:

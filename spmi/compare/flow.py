@@ -69,7 +69,7 @@ class CodeComparer:
         report = with_names(tally.report(about), comparison, shows_values=self.shows_values)
         sources = SideSource.of_both(comparison)
         causes = [with_place(cause, sources) for cause in report.causes[:_CAUSES_PLACED]]
-        causes = list(map(matching.with_members, causes)) if matching else causes
+        causes = list(map(matching.with_redeclaration, causes)) if matching else causes
         report = attrs.evolve(report, causes=[*causes, *report.causes[_CAUSES_PLACED:]])
         explain = functools.partial(self._explain, comparison, heat, sources)
         is_partition = comparison.partition is not None

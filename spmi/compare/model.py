@@ -24,6 +24,7 @@ from spmi.compare.totals import (
 from spmi.listing.align import Stretch, align
 from spmi.listing.lines import LineHeat, LinePlaces, Place, lines_of
 from spmi.listing.x64_counts import COUNTS
+from spmi.mch.source_names import short_name
 from spmi.replay.failures import Failure, commonest_first
 from spmi.replay.partition import Share
 from spmi.support.both import Both
@@ -209,6 +210,7 @@ class Pairing:
     perhaps_in_both: Sequence[str] = ()  # those of them that the other build may have, unused
     renamed: Sequence[str] = ()
     noise_methods: Sequence[NoisyMethod] = ()
+    edited: Sequence[str] = ()  # these two are known only if all contexts are compared
     edited_not_run: Sequence[str] = ()
     precompiled: Sequence[str] = ()  # assemblies that differ, and whose code was not compared
     proven: int  # the diffs, and the added and removed methods, that are the change's doing
@@ -369,6 +371,18 @@ class Report:
         """In any of the collections."""
         lists = [pairing.edited_not_run for pairing in self.pairings]
         return sorted(set.intersection(*map(set, lists))) if lists else []
+
+    @property
+    def edited_to_no_effect(self) -> list[str]:
+        """Those that were compiled or inlined, and changed no code."""
+        totals = self.totals()
+        if totals.missed or totals.failed or totals.ambiguous or len(self.pairings) != 1:
+            return []
+        (pairing,) = self.pairings
+        others = [each.subject for each in self.causes]
+        others += [*pairing.edited_not_run, *pairing.added, *pairing.removed]
+        known = set(map(short_name, others))
+        return [name for name in pairing.edited if short_name(name) not in known]
 
     @property
     def noise_methods(self) -> list[NoisyMethod]:

@@ -152,7 +152,7 @@ def _whole_collection(
     chosen = rank.choose(ranking, report.methods, explain)
     placed = {(each.kind, each.subject): each for part in parts for each in part.causes}
     causes = [
-        attrs.evolve(each, file=own.file, line=own.line, members=own.members)
+        attrs.evolve(each, file=own.file, line=own.line, redeclaration=own.redeclaration)
         for each in report.causes
         for own in [placed.get((each.kind, each.subject), each)]
     ]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import bisect
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import attrs
 
 from spmi.compare.pairs import BY_THE_CHANGE, CauseKind, Pair
+from spmi.dotnet.redeclarations import Redeclaration
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.support.console import percent
 
@@ -155,14 +156,6 @@ class Metric:
 
 
 @attrs.frozen(kw_only=True)
-class Members:
-    """Fields and virtual methods of a type. With none, their order changed."""
-
-    added: Sequence[str]
-    removed: Sequence[str]
-
-
-@attrs.frozen(kw_only=True)
 class CauseTotal:
     """A change with several causes counts for each."""
 
@@ -175,7 +168,7 @@ class CauseTotal:
     folded_bytes: int = 0
     file: str | None = None
     line: int | None = None
-    members: Members | None = None  # for a layout, if the type's own declaration changed it
+    redeclaration: Redeclaration | None = None  # of a layout or a declaration, if it is known
 
     @property
     def rank(self) -> tuple[object, ...]:

@@ -13,6 +13,7 @@ from spmi.compare.model import Pairing
 from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.sides import Comparison, Side
+from spmi.compare.tally import NAMES_KEPT
 from spmi.compare.totals import CauseTotal
 from spmi.compare.tracing import Traced, traced
 from spmi.compare.unmatched import SeenMethods, replayed
@@ -65,6 +66,7 @@ class Matching:
         return Pairing(
             proven=self._proven,
             edited_not_run=builds.not_run(self._seen.reached) if has_all else (),
+            edited=builds.edited[:NAMES_KEPT] if has_all else (),
             precompiled=builds.precompiled,
             is_tiered=self._is_tiered,
             has_two_jits=self.comparison.has_two_jits_or_settings,
@@ -72,10 +74,9 @@ class Matching:
             has_control=self._unsteady is not None,
         )
 
-    def with_members(self, cause: CauseTotal) -> CauseTotal:
-        if cause.kind != "layout":
-            return cause
-        return attrs.evolve(cause, members=self._builds.changed_members(cause.subject))
+    def with_redeclaration(self, total: CauseTotal) -> CauseTotal:
+        found = self._builds.redeclaration(Cause(total.kind, total.subject))
+        return attrs.evolve(total, redeclaration=found)
 
     def _judge(self) -> Judge:
         comparison = self.comparison

@@ -16,6 +16,7 @@ from spmi.dotnet.counterparts import (
     is_numbered,
 )
 from spmi.dotnet.outline import Definition, Outline
+from spmi.dotnet.redeclarations import Redeclaration, changed_modifiers
 from spmi.dotnet.symbols import type_name
 from spmi.support.both import Both
 
@@ -32,8 +33,8 @@ class AssemblyChanges:
     edited: Sequence[Definition]  # the diff's methods whose bodies differ
     rebound: Sequence[Definition]  # its P/Invokes that name another function
     unmatched: Both[frozenset[str]]  # the symbols of what was removed, and of what was added
-    # By the diff's names of types: the members that decide offsets and slots, where those differ.
-    placed_members: Mapping[str, Both[Sequence[Definition]]]
+    members: Mapping[str, Redeclaration]  # by type: those that decide its offsets and slots
+    modifiers: Mapping[str, Redeclaration]
     has_equal_declarations: bool  # what a compiler generates for a body is a part of that body
     is_equal: bool
 
@@ -48,7 +49,7 @@ class AssemblyChanges:
             if pair.base.kind == "method" and found.differ(Both(pair.base.body, pair.diff.body))
         ]
         base = outlines.base
-        redeclared = [pair.base for pair in pairs if _is_redeclared(pair, found)]
+        redeclared = [pair for pair in pairs if _is_redeclared(pair, found)]
         renamed = [pair.base for pair in found.renamed]
         is_assembly_equal = not (
             found.differ(outlines.map(lambda each: each.declaration)) or _imports_differ(outlines)
@@ -59,7 +60,7 @@ class AssemblyChanges:
         has_equal_declarations = (
             is_assembly_equal
             # Reflection reads a lambda's attributes and parameters, as ASP.NET's routing does.
-            and all(each.kind != "method" and _serves_a_body(base, each) for each in redeclared)
+            and all(each.kind != "method" and _serves_a_body(base, each) for each, _ in redeclared)
             and all(_serves_a_body(base, each) for each in renamed)
             and all(_serves_a_body(outline, each) for outline, each in unmatched)
         )
@@ -69,7 +70,8 @@ class AssemblyChanges:
             edited=edited,
             rebound=[pair.diff for pair in pairs if _is_rebound(pair)],
             unmatched=found.views.map(lambda view: frozenset(view.unmatched)),
-            placed_members=dict(_placed_members(found)),
+            members=dict(_changed_members(redeclared, found)),
+            modifiers=changed_modifiers(redeclared),
             has_equal_declarations=has_equal_declarations,
             is_equal=is_assembly_equal and not (edited or redeclared or renamed or unmatched),
         )
@@ -100,13 +102,17 @@ def _declared(view: BuildView, each: Definition) -> object:
     return text, each.type_parameters, _layout(view, each)
 
 
-def _placed_members(found: Counterparts) -> Iterator[tuple[str, Both[Sequence[Definition]]]]:
-    for pair in found.pairs.values():
-        if pair.base.kind == "type":
-            base, diff = map(_layout, found.views, pair)
-            if base != diff:
-                sides = zip(found.views, pair, strict=True)
-                yield type_name(pair.diff.symbol), Both(*(list(_placed(*each)) for each in sides))
+def _changed_members(
+    redeclared: Sequence[Both[Definition]], found: Counterparts
+) -> Iterator[tuple[str, Redeclaration]]:
+    for pair in redeclared:
+        base, diff = map(_layout, found.views, pair)
+        if base != diff:
+            removed, added = (
+                [each.name for each in _placed(view, owner) if each.symbol in view.unmatched]
+                for view, owner in zip(found.views, pair, strict=True)
+            )
+            yield type_name(pair.diff.symbol), Redeclaration(added=added, removed=removed)
 
 
 def _layout(view: BuildView, owner: Definition) -> list[str]:

@@ -42,6 +42,7 @@ class Definition(NamedTuple):
     body: str = ""
     remarks: str = ""  # what only reflection sees: names of parameters, properties and events
     type_parameters: Sequence[str] = ()
+    implementation: int = 0  # a method's MethodImplAttributes
     token: int = 0  # a method's. It is no part of what two builds share.
 
 
@@ -196,6 +197,7 @@ class _Outliner:
             signature=signature,
             declaration="\n".join(facts),
             body=spell_body(self._image, address, speller.spell) if has_body else "",
+            implementation=implementation,
             token=token,
             remarks="\n".join(remarks),
             type_parameters=self._type_parameters.get(token, ()),

@@ -14,7 +14,8 @@ _NAME = re.compile(r"([^:\[]*)(?:\[([^:]*)\])?:([^\[(]*)")
 _GENERATED_CLASS = re.compile(r"\+(?:<|VB\$|_Closure\$|[^+]*@)")
 _ARGUMENTS = re.compile(r"\[[^\[\]]*\]")
 _ACCESSOR = re.compile(r"^get_")
-_CONSTRUCTORS = {".ctor": "new", ".cctor": "static"}
+_CONSTRUCTORS = {".ctor": "constructor", ".cctor": "static constructor"}
+_STATE_MACHINE = re.compile(r">d(?:__\d*)?(?:`\d+)?$")
 _ARITY = re.compile(r"`(\d+)")
 _GENERATED = re.compile(
     r"""
@@ -48,18 +49,27 @@ def short_name(name: str) -> str:
         return _short_type(name)
     owner, _, own = _without_arguments(name).partition(":")
     whole, own = f"{owner}:{own}", own.partition("(")[0]
+    if _STATE_MACHINE.search(owner):
+        whole, own = f"{owner}:MoveNext", "MoveNext"  # its other methods only serve that one
     if written := source_names(whole):
-        outermost = short_name(written[-1])
-        if len(written) > 1:
-            return f"{outermost}.{written[0].partition(':')[2]}"
-        return f"a lambda in {outermost}" if ">b__" in whole else outermost
+        members = [each.partition(":")[2] for each in written[:-1]]
+        local = [each for each in reversed(members) if not _GENERATED.fullmatch(each)]
+        method = ".".join([short_name(written[-1]), *local])
+        if ">b__" in whole:
+            method = f"a lambda in {method}"
+        return f"the state machine of {method}" if own == "MoveNext" else method
     if own in _CONSTRUCTORS:
-        return f"{_CONSTRUCTORS[own]} {_short_type(owner)}"
+        return f"the {_CONSTRUCTORS[own]} of {_short_type(owner)}"
     return f"{_short_type(owner)}.{_ACCESSOR.sub('', own)}"
 
 
+def without_generics(text: str) -> str:
+    """For all names in it."""
+    return _ARITY.sub("", _without_arguments(text))
+
+
 def _short_type(name: str) -> str:
-    return _ARITY.sub("", without_namespaces(_without_arguments(name))).replace("+", ".")
+    return without_namespaces(without_generics(name)).replace("+", ".")
 
 
 def _without_arguments(name: str) -> str:

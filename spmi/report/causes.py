@@ -9,9 +9,10 @@ from spmi.compare import instructions
 from spmi.compare.causes import UNNAMED_ANSWER
 from spmi.compare.explanation import EDITED_CALLEES, brief_subject
 from spmi.compare.model import Change, ListedCause, Report
-from spmi.compare.totals import CauseTotal, Members
+from spmi.compare.totals import CauseTotal
+from spmi.dotnet.redeclarations import Redeclaration
 from spmi.mch.names import uninstantiated, without_namespaces
-from spmi.mch.source_names import short_name
+from spmi.mch.source_names import short_name, without_generics
 from spmi.report.times import path_line
 from spmi.support.console import count, percent, some
 
@@ -19,6 +20,7 @@ NOISE_TITLE = "Set aside as noise"
 _CAUSES_SHOWN = 3
 _EFFECTS_SHOWN = 2
 _CAUSES_SUMMED_UP = 200
+_WORDS_BEFORE_A_NAME = re.compile(r"(?:[a-z]+ )+")  # as in "a lambda in"
 _BACKING_FIELD = re.compile(r"<(.*)>k__BackingField")
 _CAUSES = {
     "edit": "{} was edited",
@@ -51,18 +53,21 @@ def summaries(report: Report) -> list[CauseSummary]:
     for change in report.changes:
         for listed in change.causes:
             changes[listed].append(change)
-    causes, following = _without_following_layouts(report.causes)
-    names = Counter((each.kind, short_name(each.subject)) for each in causes)
+    groups = _grouped(report.causes)
+    names = Counter((first.kind, short_name(first.subject)) for first, *_ in groups)
     found = []
-    for cause in causes[:_CAUSES_SUMMED_UP]:
+    for group in groups[:_CAUSES_SUMMED_UP]:
+        cause = group[0]
         name = short_name(cause.subject)
         if names[cause.kind, name] > 1:
             name = without_namespaces(cause.subject)
-        found.append(_summary(report, cause, name, changes[ListedCause(cause.kind, cause.subject)]))
-    if following:
-        types = some(dict.fromkeys(short_name(each.subject) for each in following), _CAUSES_SHOWN)
-        sentence = f"Offsets also moved in types whose own fields are the same: {types}"
-        found.append(CauseSummary(sentence, "", "", (), following))
+        if cause.kind == "layout" and len(group) > 1:
+            types = some(dict.fromkeys(short_name(each.subject) for each in group), _CAUSES_SHOWN)
+            sentence = f"Offsets also moved in types whose own fields are the same: {types}"
+            found.append(CauseSummary(sentence, "", "", (), group))
+        else:
+            own = changes[ListedCause(cause.kind, cause.subject)]
+            found.append(_summary(report, group, name, own))
     return found
 
 
@@ -70,33 +75,54 @@ def more_causes(report: Report, shown: Sequence[CauseSummary]) -> str:
     return count(len(report.causes) - sum(len(each.causes) for each in shown), "more cause")
 
 
-def _without_following_layouts(
-    causes: Sequence[CauseTotal],
-) -> tuple[Sequence[CauseTotal], Sequence[CauseTotal]]:
-    """One new field in a base class moves those of all derived classes."""
-    if not any(each.members for each in causes):
-        return causes, ()
-    following = [each for each in causes if each.kind == "layout" and not each.members]
-    return [each for each in causes if each.kind != "layout" or each.members], following
+def _grouped(causes: Sequence[CauseTotal]) -> list[list[CauseTotal]]:
+    """An edit goes with the same method's declaration. Layouts that only follow others go last.
+
+    One new field in a base class moves those of all derived classes.
+    """
+    has_a_leading_layout = any(each.kind == "layout" and each.redeclaration for each in causes)
+    edited = {each.subject for each in causes if each.kind == "edit"}
+    groups, following = defaultdict(list), []
+    for each in causes:
+        if each.kind == "layout" and has_a_leading_layout and not each.redeclaration:
+            following.append(each)
+        elif each.kind == "declaration" and each.subject in edited:
+            groups["edit", each.subject].append(each)
+        else:
+            groups[each.kind, each.subject].insert(0, each)
+    return list(filter(None, [*groups.values(), following]))
 
 
 def _summary(
-    report: Report, cause: CauseTotal, name: str, changes: Sequence[Change]
+    report: Report, group: Sequence[CauseTotal], name: str, changes: Sequence[Change]
 ) -> CauseSummary:
+    cause, redeclaration = group[0], group[-1].redeclaration
     before, _, after = _CAUSES[cause.kind].partition("{}")
-    if cause.members:
-        before, after = "", f" {_of_members(cause.members)}"
-    elif cause.kind == "jit" or cause.subject == UNNAMED_ANSWER:
+    if cause.kind == "jit" or cause.subject == UNNAMED_ANSWER:
         before, name, after = _in_words(cause), "", ""
+    elif redeclaration and cause.kind == "layout":
+        before, after = "", f" {_of_members(redeclaration)}"
+    elif redeclaration:
+        edited = f"{after} and" if cause.kind == "edit" else ""
+        before, after = "", f"{edited} is {_of_modifiers(redeclaration)}"
+    elif len(group) > 1:
+        after += " and declared anew"
     if cause.file:
         after += f" ({cause.file.rpartition('/')[2]}:{cause.line})"
     lasting = [change for change in changes if not change.is_folded]
     after += f", which changed {_extent(report, cause, lasting)}"
     effects = list(_effects(cause, lasting))
-    return CauseSummary(before[:1].upper() + before[1:], name, after, effects, [cause])
+    if words := _WORDS_BEFORE_A_NAME.match(name):
+        before, name = before + words[0], name[words.end() :]
+    return CauseSummary(before[:1].upper() + before[1:], name, after, effects, group)
 
 
-def _of_members(members: Members) -> str:
+def _of_modifiers(modifiers: Redeclaration) -> str:
+    by_lead = {"now": modifiers.added, "no longer": modifiers.removed}
+    return ", and ".join(f"{lead} {some(words)}" for lead, words in by_lead.items() if words)
+
+
+def _of_members(members: Redeclaration) -> str:
     added, removed = (
         [_BACKING_FIELD.sub(r"\1", name) for name in names]
         for names in (members.added, members.removed)
@@ -131,31 +157,39 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
     total = cause.changes - cause.folded
     told = [change for change in changes if change.counts or change.why]
     own = [change for change in told if _is_of(change, cause)]
-    if own or total == len(told) == 1:
-        lines = [line for line in (own or told)[0].why if not line.endswith(EDITED_CALLEES)]
-        figures = list(filter(instructions.is_count_line, lines))
-        yield from [line for line in lines if line not in figures][:_EFFECTS_SHOWN]
-        yield from figures[:_EFFECTS_SHOWN]
-        return
     this = ListedCause(cause.kind, cause.subject)
-    alone = [
+    others = [
         change
         for change in told
-        if not any(each.kind == "edit" and each != this for each in change.causes)
+        if not _is_of(change, cause)
+        and not any(each.kind == "edit" and each != this for each in change.causes)
     ]
-    yield from _shared_effects(alone, total)
+    if not own and (total, len(told)) != (1, 1):
+        yield from _commonest_lines(others, total, _EFFECTS_SHOWN)
+        yield from _summed_counts(others, total)
+        return
+    why = map(without_generics, (own or told)[0].why)
+    lines = [line for line in why if not line.endswith(EDITED_CALLEES)]
+    figures = list(filter(instructions.is_count_line, lines))
+    yield from [line for line in lines if line not in figures][:_EFFECTS_SHOWN]
+    yield from figures[:_EFFECTS_SHOWN]
+    if own:
+        shared = _commonest_lines(others, total, 1)
+        yield from (line for line in shared if not line.endswith(tuple(lines)))
 
 
-def _shared_effects(changes: Sequence[Change], total: int) -> Iterator[str]:
-    """Their commonest lines, and the sums of their counts."""
+def _commonest_lines(changes: Sequence[Change], total: int, limit: int) -> Iterator[str]:
     lines = Counter(
-        line
+        without_generics(line)
         for change in changes
         for line in change.why
         if not (instructions.is_count_line(line) or line.endswith(EDITED_CALLEES))
     )
-    for line, number in lines.most_common(_EFFECTS_SHOWN):
+    for line, number in lines.most_common(limit):
         yield line if number == total else f"in {number:,} of them, {line}"
+
+
+def _summed_counts(changes: Sequence[Change], total: int) -> Iterator[str]:
     scope = "" if len(changes) == total else f" of {len(changes):,} of them"
     in_loops = instructions.summed([each.loop_counts for each in changes if each.loop_counts])
     if words := instructions.moved_counts(in_loops):

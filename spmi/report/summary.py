@@ -35,11 +35,18 @@ def other_lines(report: Report) -> Iterator[str]:
     for title, methods in lone_methods(report).items():
         if methods:
             largest = sorted(methods, key=lambda each: (-(each.cpu_ms or 0), -(each.bytes or 0)))
-            yield f"{title}: {_briefly([each.name for each in largest])} ({figures(methods)})"
+            names = _briefly([each.name for each in largest])
+            yield (
+                f"{title}: {names} ({figures(methods)})"
+                if figures(methods)
+                else f"{title}: {names}"
+            )
     if report.renamed:
         yield f"Renamed, with the same code: {_briefly(report.renamed)}"
     if report.edited_not_run:
         yield f"Edited, but not run: {_briefly(report.edited_not_run)}"
+    if edited := report.edited_to_no_effect:
+        yield f"Edited, with the same code for this processor: {_briefly(edited)}"
     if folded := sum(change.is_folded for change in report.changes):
         yield f"Folded away: {count(folded, 'change')} in unoptimized code that is not hot"
 
