@@ -9,24 +9,21 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          path: head
-      - uses: actions/checkout@v4
-        with:
-          ref: ${{ github.event.pull_request.base.sha }}
-          path: base
+          fetch-depth: 2 # HEAD merges the pull request into its base, which is HEAD^
+          submodules: recursive
       - uses: actions/setup-dotnet@v4
         with:
           dotnet-version: 10.0.x
-      - run: pipx install ./head/spmi # wherever your copy is
-      - name: Show what changed in the hot code
+      - run: pipx install ./spmi # wherever your copy is
+      - name: Show what the pull request does to the code
         run: |
-          spmi compare -base_dir base -diff_dir head -project src/App -output_dir report
-          cat report/diff_summary.md >> "$GITHUB_STEP_SUMMARY"
+          spmi compare -base_ref HEAD^ -output_dir "$RUNNER_TEMP/report"
+          cat "$RUNNER_TEMP/report/diff_summary.md" >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:
           name: code
-          path: report/diff_summary.html
+          path: ${{ runner.temp }}/report/diff_summary.html
   measure:
     runs-on: ubuntu-latest
     steps:

@@ -66,7 +66,8 @@ class Matching:
         return Pairing(
             proven=self._proven,
             edited_not_run=builds.not_run(self._seen.reached) if has_all else (),
-            edited=builds.edited[:NAMES_KEPT] if has_all else (),
+            # A cause has the base's name of a method, and so could not be told from these.
+            edited=builds.edited[:NAMES_KEPT] if has_all and not builds.has_renames else (),
             precompiled=builds.precompiled,
             is_tiered=self._is_tiered,
             has_two_jits=self.comparison.has_two_jits_or_settings,

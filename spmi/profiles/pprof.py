@@ -25,7 +25,7 @@ class Function(NamedTuple):
     start_line: int = 0
 
 
-class Line(NamedTuple):
+class FrameLine(NamedTuple):
     function: Function
     line: int = 0
     column: int = 0
@@ -41,7 +41,7 @@ class Mapping(NamedTuple):
 
 
 class Location(NamedTuple):
-    lines: tuple[Line, ...]  # the innermost inlined call first
+    lines: tuple[FrameLine, ...]  # the innermost inlined call first
     mapping: Mapping | None = None
     address: int = 0
     folded: int = 0
@@ -60,7 +60,7 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, names: Iterable[str], *labels: Label) -> Stack:
-        return cls(tuple(Location((Line(Function(name, name)),)) for name in names), labels)
+        return cls(tuple(Location((FrameLine(Function(name, name)),)) for name in names), labels)
 
     def names(self) -> list[str]:
         """The root first."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from spmi.profiles.other_formats import refuse_other_formats
 from spmi.profiles.packed import gzipped, read_packed
-from spmi.profiles.pprof import Function, Label, Line, Location, Mapping, Profile, Stack
+from spmi.profiles.pprof import FrameLine, Function, Label, Location, Mapping, Profile, Stack
 from spmi.support.errors import InputError
 from spmi.support.files import write_file
 
@@ -98,7 +98,9 @@ def _decode(message: Any) -> Profile:
         file, build_id = text[each.file], text[each.build_id]
         mappings[each.id] = Mapping(each.start, each.limit, each.offset, file, build_id, flags)
     for each in message.locations:
-        lines = [Line(functions[line.function_id], line.line, line.column) for line in each.lines]
+        lines = [
+            FrameLine(functions[line.function_id], line.line, line.column) for line in each.lines
+        ]
         mapping = mappings[each.mapping_id] if each.mapping_id else None
         locations[each.id] = Location(tuple(lines), mapping, each.address, each.folded)
     period_types = [(text[each.name], text[each.unit]) for each in message.period_types]

@@ -21,6 +21,7 @@ _CAUSES_SHOWN = 3
 _EFFECTS_SHOWN = 2
 _CAUSES_SUMMED_UP = 200
 _WORDS_BEFORE_A_NAME = re.compile(r"(?:[a-z]+ )+")  # as in "a lambda in"
+_GENERIC_NAME = re.compile(r"(?<!\S)[^\s[]*\[\S*[^\s,]")
 _BACKING_FIELD = re.compile(r"<(.*)>k__BackingField")
 _CAUSES = {
     "edit": "{} was edited",
@@ -168,7 +169,7 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
         yield from _commonest_lines(others, total, _EFFECTS_SHOWN)
         yield from _summed_counts(others, total)
         return
-    why = map(without_generics, (own or told)[0].why)
+    why = _with_plain_names((own or told)[0].why)
     lines = [line for line in why if not line.endswith(EDITED_CALLEES)]
     figures = list(filter(instructions.is_count_line, lines))
     yield from [line for line in lines if line not in figures][:_EFFECTS_SHOWN]
@@ -178,11 +179,22 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
         yield from (line for line in shared if not line.endswith(tuple(lines)))
 
 
+def _with_plain_names(lines: Sequence[str]) -> list[str]:
+    """Type arguments stay only where they alone tell two names apart."""
+    names = {name for line in lines for name in _GENERIC_NAME.findall(line)}
+    namesakes = Counter(map(without_generics, names))
+
+    def plain(name: re.Match[str]) -> str:
+        return without_generics(name[0]) if namesakes[without_generics(name[0])] == 1 else name[0]
+
+    return [_GENERIC_NAME.sub(plain, line) for line in lines]
+
+
 def _commonest_lines(changes: Sequence[Change], total: int, limit: int) -> Iterator[str]:
     lines = Counter(
-        without_generics(line)
+        line
         for change in changes
-        for line in change.why
+        for line in _with_plain_names(change.why)
         if not (instructions.is_count_line(line) or line.endswith(EDITED_CALLEES))
     )
     for line, number in lines.most_common(limit):

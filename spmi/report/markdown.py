@@ -14,6 +14,7 @@ from spmi.support.markup import code, details, escape, fenced, table
 
 _SECTIONS = ("Overall", *GROUPS)
 _EXAMPLES = 6  # of each collection
+_EXAMPLES_TRIED = 100  # far more than fit
 _EXAMPLE_LINES = 250
 _NAMES_SHOWN = 20
 _CAUSES_LISTED = 30
@@ -141,13 +142,11 @@ def _throughput_sections(report: Report) -> Iterator[str]:
 
 def _examples(report: Report, room: int) -> str:
     """Each collection gets its best example before any gets its second."""
-    ranked = [
-        (rank, order, _example(collection, method))
-        for order, collection in enumerate(report.collections)
-        for rank, method in enumerate(_choose_examples(report, collection))
-    ]
+    chosen = [_choose_examples(report, collection) for collection in report.collections]
+    places = [(rank, order) for order, each in enumerate(chosen) for rank in range(len(each))]
     kept: list[list[str]] = [[] for _ in report.collections]
-    for _, order, block in sorted(ranked):
+    for rank, order in sorted(places)[:_EXAMPLES_TRIED]:
+        block = _example(report.collections[order], chosen[order][rank])
         if markup.size(block) <= room:
             kept[order].append(block)
             room -= markup.size(block)

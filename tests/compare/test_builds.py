@@ -9,7 +9,8 @@ import attrs
 import pytest
 from support import ROUNDS, methods
 
-from spmi.compare.builds import BuildChanges, build_changes, keep_assemblies
+from spmi.compare.builds import BuildChanges, build_changes
+from spmi.dotnet.assembly_files import files_to_keep, keep_files
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.outline import read_outline
 from spmi.dotnet.printed_names import MethodIndex
@@ -146,16 +147,16 @@ def test_one_name_for_several_files(program, recordings):
     assert "Edits.Outer:Table()" in expected
 
     with output_folder(Path("out"), "compare") as outputs:
-        keep_assemblies(sides, outputs)
+        keep_files([each for side in sides for each in files_to_keep(side, Path())], outputs)
     shutil.rmtree("base")
     shutil.rmtree("diff")
     assert build_changes(sides).edited == expected
 
     with output_folder(Path("out"), "compare") as outputs:
-        keep_assemblies(Both(sides.base, sides.base), outputs)
+        keep_files([], outputs)
     assert list(Path("out").rglob("*.dll")) == []
     gone = build_changes(sides)
-    assert (gone.unread, gone.precompiled, gone.has_equal_inputs) == (["Builds"], ["Builds"], False)
+    assert (gone.edited, gone.precompiled, gone.has_equal_inputs) == ([], ["Builds"], False)
 
 
 def test_assemblies_of_one_side_and_of_runtimes(program, recordings):
@@ -183,5 +184,5 @@ def test_a_damaged_assembly_is_unknown(program, recordings):
         path.write_bytes(damaged)
         found = build_changes(recordings([loaded(program("Builds"))], [loaded(path)]))
         found.not_run([found.in_diff("Order:Pick(int)")])
-        unread += bool(found.unread)
+        unread += read_outline(bytes(damaged)) is None
     assert 0 < unread < ROUNDS

@@ -102,7 +102,7 @@ def test_what_the_workload_never_reached_is_listed(edited):
 @pytest.mark.parametrize("form", ["markdown", "short_markdown", "html"])
 def test_every_form_has_the_causes(edited, form):
     text = Path(edited["reports"][form]).read_text()
-    for words in ("the layout of Box changed", "order (Keys)", "Edited, but not run"):
+    for words in ("Box</code>", "order (Keys)", "Edited, but not run"):
         assert words in text
 
 

@@ -55,7 +55,10 @@ def test_each_change_has_its_cause(result):
     assert changes["Cart:Histogram"]["counts"]["bounds_checks"] == [0, 1]
     assert changes["Cart:Audit"]["counts"]["allocations"] == [0, 1]
     assert "no longer devirtualizes ITax:Add for FlatTax" in changes["Cart:Taxes"]["why"]
-    assert changes["Cart:Main"]["why"] == ["inlines Cart:Rounds, whose IL changed"]
+    assert changes["Cart:Main"]["why"] == [
+        "inlines Cart:Rounds, whose IL changed",
+        "only constants differ",
+    ]
     assert result["counts"]["calls"][1] == sum(c["counts"]["calls"][1] for c in result["changes"])
 
 
@@ -132,8 +135,7 @@ def test_a_build_is_never_different_from_itself(planted):
     ("flags", "cause"),
     [
         (CART, "nothing is said to differ"),
-        (["-base_dir", "."], "no workload is named"),
-        (["-base_dir", ".", "--jit_only", *CART], "cannot compare two builds"),
+        (["-base_dir", "..", "--jit_only", *CART], "cannot compare two builds"),
     ],
 )
 def test_flags_that_make_no_comparison(flags, cause):

@@ -211,7 +211,7 @@ def test_a_miss_on_one_side_counts_on_neither(small, faulty_jit):
     assert (result["missed"], result["missed_calls"]) == (1, {"isIntrinsic": 1})
     headline = f"1 missed ({100 / result['contexts']:.2f}%)"
     assert headline in result["verdict"]
-    assert headline in Path(result["reports"]["markdown"]).read_text().splitlines()[0]
+    assert headline in Path(result["reports"]["markdown"]).read_text().splitlines()[4]
     flags = ["-diff_jit_path", faulty_jit, "-method", "Workload:*", "-max_missed_percent", 10]
     assert "the limit is 10%" in asmdiffs(small, *flags, env=fault, code=1)["error"]
 

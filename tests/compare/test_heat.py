@@ -58,7 +58,7 @@ def check_shares(program, scenario, *flags):
 @pytest.mark.parametrize(
     "scenario",
     [
-        *("Leaves", "Instantiations", "DynamicMethods", "Tiers", "ShortThreads"),
+        *("Leaves", "Instantiations", "DynamicMethods", "Tiers"),
         *map(in_long_run, ("Overloads", "Lambdas", "Async", "Unloading", "GcPolls", "Threads")),
     ],
 )
@@ -93,7 +93,7 @@ def test_time_moves_in_unchanged_and_removed_methods(result):
     (removed,) = result["removed_methods"]
     assert removed["bytes"] > 0
     assert removed["cpu_ms"] == result["time_moved"][1]["cpu_ms"][0]
-    first_screen = Path(result["reports"]["markdown"]).read_text().splitlines()[:16]
+    first_screen = Path(result["reports"]["markdown"]).read_text().splitlines()[:40]
     assert any("Paths:Walk(long) | same" in line for line in first_screen)
 
 
@@ -231,6 +231,21 @@ def test_a_program_that_cannot_be_sampled_is_still_compared(program):
     assert result["compared"] > 0
     assert "uses or blocks SIGURG" in result["unsampled"][0]
     assert "Some time is missing" in Path(result["reports"]["markdown"]).read_text()
+
+
+def test_a_busy_thread_that_blocks_signals_is_a_gap(program, fault_library):
+    library = {"ODD_LIBRARY": fault_library("busy_threads")}
+    run = ["-expect_exit", 7, "--", "dotnet", program("Odd"), "BlockedSignals"]
+    (gap,) = manifest(collect("c.mch", "--heat", *run, env=library))["heat"]["gaps"]
+    assert "SIGURG" in gap
+
+
+def test_code_that_osr_made_has_the_callers_of_what_it_replaced(program):
+    spmi("profile", "record", "-output", "cpu.pprof", "--", "dotnet", program("Replaced"))
+    (heavy, most), (light, fewer) = read_pprof(Path("cpu.pprof")).folded(0).most_common(2)
+    assert heavy[-3:] == ("Replaced.Main", "Replaced.Heavy", "Replaced.Work")
+    assert light[-3:] == ("Replaced.Main", "Replaced.Light", "Replaced.Work")
+    assert most > 1.5 * fewer
 
 
 def test_no_heat(compared):

@@ -1,5 +1,7 @@
 """The tally, the verdict and the reports, on pairs that are built by hand."""
 
+import base64
+import gzip
 import json
 import random
 import re
@@ -10,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spmi.compare import rank, verdict
+from spmi.compare.instructions import sole_difference
 from spmi.compare.marks import MarkLedger
 from spmi.compare.model import CollectionReport, ComparedJit, Pairing, PartOfWork, Ranking, Report
 from spmi.compare.pairs import Cause, Identity, Pair
@@ -19,9 +22,10 @@ from spmi.compare.strategy import runs_for
 from spmi.compare.tally import Tally
 from spmi.engines.replay_types import Compilation, Jit, Marks
 from spmi.listing.align import align, hunks
+from spmi.listing.lines import lines_of
 from spmi.ops.result import plain
 from spmi.replay.partition import Partition, Share
-from spmi.report import code_diff, facts, html, markdown, text
+from spmi.report import code_diff, facts, html, markdown, terminal, text
 from spmi.support.both import Both
 
 RANKING = Ranking(top=3, limit=5)
@@ -115,7 +119,7 @@ def test_every_form_gives_the_outcome(pairs, pairing, outcome):
     report = report_of(counted(pairs, pairing))
     assert facts.render(report, 3)["outcome"] == outcome
     assert ("No diffs" in text.verdict(report)) == (outcome == "same")
-    for form in (text, markdown, html):
+    for form in (terminal, markdown, html):
         assert f"Outcome: {outcome}" in form.render(report)
 
 
@@ -135,7 +139,7 @@ def test_restless_profiles_are_noise_only_beside_a_proven_change(is_proven):
         parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
     whole = whole_report(parts, "")[0]
     assert (whole.noise, whole.totals().diffs) == ((1, 1) if is_proven else (0, 2))
-    assert ("may have had a part" in text.render(whole)) == is_proven
+    assert ("may have had a part" in terminal.render(whole)) == is_proven
 
 
 def test_a_method_is_called_added_only_if_the_other_build_lacks_it():
@@ -144,7 +148,10 @@ def test_a_method_is_called_added_only_if_the_other_build_lacks_it():
 
     pairs = [*SAME, alone("C:New()", is_proven=True), alone("C:Unused()")]
     report = report_of(counted(pairs, attrs.evolve(OPEN, proven=1)))
-    lists = {"Added methods": ["C:New()"], "Compiled only in the diff": ["C:Unused()"]}
+    lists = {
+        "Added methods": ["C:New(), 10 bytes"],
+        "Compiled only in the diff": ["C:Unused(), 10 bytes"],
+    }
     assert (text.name_lists(report), verdict.outcome(report)) == (lists, "different")
     assert "No diffs" not in text.verdict(report)
 
@@ -210,9 +217,49 @@ def test_every_form_shows_one_inserted_block_as_the_same_lines():
     assert "  nop" in added
     example = markdown.render(report).partition("```diff")[2].partition("```")[0]
     assert re.findall(r"^[+-](.*)", example, re.MULTILINE) == added
-    data = re.search(r'type="application/json">(.*?)</script>', html.render(report))[1]
-    runs = json.loads(data)["methods"][0][3]
-    assert [run[1:] for run in runs if run[0]] == [[[], added]]
+    packed = re.search(r'type="text/plain">(.*?)</script>', html.render(report))[1]
+    texts, (runs,) = json.loads(gzip.decompress(base64.b64decode(packed)))
+    (changed,) = [sides for kind, *sides in runs if kind == "changed"]
+    assert [[texts[at] for at in side] for side in changed] == [[], added]
+
+
+def unified(base, diff):
+    change = counted([sized(1, 10, 11)]).methods[0]
+    return list(code_diff.unified(attrs.evolve(change, base_listing=base, diff_listing=diff)))
+
+
+def listing(*blocks):
+    lines = (
+        [f"G_M1_IG{n:02}:", *(f"       {each}" for each in block)] for n, block in enumerate(blocks)
+    )
+    return "\n".join(line for block in lines for line in block)
+
+
+def test_moved_blocks_and_other_registers_do_not_bury_a_removed_instruction():
+    names = ("add", "sub", "xor", "imul", "and", "or")
+    base = [[*(f"{name:8} eax, {n}" for n in range(20)), "ret"] for name in names]
+    diff = [[line.replace("eax", "ecx") for line in block] for block in reversed(base)]
+    del diff[2][5]
+    changed = [line for line in unified(listing(*base), listing(*diff)) if line[0] in "+-"]
+    assert [line for line in changed if "G_M1" not in line] == ["-       imul     eax, 5"]
+
+
+@pytest.mark.parametrize(
+    ("diff", "sentence"),
+    [
+        ([["mov      ecx, dword ptr [rdi+0x08]", "add      ecx, 4"], ["ret"]], "registers differ"),
+        ([["mov      eax, dword ptr [rdi+0x10]", "add      eax, 4"], ["ret"]], "offsets differ"),
+        ([["mov      eax, dword ptr [rdi+0x08]", "add      eax, 5"], ["ret"]], "constants differ"),
+        (
+            [["ret"], ["mov      eax, dword ptr [rdi+0x08]", "add      eax, 4"]],
+            "the order of blocks differs",
+        ),
+        ([["mov      eax, dword ptr [rdi+0x08]", "sub      eax, 4"], ["ret"]], None),
+    ],
+)
+def test_what_alone_differs(diff, sentence):
+    base = listing(["mov      eax, dword ptr [rdi+0x08]", "add      eax, 4"], ["ret"])
+    assert sole_difference(Both(base, listing(*diff))) == (sentence and f"only {sentence}")
 
 
 def test_removed_lines_name_the_labels_that_are_shown():
@@ -227,9 +274,7 @@ def test_removed_lines_name_the_labels_that_are_shown():
         "int3",
     ]
     diff = ["G_M1_IG02:", "cmp", "load", "G_M1_IG03:", "ret"]
-    change = counted([sized(1, 10, 11)]).methods[0]
-    change = attrs.evolve(change, base_listing="\n".join(base), diff_listing="\n".join(diff))
-    lines = list(code_diff.unified(change))
+    lines = unified("\n".join(base), "\n".join(diff))
     assert lines[lines.index(" ret") - 1] == " G_M1_IG03:"
     removed = [line[1:] for line in lines if line.startswith("-")]
     assert removed == ["jae G_M1_IG03_base", "js G_M1_IG03", "G_M1_IG03_base:", "int3"]
@@ -237,11 +282,13 @@ def test_removed_lines_name_the_labels_that_are_shown():
 
 @given(st.lists(st.sampled_from("abc"), max_size=30), st.lists(st.sampled_from("abc"), max_size=30))
 def test_hunks_have_every_changed_line_and_runs_every_line(base, diff):
-    listings = Both(base, diff).map("\n".join)
-    runs = align(listings)
+    base, diff = (lines_of("\n".join(side)) for side in (base, diff))
+    runs = align(Both(base, diff))
     assert [line for run in runs for line in run.base] == base
     assert [line for run in runs for line in run.diff] == diff
-    assert all(run.is_changed == (run.base != run.diff) for run in runs)
+    for run in runs:
+        before, after = ([line.text for line in side] for side in (run.base, run.diff))
+        assert run.is_changed == (before != after)
     shown = [run for hunk in hunks(runs) for run in hunk if run.is_changed]
     assert shown == [run for run in runs if run.is_changed]
 

@@ -1,6 +1,7 @@
 """Reports as their readers see them: Markdown through a GFM parser, and HTML in Chromium."""
 
 import html
+import itertools
 import re
 import shutil
 from pathlib import Path
@@ -85,7 +86,9 @@ def test_markdown_names_its_inputs(reports, report):
     text = (reports / "all" / "diff_summary.md").read_text()
     assert report.base.sha256[:12] in text
     assert report.collections[0].sources[0].sha256[:12] in text
-    assert report.command in text
+    assert text.startswith("- Base: .NET 10.0.12\n- Diff: .NET 10.0.12 with JitNoInline=1\n")
+    assert "spmi asmdiffs -mch_files 'x|`y`<z>.mch' -base_jit_path libclrjit.so " in text
+    assert str(reports) not in text
 
 
 def test_short_markdown_has_no_examples(reports):
@@ -114,7 +117,7 @@ def test_markdown_fits_in_a_comment(report, copies):
     text = markdown.render(attrs.evolve(report, collections=[report.collections[0]] * copies))
     assert 30_000 < len(text.encode()) <= 65_536
     assert text.count("<details>") == text.count("</details>")
-    assert "missed" in text.splitlines()[0]
+    assert "missed" in text.splitlines()[4]
 
 
 def test_the_page_shows_the_verdict(page, report):
@@ -140,15 +143,17 @@ def test_search_finds_a_name_as_text_and_opens_its_listings(page):
     assert page.locator("#rows > tr").count() == 1
     assert NAME in page.text_content("#rows .name")
     page.click("#rows .name button")
+    page.wait_for_selector(".listing")
     assert "Twins:Left" in "".join(page.locator(".listing .added").all_text_contents())
     assert "Twins:Left" not in "".join(page.locator(".listing .removed").all_text_contents())
     assert page.locator("img").count() == 0
 
 
 def test_the_page_says_at_the_top_what_it_compared_and_what_its_words_mean(page, report):
-    assert (
-        page.locator("#compared").bounding_box()["y"] < page.locator("#chart").bounding_box()["y"]
-    )
+    parts = ("#subject", "#outcome", "#causes", "#methods", "#compared")
+    tops = [page.locator(part).bounding_box()["y"] for part in parts]
+    assert tops == sorted(tops)
+    assert "with JitNoInline=1" in page.inner_text("#subject")
     assert report.command in page.inner_text("#compared")
     totals = report.totals()
     met = [word for word in ("approximate", "missed", "unsure") if getattr(totals, word)]
@@ -169,7 +174,39 @@ def test_the_keyboard_filters_and_opens_a_method_whose_commands_run(page, report
     commands = page.inner_text(".commands").splitlines()
     for command, size in zip(commands, (method.base_bytes, method.diff_bytes), strict=True):
         assert f"; Total bytes of code {size}\n" in follow([command])["listings"][0]["listing"]
-    assert page.locator(".listing mark").count() > 0
+    page.wait_for_selector(".listing mark", state="attached")
+
+
+def test_search_takes_a_csharp_name_an_assembly_or_a_number(page, report):
+    wanted = next(each for each in report.changes if "List`1[" in each.name.partition(":")[0])
+    member = re.search(r":([\w.]+)", wanted.name)[1]
+    for words in (f"List<T>.{member}", f"{wanted.assembly} {member}", f"#{wanted.context}"):
+        page.fill("#search", words)
+        assert wanted.name in page.locator("#rows .name button").all_text_contents()
+        assert page.locator("#rows > tr").count() < 30
+
+
+def test_the_filter_for_regressions_keeps_open_listings_open(page, report):
+    page.check("#regressions")
+    larger = sum(change.delta > 0 for change in report.changes)
+    assert page.inner_text("#shown").startswith(f"{larger:,} of ")
+    page.click("#rows .name button")
+    page.wait_for_selector(".listing")
+    page.fill("#search", "no such method")
+    page.fill("#search", "")
+    assert page.locator(".listing").count() == 1
+
+
+def test_3200_listings_fit_in_10_megabytes_and_the_last_one_opens(browser, report):
+    (collection,) = report.collections
+    listed = itertools.cycle(change for change in collection.methods if change.base_listing)
+    methods = [attrs.evolve(next(listed), context=number) for number in range(3200)]
+    collections = [attrs.evolve(collection, name="big", methods=methods)]
+    text = html_report.render(attrs.evolve(report, collections=collections))
+    assert Path("big.html").write_bytes(text.encode()) < 10_000_000
+    page = browser.new_page()
+    page.goto(Path("big.html").absolute().as_uri() + "#big/3199")
+    page.wait_for_selector(".listing .added, .listing .removed")
 
 
 def test_20000_changes_are_paged_grouped_and_linked(browser, report):

@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from projects import EXE, NET10, NO_SOURCES, git, project, write
 from support import ROOT, collect, manifest, snapshot, spmi, spmi_json
 
 from spmi.dotnet.builds import Builds
@@ -15,9 +16,6 @@ from spmi.dotnet.source_copy import Checkouts
 from spmi.support.locations import Cache
 from spmi.workloads.benchmarkdotnet.project import Project
 
-NO_SOURCES = "<configuration><packageSources><clear/></packageSources></configuration>"
-NET10 = "<TargetFramework>net10.0</TargetFramework>"
-EXE = "<OutputType>Exe</OutputType>"
 APP = """using System.Runtime.CompilerServices;
 static class App {
     [MethodImpl(MethodImplOptions.NoInlining)] static int Sum(int a, int b) => a * b + a;
@@ -43,25 +41,8 @@ def builds(sdk, tools_cache):
         yield opened
 
 
-def write(path, text):
-    path = Path(path).absolute()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
-
-def project(path, properties, rest=""):
-    body = f"<PropertyGroup>{properties}</PropertyGroup>{rest}"
-    return write(path, f'<Project Sdk="Microsoft.NET.Sdk">{body}</Project>')
-
-
 def props(path, properties, rest=""):
     return write(path, f"<Project>{rest}<PropertyGroup>{properties}</PropertyGroup></Project>")
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=a", "-c", "user.email=a@example.org"]
-    subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
 
 
 def checkout(folder):

@@ -14,7 +14,9 @@ from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.support.files import link_tree
 
 ODDITIES = "Reflection LoadContexts InMemory Fork ClosedOutput Signals DeepGenerics"
-HARD_TO_SAMPLE = "OwnProfiler TheSamplersSignal Blocking Exec ShortThreads NullReferences"
+HARD_TO_SAMPLE = (
+    "OwnProfiler TheSamplersSignal Blocking Exec ShortThreads NullReferences SmallStack"
+)
 
 
 def record(*command, kind="run", flags=()):
@@ -36,7 +38,10 @@ def compile_here(sdk, output, *sources):
 
 
 @pytest.mark.parametrize("oddity", [*ODDITIES.split(), *HARD_TO_SAMPLE.split()])
-def test_output_events_and_exit_code_are_as_with_no_shim(runtime, program, monkeypatch, oddity):
+def test_output_events_and_exit_code_are_as_with_no_shim(
+    runtime, program, fault_library, monkeypatch, oddity
+):
+    monkeypatch.setenv("ODD_LIBRARY", str(fault_library("busy_threads")))
     monkeypatch.setenv("DOTNET_EnableWriteXorExecute", "0")  # or a forked child shares its code
     arguments = [program("Odd"), oddity]
     environment = os.environ | {"DOTNET_TieredCompilation": "0"}

@@ -237,7 +237,9 @@ def test_a_file_size_limit_spares_the_workload_and_fails_the_run(workload):
 
 def test_the_installation_is_not_changed(runtime, workload):
     def state():
-        return {path: path.lstat().st_mtime_ns for path in runtime.root.rglob("*")}
+        # The builds of other tests try whether they may write to that folder.
+        paths = (path for path in runtime.root.rglob("*") if "metadata" not in path.parts)
+        return {path: path.lstat().st_mtime_ns for path in paths}
 
     before = state()
     collect("dotnet", workload, "plain")

@@ -223,7 +223,7 @@ def test_spmi_makes_a_listing_diffable_as_the_jit_does(built_for, version):
 
 @pytest.mark.parametrize("series", ["8", "9"])
 def test_heat_on_earlier_runtimes(built_for, series):
-    flags = ["-diff_jit_option", "JitNoInline=1", "-runtime", series, "-payload", "samples/loops"]
+    flags = ["-diff_jit_option", "JitConstCSE=3", "-runtime", series, "-payload", "samples/loops"]
     result = spmi_json("compare", *flags)
     assert result["cpu_ms"][0] > result["cpu_ms_outside"][0]
     assert spmi_json("profile", "record", *flags[2:])["samples"] > 0

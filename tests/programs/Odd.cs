@@ -141,7 +141,7 @@ public static class Odd
     public static void Exec()
     {
         Work(50);
-        const string Script = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; grep -E '^Sig(Pnd|Blk|Ign)' /proc/$$/status; exit 7";
+        const string Script = "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done; while read -r l; do case $l in SigPnd*|SigBlk*|SigIgn*) echo $l; esac; done </proc/$$/status; exit 7";
         execv("/bin/sh", ["sh", "-c", Script, null]);
     }
 
@@ -158,6 +158,16 @@ public static class Odd
     }
 
     // The runtime handles each on a small stack of its own.
+    public static void SmallStack() => CallBusyThreads();
+
+    public static void BlockedSignals() => CallBusyThreads();
+
+    static unsafe void CallBusyThreads([CallerMemberName] string name = "")
+    {
+        nint library = NativeLibrary.Load(Environment.GetEnvironmentVariable("ODD_LIBRARY")!);
+        ((delegate* unmanaged<void>)NativeLibrary.GetExport(library, name))();
+    }
+
     public static void NullReferences()
     {
         AppDomain.CurrentDomain.FirstChanceException -= ShowThrow;

@@ -67,9 +67,7 @@ def test_the_causes_of_a_report_are_kept(reports):
     flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]
     whole = spmi_json(*flags, "-summaries", stored)
     assert whole["outcome"] == "different"
-    assert "Prices:Limit() was edited" in Path(whole["reports"]["markdown"]).read_text().replace(
-        "\\", ""
-    )
+    assert "Prices.Limit</code> was edited" in Path(whole["reports"]["markdown"]).read_text()
 
 
 def test_a_report_of_two_recordings_from_before_causes_keeps_its_outcome():

@@ -8,7 +8,7 @@ namespace {
 
 // These only make the JIT print or write files. A context neither stores nor applies them.
 bool is_output_option(Bytes name) {
-    for (Bytes part : {"Disasm", "Dump", "File", "Csv", "JitTimeLog"}) {
+    for (Bytes part : {"Disasm", "Dump", "File", "Csv", "JitTimeLog", "RichDebugInfo"}) {
         if (name.find(part) != Bytes::npos) {
             return true;
         }
