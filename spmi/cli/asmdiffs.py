@@ -32,7 +32,7 @@ FLAGS = {
         flag("-diff_mch_files PATH...", "The changed ones."),
         flag("-control_mch_files PATH...", "The base once more, to tell noise from change."),
     ],
-    "Report": [*CODE_REPORT, *options.REPORT, *superpmi_flags.CHECKED_JIT],
+    "Report": [*CODE_REPORT, *options.REPORT, options.DETAILS, *superpmi_flags.CHECKED_JIT],
     **options.REPLAYING,
     **options.SPREADING,
 }

@@ -218,6 +218,7 @@ TOP = flag(
     "-top N", "Diffs to list for each collection.", kind=click.IntRange(min=0), default=DEFAULT_TOP
 )
 MAX_MISSED = flag("-max_missed_percent PERCENT", "Fail above this miss rate.")
+DETAILS = flag("-details PATH", "Write a CSV row for each context, to this file or folder.")
 REPORT = [
     flag("-output_dir DIR", "Write the reports here.  [default: a new folder in the cache]"),
     OVERWRITE,

@@ -14,6 +14,7 @@ FLAGS = {
             "-output_dir DIR", "Save them, and a partition's report, here.  [default: in the cache]"
         ),
         options.OVERWRITE,
+        options.DETAILS,
     ],
     **options.REPLAYING,
     **options.SPREADING,

@@ -17,7 +17,6 @@ if TYPE_CHECKING:  # every command imports this module, and few need these
 
 # These are not taken. Each has what to do instead.
 REFUSED = {
-    "details": "--json and the JSON report have the results",
     "spmi_log_file": "-log_file has each command, and --skip_cleanup keeps the tools' files",
     "git_diff": "run `git diff --no-index` on the base and diff folders",
 }

@@ -21,6 +21,7 @@ FLAGS = {
     "Report": [
         flag("--produce_repro", "Save each failed context as an .mc file."),
         *options.REPORT,
+        options.DETAILS,
     ],
     **options.REPLAYING,
 }

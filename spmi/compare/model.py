@@ -41,6 +41,8 @@ class ComparedJit:
     sha256: str
     options: Mapping[str, str]
     unread_options: Sequence[str] = ()
+    compiler: str | None = None  # these two are known only where they bear on a `tpdiff`
+    has_native_pgo: bool = False
 
 
 @attrs.frozen(kw_only=True)
@@ -239,6 +241,18 @@ class Cost:
 
 
 @attrs.frozen(kw_only=True)
+class MethodCost:
+    context: int
+    name: str = ""
+    base: int
+    diff: int
+
+    @property
+    def delta(self) -> int:
+        return self.diff - self.base
+
+
+@attrs.frozen(kw_only=True)
 class CollectionReport:
     name: str
     sources: Sequence[ComparedRecording]  # one, or the base's, the diff's and perhaps the control's
@@ -255,6 +269,7 @@ class CollectionReport:
     methods: Sequence[Change] = ()  # the hottest and then the largest first; a cap applies
     causes: Sequence[CauseTotal] = ()  # likewise
     costs: Mapping[str, Cost] = attrs.Factory(dict)  # by group
+    method_costs: Sequence[MethodCost] = ()  # those that rose and fell most
     metrics: Mapping[str, Metric] = attrs.Factory(dict)
     listing_commands: Sequence[str] = ()  # the base's and the diff's, which lack only a context
 
@@ -469,6 +484,12 @@ class Report:
             for name, metric in collection.metrics.items():
                 add_fields(totals[name], metric)
         return dict(totals)
+
+    @property
+    def method_costs(self) -> list[MethodCost]:
+        """The largest move first."""
+        costs = (each for collection in self.collections for each in collection.method_costs)
+        return sorted(costs, key=lambda cost: -abs(cost.delta))
 
     @property
     def failures(self) -> list[Failure]:

@@ -10,7 +10,8 @@ from spmi.compare.pairs import Pair
 from spmi.compare.sides import Comparison, Side
 from spmi.engines.replay_types import Compilation
 from spmi.engines.replayer import Replayer
-from spmi.support.console import progress
+from spmi.replay.details import with_details
+from spmi.support.console import count, progress
 
 
 def replayed_pairs(
@@ -21,7 +22,10 @@ def replayed_pairs(
     numbers = partition.run_of(side.collection, side.numbers) if partition else side.numbers
     causes = [jit_cause(comparison)]
     needs_all_marks = partition is not None  # another may have the context that depends on them
-    for base, diff in _replay(replayer, comparison, numbers, marks=ledger is not None):
+    replayed = _replay(replayer, comparison, numbers, marks=ledger is not None)
+    if comparison.details:
+        replayed = with_details(replayed, side.collection, comparison.details)
+    for base, diff in replayed:
         pair = Pair.of(base, diff)
         if pair.kind == "changed":
             pair = pair._replace(is_proven=True, causes=causes)
@@ -40,12 +44,19 @@ def _replay(
     replayer: Replayer, comparison: Comparison, numbers: Sequence[int], *, marks: bool
 ) -> Iterator[tuple[Compilation, Compilation]]:
     collection = comparison.sides.base.collection
-    base = attrs.evolve(comparison.setups.base, marks=marks, is_kept=True)
+    base = attrs.evolve(comparison.setups.base, marks=marks)
+    base = attrs.evolve(base, is_kept=not base.meter)  # a cost must be measured beside the other
     diff = attrs.evolve(comparison.setups.diff, marks=marks)
+    diffs = size = 0
     with progress(collection.name, len(numbers), " contexts") as advance:
-        for both in replayer.replay_pair(collection, numbers, base, diff) if numbers else ():
+        for before, after in (
+            replayer.replay_pair(collection, numbers, base, diff) if numbers else ()
+        ):
+            if before.code_digest != after.code_digest and Pair.of(before, after).kind == "changed":
+                diffs, size = diffs + 1, size + after.code_bytes - before.code_bytes
+                advance.note(f"{count(diffs, 'diff')}, {size:+,} bytes")
             advance(1)
-            yield both
+            yield before, after
 
 
 def _unselected_markers(side: Side) -> list[int]:

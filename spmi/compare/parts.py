@@ -57,7 +57,7 @@ class PairWriter:
 
 
 def packed(rows: Sequence[Sequence[object]]) -> str:
-    text = json.dumps(rows, separators=(",", ":"))
+    text = json.dumps(rows, separators=(",", ":"), default=dict)
     return base64.b64encode(zlib.compress(text.encode())).decode()
 
 

@@ -71,6 +71,7 @@ class Comparison:
     sides: Both[Side]
     control: Side | None = None  # a second recording of the base
     partition: Partition | None = None  # the share that is compared here
+    details: Path | None = None  # the file that gets a row for each context
 
     @property
     def setups(self) -> Both[ReplaySetup]:

@@ -24,7 +24,7 @@ from spmi.compare.totals import (
     BUCKETS,
     GROUPS,
     CauseTotal,
-    Metric,
+    MetricSums,
     Totals,
     bucket,
     group_of,
@@ -58,7 +58,7 @@ class Tally:
     ranking: Ranking
     weigh: Weigh | None = None  # if there are samples
     _groups: dict[str, Totals] = attrs.Factory(lambda: {group: Totals() for group in GROUPS})
-    _metrics: dict[str, Metric] = attrs.Factory(lambda: collections.defaultdict(Metric))
+    _metrics: MetricSums = attrs.Factory(MetricSums)
     _histogram: list[int] = attrs.Factory(lambda: [0] * BUCKETS)
     _missed_calls: Counter[str] = attrs.Factory(Counter)
     _misses: list[Miss] = attrs.Factory(list)
@@ -92,11 +92,10 @@ class Tally:
             renamed=sorted(self._renamed),
             noise_methods=list(map(_noisy_method, self._noise)),
         )
-        metrics = sorted(self._metrics.items())
         return attrs.evolve(
             about,
             groups=self._groups,
-            metrics={name: metric for name, metric in metrics if metric.base or metric.diff},
+            metrics=self._metrics.by_name(),
             histogram=self._histogram,
             missed_calls=commonest_first(self._missed_calls),
             misses=self._misses,
@@ -122,9 +121,7 @@ class Tally:
         base, diff = pair.sides
         self._groups[group_of(base.tier or diff.tier)].add(pair)
         if pair.kind in ("same", "renamed", "changed"):
-            after = diff.all_metrics
-            for name, value in base.all_metrics.items():
-                self._metrics[name].add(value, after.get(name, 0), pair.kind == "changed")
+            self._metrics.add(base.all_metrics, diff.all_metrics, differs=pair.kind == "changed")
         if pair.kind != "same":
             self._keep(pair)
 

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import bisect
+import itertools
 import math
+import operator
+from collections import defaultdict
 from collections.abc import Iterable
 
 import attrs
 
 from spmi.compare.pairs import BY_THE_CHANGE, CauseKind, Pair
 from spmi.dotnet.redeclarations import Redeclaration
+from spmi.engines.replay_types import MetricValues
 from spmi.mch.header import UNOPTIMIZED_TIERS
 from spmi.support.console import percent
 
@@ -138,13 +142,10 @@ class Metric:
     log_ratios: float = 0.0
     diffs: int = 0
 
-    def add(self, base: float, diff: float, differs: bool) -> None:
-        self.base += base
-        self.diff += diff
-        if differs:
-            ratio = math.log(max(1, diff) / max(1, base))
-            self.log_ratios += round(ratio * _STEPS) / _STEPS
-            self.diffs += 1
+    def add_diff(self, base: float, diff: float) -> None:
+        if base != diff:
+            self.log_ratios += round(math.log(max(1, diff) / max(1, base)) * _STEPS) / _STEPS
+        self.diffs += 1
 
     @property
     def percent(self) -> float:
@@ -153,6 +154,31 @@ class Metric:
     @property
     def geomean_percent(self) -> float:
         return 100 * math.expm1(self.log_ratios / self.diffs) if self.diffs else 0.0
+
+
+@attrs.define
+class MetricSums:
+    """Of all metrics at once, as a Checked JIT reports 70 for each compilation."""
+
+    _sums: dict[tuple[str, tuple[str, ...]], list[float]] = attrs.Factory(dict)
+    _metrics: dict[str, Metric] = attrs.Factory(lambda: defaultdict(Metric))
+
+    def add(self, base: MetricValues, diff: MetricValues, *, differs: bool) -> None:
+        if diff.names != base.names:
+            diff = MetricValues(base.names, [diff.get(name, 0) for name in base])
+        for key, own in ((("base", base.names), base), (("diff", base.names), diff)):
+            sums = self._sums.get(key) or itertools.repeat(0.0)
+            self._sums[key] = list(map(operator.add, sums, own.numbers))
+        for name, *values in zip(base, base.numbers, diff.numbers, strict=True) if differs else ():
+            self._metrics[name].add_diff(*values)
+
+    def by_name(self) -> dict[str, Metric]:
+        """Without those that are always zero."""
+        metrics = defaultdict(Metric, {name: attrs.evolve(m) for name, m in self._metrics.items()})
+        for (side, names), sums in self._sums.items():
+            for name, total in zip(names, sums, strict=True):
+                setattr(metrics[name], side, getattr(metrics[name], side) + total)
+        return {name: each for name, each in sorted(metrics.items()) if each.base or each.diff}
 
 
 @attrs.frozen(kw_only=True)

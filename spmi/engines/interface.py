@@ -81,6 +81,10 @@ class Engine(abc.ABC):
     def core_root_for(self, purpose: str) -> CoreRoot:
         """Raises, naming `purpose`, if this engine has none."""
 
+    def script_caches(self) -> list[Path]:
+        """The folders in which superpmi.py may have its downloads, the likeliest first."""
+        return []
+
     def find_file(self, name: str) -> Path | None:
         """One that comes with the engine, and that a user may name with no folder."""
         return None

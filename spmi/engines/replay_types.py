@@ -112,6 +112,29 @@ class Meaning(NamedTuple):
     origins: Sequence[tuple[int, Sequence[IlPlace]]] = ()
 
 
+class MetricValues(Mapping[str, float]):
+    """Quick to make and to add up, as all compilations of a replay share the `names`."""
+
+    __slots__ = ("names", "numbers")
+
+    def __init__(self, names: tuple[str, ...], numbers: Sequence[float]) -> None:
+        self.names, self.numbers = names, numbers
+
+    def __getitem__(self, name: str) -> float:
+        if name not in self.names:
+            raise KeyError(name)
+        return self.numbers[self.names.index(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+
+_SIZES = ("ActualCodeBytes", "ReadOnlyDataBytes", "GCInfoBytes")
+
+
 class Compilation(NamedTuple):
     """One context's replay. There is one for a crash or a hang too."""
 
@@ -132,17 +155,16 @@ class Compilation(NamedTuple):
     marks: Marks = NO_MARKS
     meaning: Meaning | None = None
     origins: Sequence[Sequence[IlPlace]] = ()  # of each instruction, as `listed` finds them
+    name: str = ""  # as the JIT reports it, where the collection has none
 
     @property
-    def all_metrics(self) -> Mapping[str, float]:
+    def all_metrics(self) -> MetricValues:
         """A release JIT reports none, but its sizes are known, and get a Checked JIT's names."""
-        if self.metrics is not None:
+        if self.metrics is None:
+            return MetricValues(_SIZES, (self.code_bytes, self.data_bytes, self.gc_bytes))
+        if isinstance(self.metrics, MetricValues):
             return self.metrics
-        return {
-            "ActualCodeBytes": self.code_bytes,
-            "ReadOnlyDataBytes": self.data_bytes,
-            "GCInfoBytes": self.gc_bytes,
-        }
+        return MetricValues(tuple(self.metrics), list(self.metrics.values()))
 
     @property
     def is_damaged(self) -> bool:

@@ -41,6 +41,9 @@ class LocalReplayer(Replayer):
     def check(self, collection: CollectionFile, jit: Jit) -> None:
         """Raise unless `jit` can replay `collection`."""
 
+    def check_can_compare(self) -> None:
+        """Raise if a tool for `replay_pair` is missing."""
+
     @abc.abstractmethod
     def meters(self, jit: Jit) -> list[str]:
         """The ways to measure a JIT's cost on this machine, the default first.

@@ -16,7 +16,8 @@ from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report, Su
 from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.sides import Comparison
-from spmi.compare.throughput import throughput
+from spmi.compare.throughput import BUILD_ALIKE, throughput, unlike_builds
+from spmi.engines.jit_builds import build_of
 from spmi.engines.request import CheckedJitRequest
 from spmi.listing.x64_counts import COUNTS
 from spmi.ops.result import Result, plain
@@ -159,7 +160,7 @@ def _for_code(
     if control:
         setup = attrs.evolve(control.setup, implied=setups.base.implied)
         control = attrs.evolve(control, setup=setup)
-    return Comparison(comparison.name, Both(*sides), control, partition)
+    return attrs.evolve(comparison, sides=Both(*sides), control=control, partition=partition)
 
 
 def _compare_code(
@@ -227,7 +228,7 @@ def tpdiff(workspace: Workspace, request: TpdiffRequest) -> Compared:
     meter = choose_meter(
         found.engine.replayer, found.comparisons[0].setups.base.jit, request.measure
     )
-    report = found.empty_report("tpdiff", "-measure", meter)
+    report = _with_jit_builds(found.empty_report("tpdiff", "-measure", meter), request.compared)
     with found.outputs("tpdiff") as outputs:
         collections = compare_cost(found.engine.replayer, found.comparisons, meter, request.repeat)
         report = attrs.evolve(report, collections=collections, meter=meter)
@@ -235,6 +236,22 @@ def tpdiff(workspace: Workspace, request: TpdiffRequest) -> Compared:
     if result.failure or throughput(report, collections):
         return result
     return attrs.evolve(result, failure=SpmiError("nothing was measured", "Select more contexts."))
+
+
+def _with_jit_builds(report: Report, request: ComparisonRequest) -> Report:
+    """One file is built like itself, and two releases are meant as they were shipped."""
+    has_runtimes = any(side.runtime for side in request.sides)
+    are_releases = has_runtimes and not any(side.jit_path for side in request.sides)
+    if are_releases or report.base.sha256 == report.diff.sha256:
+        return report
+    base, diff = (
+        attrs.evolve(side, **build_of(Path(side.jit))._asdict())
+        for side in (report.base, report.diff)
+    )
+    report = attrs.evolve(report, base=base, diff=diff)
+    for reason in unlike_builds(report):
+        log.warning("%s", reason)
+    return attrs.evolve(report, remedy=BUILD_ALIKE) if unlike_builds(report) else report
 
 
 def metricdiff(workspace: Workspace, request: MetricdiffRequest) -> Compared:

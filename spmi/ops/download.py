@@ -9,11 +9,11 @@ from spmi.engines.guids import series_with
 from spmi.mch.framing import EngineName
 from spmi.ops.result import INLINE, Result
 from spmi.ops.workspace import Workspace
-from spmi.store import catalog, choosing, downloads
+from spmi.store import catalog, choosing, downloads, without_store
 from spmi.store.catalog import Published
-from spmi.store.interface import Store
+from spmi.store.interface import Store, StoreError
 from spmi.support.console import log, some
-from spmi.support.errors import InputError
+from spmi.support.errors import InputError, UnavailableError
 from spmi.support.platforms import Target
 
 
@@ -37,15 +37,48 @@ def download(
     """`guid` and `engine` are those of the JIT that is to replay them."""
     stores, target = workspace.readable_stores(), workspace.target(guid)
 
+    theirs = without_store.of_the_script(workspace.engine_at_hand.script_caches(), target)
+
+    def fetch(published: Published) -> Path:
+        file = None if request.force_download else theirs.get(published.name)
+        if file and without_store.is_a_copy(file, published):
+            log.info("Using %s, which superpmi.py has downloaded", file)
+            return file
+        return downloads.fetch(published, workspace.cache, force=request.force_download)
+
     def fetch_all() -> list[Path]:
-        versions = choosing.resolve(choosing.histories_for(stores, target, engine), request.filters)
-        return [downloads.fetch(v, workspace.cache, force=request.force_download) for v in versions]
+        histories = choosing.histories_for(stores, target, engine)
+        return list(map(fetch, choosing.resolve(histories, request.filters)))
 
     try:
         return Downloaded(files=catalog.despite_changes(fetch_all))
     except InputError:
         mention_other_versions(stores, target)
         raise
+
+
+def download_or_cached(
+    workspace: Workspace, request: DownloadRequest, guid: str | None, engine: EngineName
+) -> Sequence[Path]:
+    """For a replay, which can go on with what is here if the store is out of reach."""
+    try:
+        return download(workspace, request, guid, engine).files
+    except (StoreError, UnavailableError) as error:
+        target, locations = workspace.target(guid), workspace.store_locations
+        is_upstreams = workspace.engine_at_hand.public_store in locations
+        caches = workspace.engine_at_hand.script_caches() if is_upstreams else []
+        theirs = without_store.of_the_script(caches, target)
+        files = without_store.cached(
+            workspace.cache, locations, target, engine, theirs, request.filters
+        )
+        if request.force_download or not files:
+            raise
+        log.warning(
+            "%s. Going on with what is here, which may be outdated or incomplete: %s",
+            error.message,
+            some(file.stem for file in files),
+        )
+        return files
 
 
 def mention_other_versions(stores: Sequence[Store], target: Target) -> None:

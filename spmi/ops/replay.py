@@ -18,10 +18,11 @@ from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
 from spmi.replay.counts import Counts, ReplayCounter, ReplayPart
+from spmi.replay.details import details_files
 from spmi.replay.failures import Failure, commonest_first, failure_error, save_failures
 from spmi.replay.partition import Share, deciding_facts
 from spmi.support.console import log
-from spmi.support.outputs import NumberedFiles, Outputs, output_folder
+from spmi.support.outputs import NumberedFiles, Outputs, output_folder, reserved_files
 
 
 @attrs.frozen(kw_only=True)
@@ -65,6 +66,7 @@ class ReplayRequest(OneJitRequest):
     produce_repro: bool = False
     output_dir: Path | None = None
     overwrite: bool = False
+    details: Path | None = None
     spread: Spread = attrs.Factory(Spread)
 
 
@@ -138,10 +140,15 @@ def _replay(
     partition = request.spread.partition
     counter, collections, failures = ReplayCounter(), [], []
     folder, saved = None, []
-    with request.spread.replayer(engine) as replayer:
-        for collection, numbers, setup in selected:
+    names = [each.collection.name for each in selected]
+    details = details_files(request.details, names) if request.details else []
+    with (
+        reserved_files(details, "replay", overwrite=request.overwrite),
+        request.spread.replayer(engine) as replayer,
+    ):
+        for at, (collection, numbers, setup) in enumerate(selected):
             own = partition.run_of(collection, numbers) if partition else numbers
-            counts, failed = counter.replay(replayer, collection, own, setup)
+            counts, failed = counter.replay(replayer, collection, own, setup, *details[at : at + 1])
             collections.append(ReplayedCollection(collection.path, counts))
             failures += failed
             if kept := [each for each in failed if request.produce_repro or each.is_assert]:

@@ -67,7 +67,7 @@ def _choose(workspace: Workspace, filters: Sequence[str]) -> list[tuple[History,
     store = workspace.writable_store(must_exist=True)
     mention_other_versions([store], workspace.target())
     histories = choosing.histories_for([store], workspace.target())
-    return choosing.choose(histories, filters)
+    return choosing.choose(histories, filters, is_exact=True)
 
 
 @attrs.frozen(kw_only=True)

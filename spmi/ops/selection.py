@@ -13,7 +13,7 @@ from spmi.mch.collection import CollectionFile, find_collections
 from spmi.mch.names import public_name
 from spmi.mch.patterns import Patterns
 from spmi.mch.selection import find_kinds, find_methods, parse_numbers
-from spmi.ops.download import DownloadRequest, download, filtered
+from spmi.ops.download import DownloadRequest, download_or_cached, filtered
 from spmi.ops.workspace import Workspace
 from spmi.support.console import command_line, printable
 from spmi.support.errors import InputError
@@ -55,7 +55,7 @@ class Selection:
 
     def in_store(self, workspace: Workspace, jit: Jit) -> Selected:
         engine = workspace.engine
-        files = download(workspace, self.download, jit.guid, engine.name).files
+        files = download_or_cached(workspace, self.download, jit.guid, engine.name)
         return self._narrow(engine, files, check_manifests=False)  # the download checked each byte
 
     def _narrow(self, engine: Engine, paths: Sequence[Path], *, check_manifests: bool) -> Selected:

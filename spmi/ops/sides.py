@@ -17,15 +17,17 @@ from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
 from spmi.engines.request import BaselineRequest
 from spmi.mch.collection import CollectionFile, find_collections
-from spmi.ops.download import download, filtered
+from spmi.ops.download import download_or_cached, filtered
 from spmi.ops.selection import ReplayLimits, Selected, Selection
 from spmi.ops.workspace import Workspace
+from spmi.replay.details import details_files
 from spmi.report.files import report_files
 from spmi.support.both import Both
 from spmi.support.commands import SpmiCommand
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, UsageError, VersionError
-from spmi.support.outputs import Outputs, output_folder
+from spmi.support.known_hashes import remembered_sha256
+from spmi.support.outputs import Outputs, output_folder, reserved_files
 
 _VERSION_IN_A_STORE = re.compile(r"[^/\\]+@[0-9]+")
 
@@ -53,6 +55,7 @@ class ReportRequest:
     overwrite: bool = False
     max_missed_percent: float | None = None
     produce_repro: bool = False
+    details: Path | None = None
 
 
 @attrs.frozen
@@ -94,7 +97,9 @@ class Found:
             outputs.check(report_files(kind, outputs.folder).values())
             for comparison in self.comparisons if self.report.produce_repro else ():
                 outputs.numbered(f"repro.{comparison.name}").check()
-            yield outputs
+            details = [each.details for each in self.comparisons if each.details]
+            with reserved_files(details, kind, overwrite=self.report.overwrite):
+                yield outputs
 
     def _command(self, kind: str) -> SpmiCommand:
         """With every default spelt out, so that it means the same later."""
@@ -146,6 +151,7 @@ def _one_recording(
     workspace: Workspace, request: ComparisonRequest, report: ReportRequest
 ) -> Found:
     selected = request.selection.in_files(workspace.engine)
+    workspace.engine.replayer.check_can_compare()
     specs = _with_jits(workspace.engine, request)
     guid = _common_guid(workspace, selected, specs.diff.jit_path or specs.base.jit_path)
     engine = workspace.engine.for_guid(guid)
@@ -162,6 +168,14 @@ def _one_recording(
         Comparison(collection.name, Both(*sides(collection, numbers)))
         for collection, numbers in selected or request.selection.in_store(workspace, jits.diff)
     ]
+    for each in comparisons:
+        if (collection := each.sides.base.collection).manifest is None:  # a report names it by that
+            collection.learn_sha256(remembered_sha256(workspace.cache, collection.path))
+    if report.details:
+        files = details_files(report.details, [each.name for each in comparisons])
+        comparisons = [
+            attrs.evolve(each, details=file) for each, file in zip(comparisons, files, strict=True)
+        ]
     if comparisons[0].has_one_jit:
         log.warning("both sides have the same JIT and the same options")
     return Found(engine, request, report, comparisons)
@@ -190,6 +204,9 @@ def _two_recordings(
             "-base_mch_files and -diff_mch_files go together, and not with -mch_files or -compile",
             "Name one recording of the same workload with each. -method narrows both.",
         )
+
+    if report.details:
+        raise UsageError("-details is for one recording", "--json has the changes of two.")
 
     def fetched(spec: SideSpec) -> SideSpec:
         return attrs.evolve(spec, mch_files=_fetched(workspace, spec.mch_files, selection))
@@ -225,7 +242,7 @@ def _fetched(workspace: Workspace, named: Sequence[Path], selection: Selection) 
     for path in named:
         if _VERSION_IN_A_STORE.fullmatch(str(path)) and not path.exists():
             wanted = attrs.evolve(selection.download, filters=[str(path)])
-            paths += download(workspace, wanted, None, workspace.engine.name).files
+            paths += download_or_cached(workspace, wanted, None, workspace.engine.name)
         else:
             paths.append(path)
     return paths

@@ -12,7 +12,7 @@ from spmi.dotnet.finder import Finder
 from spmi.engines.choice import choose_engine
 from spmi.engines.interface import Engine
 from spmi.engines.request import EngineRequest
-from spmi.store.address import open_public_store, open_store
+from spmi.store.address import location_of, open_public_store, open_store
 from spmi.store.interface import Store
 from spmi.support.errors import UsageError
 from spmi.support.locations import Cache
@@ -64,9 +64,19 @@ class Workspace:
     def writable_store(self, *, must_exist: bool = False) -> Store:
         return open_store(self.store, self.cache, writing=True, must_exist=must_exist)
 
-    def readable_stores(self) -> list[Store]:
+    @property
+    def _private_addresses(self) -> list[str]:
         addresses = self.private_store or os.environ.get("SUPERPMI_PRIVATE_STORE", "").split(";")
-        private = [open_store(str(address), self.cache) for address in addresses if address]
+        return [str(address) for address in addresses if address]
+
+    @property
+    def store_locations(self) -> list[str]:
+        """Those of `readable_stores`, also where they are out of reach."""
+        main = self.store or os.environ.get("SPMI_STORE") or self.engine_at_hand.public_store
+        return list(map(location_of, filter(None, [main, *self._private_addresses])))
+
+    def readable_stores(self) -> list[Store]:
+        private = [open_store(address, self.cache) for address in self._private_addresses]
         public = self.engine_at_hand.public_store
         if self.store or os.environ.get("SPMI_STORE") or public is None:
             return [open_store(self.store, self.cache), *private]

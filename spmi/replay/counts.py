@@ -1,7 +1,8 @@
 """What the compilations of a replay add up to."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, ClassVar
 
 import attrs
@@ -9,6 +10,7 @@ import attrs
 from spmi.engines.replay_types import Compilation, ReplaySetup
 from spmi.engines.replayer import Replayer
 from spmi.mch.collection import CollectionFile
+from spmi.replay.details import with_details
 from spmi.replay.failures import Failure, check_error_limit, failure
 from spmi.replay.partition import Share
 from spmi.support import records
@@ -74,11 +76,13 @@ class ReplayCounter:
         collection: CollectionFile,
         numbers: Sequence[int],
         setup: ReplaySetup,
+        details: Path | None = None,
     ) -> tuple[Counts, list[Failure]]:
         """Returns this collection's own."""
         counts, failures = Counts(), []
+        rows: Iterable[tuple[Compilation]] = zip(replayer.replay(collection, numbers, setup))
         with progress(collection.name, len(numbers), " contexts") as advance:
-            for compilation in replayer.replay(collection, numbers, setup):
+            for (compilation,) in with_details(rows, collection, details) if details else rows:
                 advance(1)
                 counts.add(compilation)
                 if compilation.status == "missed":

@@ -7,13 +7,14 @@ import attrs
 from spmi.compare import verdict
 from spmi.compare.hot_paths import changed_path
 from spmi.compare.model import Change, CollectionReport, Report
-from spmi.compare.throughput import METERS, throughput
+from spmi.compare.throughput import METERS, throughput, unlike_builds
 from spmi.report import text
 
 _OF_A_CHANGE = (
     "context", "name", "assembly", "tier", "base_bytes", "diff_bytes", "il_changed", "samples",
     "causes", "inlined", "called", "counts", "why", "cpu_ms", "file", "line", "loop_counts",
 )  # fmt: skip
+_OF_COST = {False: "same", True: "different"}  # by whether the change is significant
 _OF_A_CAUSE = ("kind", "subject", "changes", "bytes", "samples", "file", "line")
 
 
@@ -84,7 +85,7 @@ def _of_a_change(change: Change) -> dict[str, Any]:
 
 def _of_cost(report: Report) -> dict[str, Any]:
     measured = throughput(report, report.collections)
-    change = measured and measured.change
+    change, reasons = measured and measured.change, unlike_builds(report)
     return {
         "metric": METERS[report.meter or ""].metric,
         "measured_with": report.meter,
@@ -93,4 +94,8 @@ def _of_cost(report: Report) -> dict[str, Any]:
         "percent": change and change.percent,
         "interval": change and (change.low, change.high),
         "significant": measured and measured.significant,
+        "outcome": "inconclusive" if reasons or not measured else _OF_COST[measured.significant],
+        "reasons": reasons,
+        "remedy": report.remedy or None,
+        "changes": report.method_costs,
     }

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from spmi.compare.model import Change, CollectionReport, Report
-from spmi.compare.throughput import throughput
+from spmi.compare.throughput import throughput, unlike_builds
 from spmi.compare.totals import GROUPS, Totals
 from spmi.report import causes, paths, summary, text, times
 from spmi.report.code_diff import unified
@@ -52,6 +52,7 @@ def _lead(report: Report) -> Iterator[str]:
         yield from _causes(report)
         yield "\n".join(f"- {escape(line)}" for line in summary.other_lines(report))
         yield from _times(report)
+    yield _bullets(list(map(escape, unlike_builds(report))))
     if report.missed_calls:
         yield escape(text.missed_calls(report))
     if report.remedy:
@@ -138,6 +139,8 @@ def _throughput_sections(report: Report) -> Iterator[str]:
             mark = "" if whole.significant else ", not significant"
             titles = ("Collection", "Base", "Diff", "PDIFF")
             yield details(f"{group} ({whole.change.percent:+.2f}%{mark})", table(titles, rows))
+    if moves := [(escape(name), *rest) for name, *rest in text.cost_rows(report)]:
+        yield details("Methods whose cost moved most", table(text.COST_TITLES, moves))
 
 
 def _examples(report: Report, room: int) -> str:

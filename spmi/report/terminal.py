@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from spmi.compare.model import Change, Report
-from spmi.compare.throughput import throughput
+from spmi.compare.throughput import throughput, unlike_builds
 from spmi.compare.totals import GROUPS
 from spmi.report import summary, text, times
 from spmi.report.causes import NOISE_TITLE, change_lines, more_causes, noise_lines, summaries
@@ -127,3 +127,6 @@ def _throughput_table(report: Report) -> Iterator[str]:
                 rows.append([collection.name, group, *costs, text.signed_change(measured), mark])
     if len(rows) > 1:
         yield table(rows)
+    if moves := text.cost_rows(report):
+        yield table([text.COST_TITLES, *((_short(name), *rest) for name, *rest in moves)])
+    yield "\n".join(map(printable, unlike_builds(report)))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from spmi.compare.model import Change, ComparedJit, ComparedRecording, LoneMethod, Report
-from spmi.compare.throughput import METERS, Throughput, throughput
+from spmi.compare.throughput import METERS, Throughput, throughput, unlike_builds
 from spmi.compare.totals import Totals
 from spmi.compare.verdict import doubts, outcome
 from spmi.dotnet.settings import selects_instruction_set
@@ -12,6 +12,7 @@ from spmi.support.console import count, percent, some
 from spmi.support.stats import CONFIDENCE
 
 METRIC_TITLES = ("Metric", "Base", "Diff", "Change", "Geomean over diffs")
+COST_TITLES = ("Method", "Base instructions", "Diff instructions", "Change")
 SIZE_TITLES = ("Compared", "Missed", "Smaller", "Larger", "Same size", "Base bytes")
 SAME_INSTRUCTIONS = "Only GC, unwind or EH information, or a constant, differs."
 _LEADERS_SHOWN = 10
@@ -104,6 +105,8 @@ def _throughput_verdict(report: Report) -> str:
     measured = throughput(report, report.collections)
     if measured is None:
         return "Too little work to measure"
+    if unlike_builds(report):
+        return f"Inconclusive, as the JITs were built differently: {signed_change(measured)}"
     if not measured.significant:
         return f"No significant change: {signed_change(measured)}"
     direction = "slower" if measured.change.percent > 0 else "faster"
@@ -227,6 +230,11 @@ def count_totals(report: Report) -> str:
     scope = "the diffs" if counted == diffs else f"{counted:,} of the {diffs:,} diffs"
     sums = [f"{name.replace('_', ' ')} {a:,} -> {b:,}" for name, (a, b) in report.counts.items()]
     return f"In {scope}: {', '.join(sums)}" if sums else ""
+
+
+def cost_rows(report: Report) -> list[tuple[str, int, int, str]]:
+    costs = report.method_costs[:_LEADERS_SHOWN]
+    return [(each.name, each.base, each.diff, f"{each.delta:+,}") for each in costs]
 
 
 def cost_text(report: Report, cost: int) -> str:

@@ -5,9 +5,9 @@ import re
 from pathlib import Path
 
 from spmi.store.folder import FolderStore
-from spmi.store.interface import Store
+from spmi.store.interface import Store, StoreError
 from spmi.support.console import log
-from spmi.support.errors import InputError, UnavailableError, UsageError
+from spmi.support.errors import UnavailableError, UsageError
 from spmi.support.locations import Cache
 from spmi.support.secrets import has_secret
 
@@ -29,6 +29,12 @@ def open_public_store(url: str, cache: Cache, flag: str) -> Store:
         )
     log.info("Reading upstream's public store %s (%s names another)", url, flag)
     return open_store(url, cache)
+
+
+def location_of(address: str) -> str:
+    """As the store would state it, if it could be opened."""
+    is_container = _CONTAINER.fullmatch(address)
+    return address.partition("?")[0] if is_container else str(Path(address).absolute())
 
 
 def open_store(
@@ -54,5 +60,5 @@ def open_store(
         )
     folder = Path(address)
     if not folder.is_dir() and (folder.exists() or not creates):
-        raise InputError(f"the store {folder} is not a folder", "Check the path.")
+        raise StoreError(f"the store {folder} is not a folder", "Check the path.")
     return FolderStore(folder)

@@ -12,10 +12,11 @@ from spmi.support.errors import InputError, suggest
 from spmi.support.platforms import Target
 
 
-def matching(names: Sequence[str], text: str) -> list[str]:
-    """An exact name or type selects just that. Otherwise `text` is a glob, or part of a name.
+def matching(names: Sequence[str], text: str, *, is_exact: bool = False) -> list[str]:
+    """`text` is a glob, or part of a name, as for superpmi.py. Letter case never matters.
 
-    So `run_pgo` does not bring `run_pgo_optrepeat` along. Letter case never matters.
+    With `is_exact`, a whole name or type selects just that, and so `run_pgo` does not bring
+    `run_pgo_optrepeat` along.
     """
     wanted = text.casefold().removesuffix(".mch")
 
@@ -30,7 +31,7 @@ def matching(names: Sequence[str], text: str) -> list[str]:
             return fnmatch.fnmatchcase(name.casefold(), wanted.replace("[", "[[]"))
         return text.casefold() in f"{name}.mch".casefold()
 
-    chosen = list(filter(exact, names)) or list(filter(loose, names))
+    chosen = list(filter(exact, names if is_exact else ())) or list(filter(loose, names))
     if not chosen:
         parts = {part for name in names for part in (name, *name.split(".")[:2])}
         raise InputError(
@@ -63,14 +64,19 @@ def histories_for(
     raise InputError(problem, "It is empty. Upload to it, or name another with -store.")
 
 
-def choose(found: Sequence[History], filters: Sequence[str]) -> list[tuple[History, int | None]]:
+def split_version(text: str) -> tuple[str, int | None]:
     """A filter may end in @N to mean that version, and not the current one."""
+    match = re.fullmatch(r"(.+)@([0-9]{1,18})", text)
+    return (match[1], int(match[2])) if match else (text, None)
+
+
+def choose(
+    found: Sequence[History], filters: Sequence[str], *, is_exact: bool = False
+) -> list[tuple[History, int | None]]:
     chosen: dict[tuple[str, str, int | None], tuple[History, int | None]] = {}
-    for text in filters or ["*"]:
-        number = None
-        if match := re.fullmatch(r"(.+)@([0-9]{1,18})", text):
-            text, number = match[1], int(match[2])
-        names = matching([history.name for history in found], text)
+    for text, number in map(split_version, filters or ["*"]):
+        all_names = [history.name for history in found]
+        names = matching(all_names, text, is_exact=is_exact or number is not None)
         for history in found:
             if history.name not in names:
                 continue

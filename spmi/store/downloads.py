@@ -15,9 +15,12 @@ from spmi.support import records
 from spmi.support.console import log, progress, size
 from spmi.support.errors import DamagedError, InputError, SpmiError
 from spmi.support.files import StagedFile, locked, replace, scratch_directory, sha256_of, write_file
+from spmi.support.known_hashes import remembered_sha256
 from spmi.support.locations import Cache
+from spmi.support.platforms import Target
 
 FORMAT_VERSION = 1
+FOLDER = "collections"  # superpmi.py may share the cache, and mch/ is its own
 _ENTRY = "entry.json"
 
 
@@ -33,8 +36,12 @@ class Entry:
     sha256: Mapping[str, str]  # by suffix
 
 
+def folder_name(target: Target) -> str:
+    return f"{target.guid}.{target.os}.{target.arch}"
+
+
 def entries(cache: Cache) -> Iterator[tuple[Path, Entry]]:
-    for folder in sorted((cache.root / "mch").glob("*/*/[0-9a-f]*")):
+    for folder in sorted((cache.root / FOLDER).glob("*/*/[0-9a-f]*")):
         if entry := _read_entry(folder):
             yield folder, entry
 
@@ -55,11 +62,13 @@ def fetch(published: Published, cache: Cache, *, force: bool = False) -> Path:
         identity = [published.store.location]
         identity += [f"{blob.name} {blob.tag}" for blob in published.blobs.values()]
     key = _short_hash("\n".join(identity))
-    folder = cache.root / "mch" / f"{target.guid}.{target.os}.{target.arch}" / published.name / key
+    folder = cache.root / FOLDER / folder_name(target) / published.name / key
+    file = folder / f"{published.name}.mch"
+    stated = {suffix: each.sha256 for suffix, each in record.files.items()} if record else None
     with locked(cache.add(folder)):
-        if force or not _is_intact(folder, published):
+        if force or not is_intact(file, cache, stated):
             _download(published, folder, cache)
-    return folder / f"{published.name}.mch"
+    return file
 
 
 def _read_entry(folder: Path) -> Entry | None:
@@ -69,17 +78,16 @@ def _read_entry(folder: Path) -> Entry | None:
         return None
 
 
-def _is_intact(folder: Path, published: Published) -> bool:
-    entry = _read_entry(folder)
+def is_intact(file: Path, cache: Cache, stated: Mapping[str, str] | None = None) -> bool:
+    """`stated` has the store's hashes, by suffix. A file is read only if it may have changed."""
+    entry = _read_entry(file.parent)
     if entry is None:
         return False
-    expected = entry.sha256
-    if published.record:
-        expected = {suffix: file.sha256 for suffix, file in published.record.files.items()}
+    expected = stated or entry.sha256
     for suffix in {".mch", *expected}:
-        path = folder / f"{published.name}{suffix}"
-        if not path.is_file() or sha256_of(path) != expected.get(suffix):
-            log.warning("%s is damaged in the cache, and is downloaded again", path)
+        path = file.with_name(file.stem + suffix)
+        if not path.is_file() or remembered_sha256(cache, path) != expected.get(suffix):
+            log.warning("%s is damaged in the cache", path)
             return False
     return True
 

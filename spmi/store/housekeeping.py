@@ -16,7 +16,7 @@ from spmi.support.receipts import FOLDER, Receipts, files_below
 
 # By the cache's folders, where those have other names.
 _KINDS = {
-    "mch": "download",
+    downloads.FOLDER: "download",
     "engines": "engine",
     "bases": "base",
     "revisions": "revision",
@@ -41,7 +41,7 @@ def inventory(cache: Cache) -> list[Item]:
     for receipt in cache.receipts:
         folder, _, name = receipt.name.partition("/")
         path = cache.root / receipt.name
-        if receipt.writer == CACHE and (folder != "mch" or path.suffix == ".part"):
+        if receipt.writer == CACHE and (folder != downloads.FOLDER or path.suffix == ".part"):
             with contextlib.suppress(FileNotFoundError):
                 items.append(_item(_KINDS.get(folder, folder), name, path, path.stat().st_mtime))
     return _collections(cache) + sorted(items, key=lambda item: (item.kind, item.name))

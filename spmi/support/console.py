@@ -7,7 +7,11 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Never
+
+if TYPE_CHECKING:  # slow to import
+    from tqdm import tqdm
 
 log = logging.getLogger("spmi")
 bars = log.getChild("progress")  # only ever asked whether it is enabled
@@ -17,18 +21,34 @@ bars = log.getChild("progress")  # only ever asked whether it is enabled
 _STEERING = re.compile(r"(?!\t|\r?\n|\x1b\[[01]m)[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
+class Progress:
+    """Calling it advances the bar."""
+
+    def __init__(self, bar: "tqdm[Never] | None" = None) -> None:
+        self._bar = bar
+
+    def __call__(self, amount: int) -> None:
+        if self._bar is not None:
+            self._bar.update(amount)
+
+    def note(self, text: str) -> None:
+        """It stands behind the bar."""
+        if self._bar is not None:
+            self._bar.set_postfix_str(text, refresh=False)
+
+
 @contextlib.contextmanager
-def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], object]]:
-    """Yields a function that advances a bar. There is a bar only on a terminal."""
+def progress(label: str, total: int, unit: str) -> Iterator[Progress]:
+    """There is a bar only on a terminal."""
     if not (sys.stderr.isatty() and bars.isEnabledFor(logging.INFO)):
-        yield lambda _: None
+        yield Progress()
         return
     from tqdm import tqdm
 
     with tqdm(
         desc=printable(label), total=total, unit=unit, unit_scale=True, leave=False, delay=0.3
     ) as bar:
-        yield bar.update
+        yield Progress(bar)
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -1,7 +1,7 @@
 """Remembers the SHA-256 of large files, as hashing one holds up every worker of a replay.
 
 A file is known by its inode and its change time, which no program can set. Windows has no such
-time, so nothing is remembered there.
+time, so there only spmi's own files are remembered, by the time of their last write.
 """
 
 import contextlib
@@ -20,8 +20,9 @@ _CLOCK_TICK_SECONDS = 2  # a further change within it may leave the time as it i
 
 def remembered_sha256(cache: Cache, path: Path) -> str:
     status = path.stat()
-    is_fresh = time.time() - status.st_ctime < _CLOCK_TICK_SECONDS
-    if sys.platform == "win32" or is_fresh or status.st_size < _SMALLEST_BYTES:
+    is_fresh = time.time() - max(status.st_ctime, status.st_mtime) < _CLOCK_TICK_SECONDS
+    has_no_identity = sys.platform == "win32" and not path.is_relative_to(cache.root)
+    if has_no_identity or is_fresh or status.st_size < _SMALLEST_BYTES:
         return sha256_of(path)
     note = cache.root / "hashes" / _identity(status)
     with contextlib.suppress(OSError, ValueError):

@@ -145,3 +145,14 @@ def output_files(paths: Sequence[Path], writer: str, *, overwrite: bool) -> Iter
     with locked_tidily(outputs.folder, paths[0].name, about=paths[0]), contextlib.closing(outputs):
         outputs.check(path.absolute() for path in paths)
         yield outputs
+
+
+@contextlib.contextmanager
+def reserved_files(paths: Sequence[Path], writer: str, *, overwrite: bool) -> Iterator[None]:
+    """Like `output_files`, for those that the caller writes itself. There may be none."""
+    with contextlib.ExitStack() as stack:
+        if paths:
+            outputs = stack.enter_context(output_files(paths, writer, overwrite=overwrite))
+            for path in paths:
+                outputs.reserve(path)
+        yield

@@ -149,6 +149,13 @@ def run_unguarded(command: Command) -> Ending:
     return Ending("exited", done.returncode)
 
 
+def run_at_the_terminal(
+    arguments: Sequence[str | Path], environment: Mapping[str, str], directory: Path
+) -> None:
+    """For a program that talks to the user. It prints to stderr, as stdout is for results."""
+    subprocess.run(arguments, stdout=sys.stderr, env=environment, cwd=directory, check=False)
+
+
 @attrs.frozen
 class ToolOutput:
     ending: Ending

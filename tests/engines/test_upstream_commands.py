@@ -1,6 +1,5 @@
 """What needs today's tools, a Checked JIT or a fault, and so meets only the stand-in."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -19,18 +18,6 @@ from spmi.engines.core_root.results import explanations
 
 REPLAY = ["replay", "-mch_files", "c.mch"]
 DIFF = ["-mch_files", "c.mch", "-diff_jit_option", "TailCallOpt=0"]
-
-
-@pytest.fixture
-def collected(once):
-    """c.mch, as a stand-in Core_Root has collected it."""
-
-    def build(folder):
-        with contextlib.chdir(folder):
-            make_standin(folder / "root").collect(output="out/c.mch")
-
-    for path in once("standin-collection", build).glob("out/c.mch*"):
-        shutil.copy(path, ".")
 
 
 @pytest.mark.parametrize(
@@ -255,23 +242,6 @@ def test_a_summary_hides_nothing(standin, collected):
     assert "1 compilation failed" in summarize("asmdiffs", "failed", code=1)["error"]
 
 
-def test_tpdiff_uses_pin_where_it_is_present(standin, collected):
-    pin = Path(
-        standin_jit("cache/pintools/1.0/linux/clrjit_inscount_x64/libclrjit_inscount.so")
-    ).parent.with_name("pin")
-    pin.write_text(
-        '#!/bin/sh\n[ "$1 $2 $4 $5" = "-follow_execv -t -quiet --" ] &&\n'
-        'shift 5 && STANDIN_PIN=1 exec "$@"\n'
-    )
-    pin.chmod(0o755)
-    result = standin.run("tpdiff", *DIFF)
-    assert (result["measured_with"], result["diff"] - result["base"], result["significant"]) == (
-        "pin",
-        250_000,
-        True,
-    )
-
-
 def test_cross_targeting(standin, collected):
     standin_jit(standin.root / "libclrjit_universal_arm64_x64.so")
     standin.run(*REPLAY, "-target_arch", "arm64", "-target_os", "windows")
@@ -433,7 +403,8 @@ def test_coredistools_is_brought_to_superpmi(standin, collected):
     assert standin.run("asmdiffs", *DIFF, "-top", 0)["diffs"] == 50
     assert not (standin.root / library.name).exists()
     library.unlink()
-    assert "Put coredistools" in standin.run("asmdiffs", *DIFF, code=1)["hint"]
+    refusal = standin.run("asmdiffs", *DIFF[2:], "-store", "absent", code=1)  # before any download
+    assert "Microsoft.NETCore.CoreDisTools" in refusal["hint"]
 
 
 @pytest.mark.parametrize("name", ["tpdiff", "metricdiff"])
@@ -464,7 +435,6 @@ def test_merge_mch_files(standin, collected):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["replay", "-details", "x.csv"], "does not support -details"),
         (["asmdiffs", "--git_diff"], "does not support --git_diff"),
         (["replay", "--altjit"], "-altjit needs the tools"),
         (["replay", "-target_arch", "arm64"], "another platform needs the tools"),

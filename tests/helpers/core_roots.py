@@ -1,5 +1,6 @@
 """Core_Roots for tests: the real one in SPMI_TEST_CORE_ROOT, and a stand-in."""
 
+import contextlib
 import json
 import os
 import shlex
@@ -64,6 +65,18 @@ def standin_jit(path, **behaviour):
 @pytest.fixture
 def standin(tmp_path):
     return make_standin(tmp_path / "Core Root's $[é]")
+
+
+@pytest.fixture
+def collected(once):
+    """c.mch, as a stand-in Core_Root has collected it."""
+
+    def build(folder):
+        with contextlib.chdir(folder):
+            make_standin(folder / "root").collect(output="out/c.mch")
+
+    for path in once("standin-collection", build).glob("out/c.mch*"):
+        shutil.copy(path, ".")
 
 
 @pytest.fixture

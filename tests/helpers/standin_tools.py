@@ -250,15 +250,21 @@ def superpmi(*arguments):
         row = {
             "Method full name": "" if jits[0].get("release") else f"{method['name']}(int,long)",
             "Context": number,
+            "Tier name": "Tier0" if "TIER0" in method["flags"] else "FullOpts",
             "MinOpts": "TIER0" in method["flags"],
         }
-        for prefix, (result, size, score) in zip(prefixes, sides, strict=True):
+        for prefix, path, (result, size, score) in zip(prefixes, paths, sides, strict=True):
+            # jitutils' pintool counts only in files of such a name.
+            is_counted = "STANDIN_PIN" in os.environ and "clrjit" in Path(path).name
             row |= {
                 f"{prefix}result".capitalize(): result,
                 f"{prefix}ActualCodeBytes": size,
                 f"{prefix}PerfScore": score,
             }
-            row[f"{prefix}instructions".capitalize()] = 1000 * size * ("STANDIN_PIN" in os.environ)
+            row[f"{prefix}instructions".capitalize()] = 1000 * size * is_counted
+        if "-boa" in flags and sides[0][0] == "Error":
+            # superpmi/icorjitinfo.cpp asks the user, and waits.
+            print("Attach a debugger?", flush=True)
         rows.append(row | ({"Has diff": sides[0] != sides[1]} if "-a" in flags else {}))
     if "-details" in flags and not jits[0].get("no_csv"):
         with open(flags["-details"], "w", newline="") as file:

@@ -361,6 +361,13 @@ NAMES = [
     ],
 )
 def test_filters(text, chosen):
+    assert matching(NAMES, text, is_exact=True) == [NAMES[index] for index in chosen]
+
+
+@pytest.mark.parametrize(
+    ("text", "chosen"), [("libraries", [2, 3]), ("run_pgo", [0, 1]), (".run_pgo.", [0])]
+)
+def test_a_filter_selects_what_upstreams_does(text, chosen):
     assert matching(NAMES, text) == [NAMES[index] for index in chosen]
 
 

@@ -58,7 +58,7 @@ def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterat
         about = (number, _STATUSES[status], detail, TIERS[tier] if tier < len(TIERS) else None)
         listing = parts[1].decode(errors="replace")
         yield Compilation._make(
-            (*about, *fields[_MEASURES], listing, b"", None, marks, meaning, ())
+            (*about, *fields[_MEASURES], listing, b"", None, marks, meaning, (), "")
         )
 
 

@@ -60,6 +60,9 @@ class CoreRootEngine(Engine):
     def core_root_for(self, purpose: str) -> CoreRoot:
         return self._core_root
 
+    def script_caches(self) -> list[Path]:
+        return list(filter(None, [self.finder.cache.root, self._core_root.script_cache]))
+
     def find_file(self, name: str) -> Path | None:
         return self._core_root.find(name)
 

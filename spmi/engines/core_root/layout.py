@@ -87,6 +87,20 @@ class CoreRoot:
     def disassembler(self) -> Path | None:
         return self.find(DISASSEMBLER) or self.find(f"R2RDump/{DISASSEMBLER}")
 
+    def require_disassembler(self) -> Path:
+        if self.disassembler is None:
+            raise UnavailableError(
+                f"{self.root} has no {DISASSEMBLER}, with which superpmi compares code",
+                "Put coredistools into the Core_Root. It is in the NuGet package "
+                "Microsoft.NETCore.CoreDisTools, and `superpmi.py asmdiffs` downloads it.",
+            )
+        return self.disassembler
+
+    @property
+    def script_cache(self) -> Path | None:
+        """Where superpmi.py keeps its downloads, unless a variable says otherwise."""
+        return self.checkout and self.checkout / "artifacts" / "spmi"
+
     @property
     def host(self) -> Path:
         return self.require(executable_name("corerun"))

@@ -1,7 +1,7 @@
 """Finds the names of upstream's contexts, which do not state their own.
 
-`mcs -dumpMap` gives up at the first context that lacks an answer. A replay knows the other names,
-as a current JIT reports them.
+A current JIT reports them in a replay. For many contexts `mcs -dumpMap` is quicker, but it reads
+the whole collection, and gives up at the first context that lacks an answer.
 """
 
 import functools
@@ -14,6 +14,8 @@ from spmi.mch.header import ContextInfo
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError
 
+_FEW = 500  # contexts, which are quick to replay
+
 
 class Names:
     """The describer of one collection."""
@@ -24,7 +26,8 @@ class Names:
         self._collection = collection
         self._mcs = mcs
         self._replay = replay
-        self._reported: dict[int, str] = {}  # empty where a replay gave no name
+        self._reported: dict[int, ContextInfo] = {}  # with no name where a replay gave none
+        self._does_the_jit_name = False
 
     @functools.cached_property
     def _listed(self) -> dict[int, ContextInfo]:
@@ -40,23 +43,29 @@ class Names:
             )
         return infos
 
-    def remember(self, row: Sequence[Compilation], name: str) -> None:
+    def remember(self, row: Sequence[Compilation]) -> None:
         """Keeps the names that a report may ask for, so that they need no second replay."""
-        number = row[0].number
+        first = row[0]
+        self._does_the_jit_name |= bool(first.name)
         is_notable = any(side.status != "succeeded" or side.code_digest for side in row)
-        if is_notable or number in self._reported:
-            self._reported[number] = name or self._reported.get(number, "")
+        if first.name and (is_notable or first.number in self._reported):
+            self._reported[first.number] = ContextInfo(first.number, first.name, tier=first.tier)
+        elif is_notable:
+            self._reported.setdefault(first.number, ContextInfo(first.number, None))
 
     def __call__(self, numbers: Sequence[int]) -> Iterator[ContextInfo]:
-        unknown = [n for n in numbers if n not in self._listed and n not in self._reported]
-        if unknown:
+        unknown = [number for number in numbers if number not in self._reported]
+        if self._does_the_jit_name and len(unknown) <= _FEW:
             self._ask_the_jit(unknown)
-        for number in numbers:
-            yield self._listed.get(number) or ContextInfo(number, self._reported[number] or None)
+            if all(self._reported[number].name for number in numbers):
+                return (self._reported[number] for number in numbers)
+        self._ask_the_jit([n for n in numbers if n not in self._listed and n not in self._reported])
+        return (self._listed.get(number) or self._reported[number] for number in numbers)
 
     def _ask_the_jit(self, numbers: Sequence[int]) -> None:
-        self._reported |= dict.fromkeys(numbers, "")
+        self._reported |= {number: ContextInfo(number, None) for number in numbers}
         try:
-            self._replay(sorted(set(numbers)))
+            if numbers:
+                self._replay(sorted(set(numbers)))
         except SpmiError as error:
             log.warning("the JIT cannot name them either: %s", error.message)

@@ -22,7 +22,9 @@ from spmi.engines.request import CheckedJitRequest
 from spmi.executors.local import LocalExecutor
 from spmi.mch.collection import CollectionFile
 from spmi.support.both import Both
+from spmi.support.console import command_line, log
 from spmi.support.errors import SpmiError, VersionError
+from spmi.support.processes import run_at_the_terminal
 from spmi.support.threads import map_ahead
 
 _LARGEST_BATCH = 4000  # each run of superpmi reads the whole index first
@@ -51,6 +53,9 @@ class CoreRootReplayer(LocalReplayer):
                 "Use the build that recorded it, or collect again.",
             )
 
+    def check_can_compare(self) -> None:
+        self.core_root.require_disassembler()
+
     def replay(
         self, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
     ) -> Generator[Compilation, None, None]:
@@ -76,8 +81,8 @@ class CoreRootReplayer(LocalReplayer):
         launcher: Sequence[str] = (),
     ) -> Generator[Row, None, None]:
         setup = sides[0]
-        share = math.ceil(len(numbers) / setup.workers)
-        size = 1 if setup.listings else max(1, min(_LARGEST_BATCH, share))
+        size = 1 if setup.listings else _batch_size(numbers, setup)
+        breaks = bool(self._break_flags())
         with self._superpmi(collection, launcher) as (superpmi, executor):
 
             def replay_batch(at: int) -> list[Row]:
@@ -92,9 +97,11 @@ class CoreRootReplayer(LocalReplayer):
             with contextlib.closing(batches):
                 try:
                     for row in itertools.chain.from_iterable(batches):
-                        name = superpmi.names.pop(row[0].number, "")
                         if isinstance(collection.describer, Names):
-                            collection.describer.remember(row, name)
+                            collection.describer.remember(row)
+                        if breaks and any(each.status == "failed" for each in row):
+                            self._break_in(superpmi, row, sides)
+                            breaks = False
                         yield row
                 except SpmiError as error:
                     error.message = f"cannot replay {collection.path}: {error.message}"
@@ -110,24 +117,32 @@ class CoreRootReplayer(LocalReplayer):
             yield Superpmi(self.core_root, folder, executor.run_command, flags, launcher), executor
 
     def _superpmi_flags(self) -> list[str]:
-        flags = []
-        if self.engine.request.break_on_assert:
-            flags.append("-boa")
-        if self.engine.request.break_on_error:
-            flags.append("-boe")
         build = self.core_root.build
-        if build.target[1] != build.arch:
-            flags += ["-target", build.target[1]]
-        return flags
+        return ["-target", build.target[1]] if build.target[1] != build.arch else []
+
+    def _break_flags(self) -> list[str]:
+        request = self.engine.request
+        return [*["-boa"] * request.break_on_assert, *["-boe"] * request.break_on_error]
+
+    def _break_in(self, superpmi: Superpmi, row: Row, sides: Sequence[ReplaySetup]) -> None:
+        """superpmi then asks for a debugger, so it gets the terminal and no time limit."""
+        setup = next(
+            setup for each, setup in zip(row, sides, strict=True) if each.status == "failed"
+        )
+        program, *arguments = superpmi.by_hand([row[0].number], setup)
+        command = [program, *self._break_flags(), *arguments]
+        log.warning("context %s failed, and runs again: %s", row[0].number, command_line(*command))
+        run_at_the_terminal(command, self.core_root.tool_environment(), self.core_root.root)
 
     def _pin(self) -> list[str]:
         build = self.core_root.build
-        folder = self.engine.finder.cache.root / "pintools" / "1.0" / build.os
-        program = folder / executable_name("pin")
-        tool = folder / f"clrjit_inscount_{build.arch}" / library_name("clrjit_inscount")
-        if not (program.is_file() and tool.is_file()):
-            return []
-        return [str(program), "-follow_execv", "-t", str(tool), "-quiet", "--"]
+        for cache in self.engine.script_caches():
+            folder = cache / "pintools" / "1.0" / build.os
+            program = folder / executable_name("pin")
+            tool = folder / f"clrjit_inscount_{build.arch}" / library_name("clrjit_inscount")
+            if program.is_file() and tool.is_file():
+                return [str(program), "-follow_execv", "-t", str(tool), "-quiet", "--"]
+        return []
 
     def meters(self, jit: Jit) -> list[str]:
         available = {"pin": self._pin(), "time": True, "valgrind": valgrind.is_installed()}
@@ -142,15 +157,22 @@ class CoreRootReplayer(LocalReplayer):
     ) -> tuple[int, int]:
         if base.meter == "pin":
             return total_costs(self.replay_pair(collection, numbers, base, diff))
-        totals = [0, 0]
-        with self._superpmi(collection, ()) as (superpmi, _):
-            for turn, at in enumerate(range(0, len(numbers), _LARGEST_BATCH)):
-                batch = numbers[at : at + _LARGEST_BATCH]
-                for side in (1, 0) if turn % 2 else (0, 1):
-                    totals[side] += _process_cost(superpmi, batch, (base, diff)[side])
-        if not all(totals):
+        size = _batch_size(numbers, base)
+        with self._superpmi(collection, ()) as (superpmi, executor):
+
+            def measure(turn: int) -> list[int]:
+                """One worker runs both sides, so that they meet the same conditions."""
+                batch, order = numbers[turn * size : (turn + 1) * size], -1 if turn % 2 else 1
+                return [_process_cost(superpmi, batch, each) for each in (base, diff)[::order]][
+                    ::order
+                ]
+
+            turns = range(math.ceil(len(numbers) / size))
+            costs = list(map_ahead(measure, turns, base.workers, cancel=executor.cancel))
+        base_total, diff_total = map(sum, zip(*costs, strict=True))
+        if not (base_total and diff_total):
             raise SpmiError("no cost could be measured for superpmi", "Select more contexts.")
-        return totals[0], totals[1]
+        return base_total, diff_total
 
     def for_asmdiffs(
         self, request: CheckedJitRequest, setups: Both[ReplaySetup]
@@ -172,11 +194,15 @@ class CoreRootReplayer(LocalReplayer):
         return self.engine.finder.cache.root
 
 
-def _process_cost(superpmi: Superpmi, numbers: Sequence[int], setup: ReplaySetup) -> int:
+def _batch_size(numbers: Sequence[int], setup: ReplaySetup) -> int:
+    return max(1, min(_LARGEST_BATCH, math.ceil(len(numbers) / setup.workers)))
+
+
+def _process_cost(shared: Superpmi, numbers: Sequence[int], setup: ReplaySetup) -> int:
     counting = setup.meter == "valgrind"
     with valgrind.Callgrind() as callgrind:
-        superpmi.launcher = callgrind.launcher if counting else ()
-        superpmi.cpu_seconds = 0
+        launcher = callgrind.launcher if counting else ()
+        superpmi = attrs.evolve(shared, launcher=launcher, cpu_seconds=0)
         for (compilation,) in superpmi.replay(numbers, [setup]):
             compilation.measured_cost()
         if counting:

@@ -11,6 +11,7 @@ import attrs
 from spmi.dotnet.installation import library_name
 from spmi.engines import valgrind
 from spmi.engines.core_root import results
+from spmi.engines.core_root.details import read_details
 from spmi.engines.core_root.layout import DISASSEMBLER, CoreRoot
 from spmi.engines.core_root.tool_folder import ToolFolder
 from spmi.engines.replay_types import Compilation, ReplaySetup, Status
@@ -53,7 +54,6 @@ class Superpmi:
     launcher: Sequence[str] = ()
     has_details: bool = True
     cpu_seconds: float = 0.0
-    names: dict[int, str] = attrs.Factory(dict)  # as the JIT reports them, until they are taken
     _has_worked: set[int] = attrs.Factory(set)  # with one side, with two
     _crashes: int = 0
     _verdict: str = ""
@@ -117,10 +117,7 @@ class Superpmi:
             done = self._run(data, numbers, sides, "-details", details)
             try:
                 why = results.explanations(done.stdout)
-                by_number = {}
-                for row, name in results.from_details(details, why, len(sides)):
-                    by_number[row[0].number] = row
-                    self.names[row[0].number] = name
+                by_number = {row[0].number: row for row in read_details(details, why, len(sides))}
                 found = [by_number[number] for number in numbers]
             except (OSError, KeyError, ValueError):
                 raise _unaccounted(done, "wrote no whole -details file") from None
@@ -142,8 +139,8 @@ class Superpmi:
                 status = "succeeded"
             elif (number, "missed") in why:
                 status = "missed"
-            compilation = results.compilation(number, status, why)
-            rows.append((compilation._replace(code_bytes=sizes.get(number, 0)),))
+            detail, size = results.detail_of(number, status, why), sizes.get(number, 0)
+            rows.append((Compilation(number, status, detail, identical=None, code_bytes=size),))
         return _checked(rows, done)
 
     def _differing(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> set[int]:
@@ -159,6 +156,7 @@ class Superpmi:
         command: list[str | Path] = [*self.launcher, self._program(sides), *self._switches(sides)]
         command += ["-c", chosen, "-f", data.with_suffix(".failed.mcl"), *extra]
         slowdown = valgrind.SLOWDOWN if self.launcher else 1
+        by_hand = "; ".join(command_line(*self.by_hand(numbers, setup)) for setup in sides)
         done = run_tool(
             [*command, *self._jits(sides), data],
             "replay",
@@ -167,7 +165,7 @@ class Superpmi:
             timeout=sides[0].timeout + (len(numbers) - 1) * _SECONDS_PER_CONTEXT * slowdown,
             check=False,
             runner=self.runner,
-            shown=None if self.folder.is_kept else self._by_hand(numbers, sides),
+            shown=None if self.folder.is_kept else by_hand,
         )
         self.cpu_seconds += done.ending.cpu_seconds
         _raise_unless_it_ran(done, len(numbers))
@@ -185,34 +183,32 @@ class Superpmi:
                 switches += [flag, "force", f"{name}={value}"]  # else a recorded value would win
         return switches
 
-    def _by_hand(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> str:
-        """A command for each side that needs none of the temporary files."""
-        commands = []
-        for setup in sides:
-            implied = {name: text for name, text in setup.implied.items() if name != _LISTING_FILE}
-            switches = self._switches([attrs.evolve(setup, implied=implied)])
-            inputs = ["-c", _ranges(numbers), setup.jit.path, self.folder.source]
-            commands.append(command_line(self.core_root.tool("superpmi"), *switches, *inputs))
-        return "; ".join(commands)
+    def by_hand(self, numbers: Sequence[int], setup: ReplaySetup) -> list[str | Path]:
+        """A command that needs none of the temporary files."""
+        implied = {name: text for name, text in setup.implied.items() if name != _LISTING_FILE}
+        switches = self._switches([attrs.evolve(setup, implied=implied)])
+        inputs: list[str | Path] = ["-c", _ranges(numbers), setup.jit.path, self.folder.source]
+        return [self.core_root.tool("superpmi"), *switches, *inputs]
 
     def _program(self, sides: Sequence[ReplaySetup]) -> Path:
         """To compare, superpmi loads coredistools from its own folder, and sees through a link."""
         program = self.core_root.tool("superpmi")
         if len(sides) == 1 or program.resolve().with_name(DISASSEMBLER).is_file():
             return program
-        disassembler = self.core_root.disassembler
-        if disassembler is None:  # superpmi says whether it can do without
-            return program
-        self.folder.copy_of(disassembler, DISASSEMBLER)
+        self.folder.copy_of(self.core_root.require_disassembler(), DISASSEMBLER)
         return self.folder.copy_of(program, program.name)
 
     def _jits(self, sides: Sequence[ReplaySetup]) -> list[Path]:
-        """A JIT that is named twice is loaded once, and both sides then get the same options."""
+        """A JIT that is named twice is loaded once, and both sides then get the same options.
+
+        Pin counts only in files that have "clrjit" in their names.
+        """
         paths = [setup.jit.path for setup in sides]
         suffix = Path(library_name("")).suffix or library_name("")
         for index, path in enumerate(paths):
-            if path.suffix != suffix or (index and path.samefile(paths[0])):
-                name = f"jit-{sides[index].jit.sha256[:16]}-side{index}{suffix}"
+            is_uncounted = sides[index].meter == "pin" and "clrjit" not in path.name
+            if path.suffix != suffix or is_uncounted or (index and path.samefile(paths[0])):
+                name = f"clrjit-{sides[index].jit.sha256[:16]}-side{index}{suffix}"
                 paths[index] = self.folder.copy_of(path, name)
         return paths
 
@@ -250,10 +246,8 @@ def _raise_unless_it_ran(done: ToolOutput, expected: int) -> None:
             f"superpmi cannot load the JIT:\n{printed}", "Use a JIT with the tools' JIT-EE version."
         )
     if code in _UNUSABLE:
-        hint = "`spmi doctor` checks the tools."
-        if "coredistools" in printed:
-            hint = "Put coredistools into the Core_Root."
-        raise SpmiError(f"superpmi {done.ending.describe()}:\n{printed}", hint)
+        problem = f"superpmi {done.ending.describe()}:\n{printed}"
+        raise SpmiError(problem, "`spmi doctor` checks the tools.")
     if done.ending.end == "timeout":
         raise _CrashError("the JIT hung, and was stopped")
     if code not in _RAN:

@@ -66,7 +66,7 @@ class ToolFolder:
 
 @contextlib.contextmanager
 def tool_folder(collection: CollectionFile, *, keep: bool = False) -> Iterator[ToolFolder]:
-    folder = Path(tempfile.mkdtemp(prefix="spmi-"))
+    folder = _folder_for_links(collection.path.absolute())
     tools = None
     try:
         tools = ToolFolder(collection, folder, keep=keep)
@@ -78,10 +78,28 @@ def tool_folder(collection: CollectionFile, *, keep: bool = False) -> Iterator[T
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def _folder_for_links(source: Path) -> Path:
+    """Where links to `source` fail, one beside it spares a copy of gigabytes."""
+    folder = Path(tempfile.mkdtemp(prefix="spmi-"))
+    if _try_link(source, folder / "trial", symbolic=True):
+        (folder / "trial").unlink()
+        return folder
+    with contextlib.suppress(OSError):
+        beside = Path(tempfile.mkdtemp(prefix=".spmi-", dir=source.parent))
+        folder.rmdir()
+        return beside
+    return folder
+
+
 def _link(source: Path, link: Path, *, symbolic: bool = True) -> None:
+    if not _try_link(source, link, symbolic=symbolic):
+        shutil.copyfile(source, link)
+
+
+def _try_link(source: Path, link: Path, *, symbolic: bool) -> bool:
     """Windows allows symbolic links only to some users, and hard links only within a volume."""
     for make in (os.symlink, os.link) if symbolic else (os.link,):
         with contextlib.suppress(OSError):
-            return make(source, link)
-    shutil.copyfile(source, link)
-    return None
+            make(source, link)
+            return True
+    return False
