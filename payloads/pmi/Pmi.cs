@@ -158,10 +158,8 @@ static class Pmi
             }
         }
 
-        // So that the end of the list is used too. Unlike a token, a name is the same in the next build.
-        int rotation = 0;
-        foreach (char letter in method.DeclaringType?.Name + method.Name)
-            rotation += letter;
+        // So that the end of the list is used too. A token or a name may differ in the next build.
+        int rotation = 2 * method.GetParameters().Length;
 
         // The first pass gives every parameter the same argument; the second fits each to its constraints.
         for (int pass = 0; pass < 2 && prepared == 0; pass++)

@@ -30,6 +30,7 @@ class BuildChanges:
     edited: Sequence[str] = ()  # the diff's methods whose bodies differ, with no type arguments
     differs: Mapping[str, bool] = attrs.Factory(dict)  # for each assembly whose file is known
     framework: Container[str] = ()  # the assemblies of .NET itself, where both sides have the same
+    lone: Container[str] = ()  # the assemblies that one build has, and the other lacks
     _assemblies: Sequence[AssemblyChanges] = attrs.field(default=(), repr=False)
 
     @property
@@ -110,7 +111,7 @@ class BuildChanges:
             if each.outlines.named()[side].name == assembly
             for method in self._indexes[position].named()[side].find(name)
         ]
-        return bool(found) and all(found)
+        return assembly in self.lone or (bool(found) and all(found))
 
     @functools.cached_property
     def _is_edited(self) -> Callable[[str], bool]:
@@ -157,7 +158,11 @@ def build_changes(collections: Both[CollectionFile]) -> BuildChanges:
     edited = {printed_name(each.outlines.diff, m) for each in changes.values() for m in each.edited}
     loaded = [file for manifest in manifests for file in manifest.assemblies or ()]
     rebuilt = {file.name for file in (*differing, *files.alone)}
+    # A run may leave an assembly unloaded, which compiling whole does not.
+    kinds = (each.collection_type for each in manifests)
+    is_whole = all(kind and kind.driver == "pmi" for kind in kinds)
     return BuildChanges(
+        lone={file.name for file in files.alone} if is_whole else (),
         differs={file.name: file.name in rebuilt for file in loaded},
         framework={file.name for file in loaded if file.in_runtime} - rebuilt,
         precompiled=sorted({file.name for file in (*differing, *files.alone) if file.precompiled}),

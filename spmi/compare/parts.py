@@ -152,9 +152,7 @@ def _whole_collection(
     chosen = rank.choose(ranking, report.methods, explain)
     placed = {(each.kind, each.subject): each for part in parts for each in part.causes}
     causes = [
-        attrs.evolve(each, file=own.file, line=own.line, redeclaration=own.redeclaration)
-        for each in report.causes
-        for own in [placed.get((each.kind, each.subject), each)]
+        each.described_as(placed.get((each.kind, each.subject), each)) for each in report.causes
     ]
     return attrs.evolve(report, methods=chosen.changes, causes=causes), chosen.top
 

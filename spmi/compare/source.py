@@ -149,7 +149,10 @@ def with_place(cause: CauseTotal, sources: Both[SideSource]) -> CauseTotal:
     """It is in the diff's source."""
     place = None
     if cause.kind == "edit":
-        place = _first_edit(sources.map(lambda side: side.bodies(cause.subject)))
+        bodies = sources.map(lambda side: side.bodies(cause.subject))
+        place = _first_edit(bodies)
+        base, diff = ([body.lines for body in side] for side in bodies)
+        cause = attrs.evolve(cause, has_same_source=base == diff and any(diff))
     elif cause.kind != "jit":
         place = sources.diff.of_method(cause.subject) if "(" in cause.subject else None
         place = place or _declaration(cause.subject, sources.diff)

@@ -30,6 +30,7 @@ from spmi.compare.totals import (
     group_of,
     summed_causes,
 )
+from spmi.mch.names import uninstantiated
 from spmi.replay.failures import commonest_first
 
 EXAMPLES_KEPT = 200
@@ -44,6 +45,8 @@ class _Sums:
     samples: int = 0
     folded: int = 0
     folded_bytes: int = 0
+    shared: int = 0
+    shared_bytes: int = 0
 
 
 class _Size(NamedTuple):
@@ -115,6 +118,8 @@ class Tally:
             samples=None if self.weigh is None else sums.samples,
             folded=sums.folded,
             folded_bytes=sums.folded_bytes,
+            shared=sums.shared,
+            shared_bytes=sums.shared_bytes,
         )
 
     def _add(self, pair: Pair) -> None:
@@ -132,13 +137,18 @@ class Tally:
             weight = self.weigh(pair) if self.weigh else None
             change = Change.of(pair, self.ranking.metric, weight)
             self._changes.append(change)
+            own_edit = Cause("edit", uninstantiated(change.name))
             for cause in pair.causes:
                 sums = self._causes[cause]
                 sums.changes += 1
                 sums.bytes += change.delta
                 sums.samples += change.samples or 0
-                sums.folded += change.is_folded
-                sums.folded_bytes += change.delta if change.is_folded else 0
+                if change.is_folded:
+                    sums.folded += 1
+                    sums.folded_bytes += change.delta
+                elif cause.subject != own_edit.subject and own_edit in pair.causes:
+                    sums.shared += 1
+                    sums.shared_bytes += change.delta
         elif pair.kind == "renamed":
             self._renamed.add(pair.method.name)
         elif pair.kind == "noise":

@@ -19,6 +19,7 @@ from spmi.support.console import percent
 
 _STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 _FIRST_TIERS = ("Tier0", "InstrumentedTier0")
+_WEIGHT_OF_A_CHANGE = 16  # in bytes, as one that keeps its size counts too
 _FEWEST_HOT_SAMPLES = 5
 GROUPS = ("MinOpts", "FullOpts")
 
@@ -192,15 +193,33 @@ class CauseTotal:
     samples: int | None = None
     folded: int = 0  # those of its changes that are in passing code, and their bytes
     folded_bytes: int = 0
+    shared: int = 0  # those of the others whose methods have an edit of their own, and their bytes
+    shared_bytes: int = 0
+    has_same_source: bool = False  # an edit of the IL alone, as through a constant or a setting
     file: str | None = None
     line: int | None = None
     redeclaration: Redeclaration | None = None  # of a layout or a declaration, if it is known
 
+    def described_as(self, other: CauseTotal) -> CauseTotal:
+        """With what another total of this cause knows of the source."""
+        place = attrs.evolve(self, file=other.file, line=other.line)
+        return attrs.evolve(
+            place, redeclaration=other.redeclaration, has_same_source=other.has_same_source
+        )
+
+    @property
+    def own(self) -> int:
+        return self.changes - self.folded - self.shared
+
+    @property
+    def own_bytes(self) -> int:
+        return self.bytes - self.folded_bytes - self.shared_bytes
+
     @property
     def rank(self) -> tuple[object, ...]:
         """The lowest is the weightiest."""
-        changes, size = self.changes - self.folded, self.bytes - self.folded_bytes
-        weight = (-(self.samples or 0), -changes, -abs(size), -self.changes)
+        size = abs(self.own_bytes) + _WEIGHT_OF_A_CHANGE * self.own
+        weight = (-(self.samples or 0), -size, -self.changes)
         return self.kind not in BY_THE_CHANGE, *weight, self.kind, self.subject
 
 
@@ -217,6 +236,8 @@ def summed_causes(totals: Iterable[CauseTotal]) -> list[CauseTotal]:
                 samples=samples,
                 folded=known.folded + total.folded,
                 folded_bytes=known.folded_bytes + total.folded_bytes,
+                shared=known.shared + total.shared,
+                shared_bytes=known.shared_bytes + total.shared_bytes,
             )
         sums[total.kind, total.subject] = total
     return sorted(sums.values(), key=lambda total: total.rank)

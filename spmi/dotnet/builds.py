@@ -83,9 +83,12 @@ class ProjectCopy:
             # Only the copy shows which paths are absolute, and is free of the other side's files.
             description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
             self.sources.clear_outputs(description)
-        read = Footprint.take([*original.projects, *original.imports, *original.inputs])
         if self._shelf:
-            self._shelf.note(None if original.has_floating_versions else read)
+            # Only MSBuild knows whether a pattern would now match further files there.
+            inputs = (each for each in original.inputs if not each.is_relative_to(sdk.runtime.root))
+            is_open = original.has_floating_versions or any(map(self._shelf.is_outside, inputs))
+            read = Footprint.take([*original.projects, *original.imports, *original.inputs])
+            self._shelf.note(None if is_open else read)
         return description
 
     @functools.cached_property
@@ -239,14 +242,17 @@ class Builds:
         properties = properties or {}
         key = (path, *properties.items())
         if key not in self._projects:
-            parent = folder_for_copies(self.finder.cache, self.temp_dir)
-            # Its name is the same in every run, and so an interrupted one can be resumed.
-            folder = self._cleanup.enter_context(numbered_directory(parent))
-            own_folders = [self.finder.cache.root.resolve(), parent]
+            folder = self.new_folder()
+            own_folders = [self.finder.cache.root.resolve(), folder.parent]
             sources = SourceCopy(folder, self.checkouts, own_folders)
             sources.add_project(path, workplace and workplace.resolve())
             self._projects[key] = ProjectCopy(path, sources, self.finder, properties, self.shelf)
         return self._projects[key]
+
+    def new_folder(self) -> Path:
+        """It lasts as long as the builds. Each run gets the same name, and so can be resumed."""
+        parent = folder_for_copies(self.finder.cache, self.temp_dir)
+        return self._cleanup.enter_context(numbered_directory(parent))
 
     def projects(self, path: Path, workplace: Path) -> list[ProjectCopy]:
         """A project, or those of a solution that build all the others. Tests are left out."""

@@ -29,7 +29,7 @@ from spmi.mch.manifest import PayloadOutcome
 from spmi.ops.diffs import AsmdiffsRequest, CodeReportRequest, Compared, OfCompare, asmdiffs
 from spmi.ops.result import Result, plain
 from spmi.ops.selection import ReplayLimits, Selection
-from spmi.ops.side_places import SidePlace, side_places
+from spmi.ops.side_places import SidePlace, at_a_project, side_places
 from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.whole import WHOLE_TYPE, is_compiled_whole, whole_recorders
@@ -150,6 +150,9 @@ def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
     with contextlib.ExitStack() as stack:
         is_fresh = request.recording.fresh
         places = stack.enter_context(side_places(request.sides, workspace.cache, is_fresh=is_fresh))
+        workload = request.recording.workload
+        if workload.is_empty or (workload.driver_file and not workload.project):
+            places = at_a_project(places)
         shared = _shared_recording(workspace, request, places)
         roots = places.map(lambda place: place.root)
         base, diff = (

@@ -13,6 +13,7 @@ from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.files import numbered_directory
 from spmi.support.locations import Cache
 from spmi.support.shelf import Shelf
+from spmi.workloads.libraries import buildables_in
 from spmi.workloads.revisions import Repository, Revision
 
 
@@ -62,6 +63,17 @@ def side_places(
             for each in filter(lambda each: each.mirror, places):
                 error.message = error.message.replace(f"{each.root}", f"<{each.label.split()[0]}>")
             raise
+
+
+def at_a_project(places: Both[SidePlace]) -> Both[SidePlace]:
+    """In a repository, both go up from the current folder until each has something to build."""
+    while any(each.mirror for each in places) and all(
+        each.workplace != each.root for each in places
+    ):
+        if all(buildables_in(each.workplace) for each in places):
+            break
+        places = places.map(lambda place: attrs.evolve(place, directory=place.workplace.parent))
+    return places
 
 
 def _check(sides: Both[SideSpec]) -> None:

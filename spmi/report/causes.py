@@ -9,7 +9,7 @@ from spmi.compare import instructions
 from spmi.compare.causes import UNNAMED_ANSWER
 from spmi.compare.explanation import EDITED_CALLEES, brief_subject
 from spmi.compare.model import Change, ListedCause, Report
-from spmi.compare.totals import CauseTotal
+from spmi.compare.totals import CauseTotal, group_of
 from spmi.dotnet.redeclarations import Redeclaration
 from spmi.mch.names import uninstantiated, without_namespaces
 from spmi.mch.source_names import short_name, without_generics
@@ -99,6 +99,8 @@ def _summary(
 ) -> CauseSummary:
     cause, redeclaration = group[0], group[-1].redeclaration
     before, _, after = _CAUSES[cause.kind].partition("{}")
+    if cause.has_same_source:
+        after = " has other IL from the same lines"
     if cause.kind == "jit" or cause.subject == UNNAMED_ANSWER:
         before, name, after = _in_words(cause), "", ""
     elif redeclaration and cause.kind == "layout":
@@ -111,7 +113,7 @@ def _summary(
     if cause.file:
         after += f" ({cause.file.rpartition('/')[2]}:{cause.line})"
     lasting = [change for change in changes if not change.is_folded]
-    after += f", which changed {_extent(report, cause, lasting)}"
+    after += f", which {_extent(report, cause, lasting)}"
     effects = list(_effects(cause, lasting))
     if words := _WORDS_BEFORE_A_NAME.match(name):
         before, name = before + words[0], name[words.end() :]
@@ -138,15 +140,21 @@ def _of_members(members: Redeclaration) -> str:
 
 
 def _extent(report: Report, cause: CauseTotal, changes: Sequence[Change]) -> str:
-    lasting = cause.changes - cause.folded
-    if not lasting:
-        return f"only unoptimized code, in {count(cause.folded, 'method')}"
-    methods = count(lasting, "method")
-    if lasting == len(changes) == 1 and not _is_of(changes[0], cause):
-        methods = short_name(changes[0].name)
-    parts = [methods, f"{cause.bytes - cause.folded_bytes:+,} bytes"]
-    share = percent(cause.samples or 0, report.samples or 0)
-    return ", ".join([*parts, f"{share:.0f}% of the time"] if share >= 0.5 else parts)
+    """A method with an edit of its own counts for that, so that no bytes count twice for edits."""
+    if cause.changes == cause.folded:
+        return f"changed only unoptimized code, in {count(cause.folded, 'method')}"
+    shared = f"had a part in {count(cause.shared, 'edited method')}"
+    if not cause.own:
+        return shared
+    methods = count(cause.own, "method")
+    if cause.own == len(changes) and not cause.shared:  # all are known, and tiers share a name
+        names = {change.name for change in changes}
+        is_another = len(names) == 1 and not _is_of(changes[0], cause)
+        methods = short_name(changes[0].name) if is_another else count(len(names), "method")
+    parts = [f"changed {methods}", f"{cause.own_bytes:+,} bytes"]
+    if (share := percent(cause.samples or 0, report.samples or 0)) >= 0.5:
+        parts.append(f"{share:.0f}% of the time")
+    return ", ".join([*parts, f"and {shared}"] if cause.shared else parts)
 
 
 def _is_of(change: Change, cause: CauseTotal) -> bool:
@@ -157,6 +165,7 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
     """An edited method speaks for itself. Otherwise those do that no other edit has reached."""
     total = cause.changes - cause.folded
     told = [change for change in changes if change.counts or change.why]
+    told = [change for change in told if group_of(change.tier) == "FullOpts"] or told
     own = [change for change in told if _is_of(change, cause)]
     this = ListedCause(cause.kind, cause.subject)
     others = [
@@ -165,7 +174,7 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
         if not _is_of(change, cause)
         and not any(each.kind == "edit" and each != this for each in change.causes)
     ]
-    if not own and (total, len(told)) != (1, 1):
+    if not own and len(told) != 1:
         yield from _commonest_lines(others, total, _EFFECTS_SHOWN)
         yield from _summed_counts(others, total)
         return

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -31,9 +32,9 @@ class Shelf:
     _footprints: list[Footprint] = attrs.Factory(list)  # of all that was made or found so far
 
     def find(self, key: object, kind: type[Kept]) -> tuple[Path, Kept] | None:
-        """The folder of an entry, and its record."""
+        """The folder of the newest entry that fits, and its record."""
         folders = [] if self.is_fresh else self._folder.glob(f"{self._digest(key)}-*")
-        for folder in map(self.cache.claim, folders):
+        for folder in map(self.cache.claim, sorted(folders, reverse=True)):
             with contextlib.suppress(SpmiError, OSError):
                 footprint = _read(folder / _FOOTPRINT, Footprint)
                 if footprint.is_unchanged() and self.cache.receipts.covers(folder):
@@ -44,7 +45,7 @@ class Shelf:
     def note(self, footprint: Footprint | None) -> None:
         """What is put from now on rests on this too. With None, nothing more can be kept."""
         unknown = Footprint({"": "not even the name of every input is known"}, {}, {})
-        self._footprints.append(footprint.only(self._is_outside) if footprint else unknown)
+        self._footprints.append(footprint.only(self.is_outside) if footprint else unknown)
 
     def put(
         self, key: object, record: attrs.AttrsInstance, fill: Callable[[Path], object] = Path.exists
@@ -60,7 +61,7 @@ class Shelf:
             for name, each in ((_FOOTPRINT, footprint), (_RECORD, record)):
                 (folder / name).write_text(records.to_json(each, _FORMAT_VERSION), encoding="utf-8")
 
-        name = f"{self._digest(key)}-{records.digest(attrs.asdict(footprint))[:8]}"
+        name = f"{self._digest(key)}-{time.time_ns():016x}"
         with contextlib.suppress(OSError):
             self.cache.build_once(self._folder / name, build)
 
@@ -79,7 +80,7 @@ class Shelf:
         own = [state_of(path) for path in files if path.suffix != ".pyc"]
         return records.digest([__version__, own, stable(os.environ)])
 
-    def _is_outside(self, path: str) -> bool:
+    def is_outside(self, path: str | Path) -> bool:
         return not Path(os.path.realpath(path)).is_relative_to(self.layout.resolve())
 
 

@@ -35,21 +35,30 @@ def find_buildable(path: Path) -> Path:
         raise InputError(f"there is no project at {path}", "Check the path.")
     if is_solution(path):
         return path.absolute()
-    level = [path]
-    for _ in range(_DEEPEST + 1):
-        for patterns in (SOLUTION_FILES, PROJECT_FILES):
-            found = [each for each in level if each.is_file() and any(map(each.match, patterns))]
-            if len(found) == 1:
-                return found[0].absolute()
-            if found:
-                names = some(each.relative_to(path).as_posix() for each in found)
-                raise InputError(f"{path} has {names}", "Name one of them with -project.")
-        folders = (each for each in level if each.is_dir() and (each == path or _has_sources(each)))
-        level = sorted(entry for folder in folders for entry in folder.iterdir())
+    found = buildables_in(path)
+    if len(found) == 1:
+        return found[0].absolute()
+    if found:
+        names = some(each.relative_to(path).as_posix() for each in found)
+        raise InputError(f"{path} has {names}", "Name one of them with -project.")
     raise InputError(
         f"{path} has no project and no solution",
         "Name one with -project, or name a command to run after --.",
     )
+
+
+def buildables_in(path: Path) -> list[Path]:
+    """Those of the first level that has any."""
+    level = [path]
+    for _ in range(_DEEPEST + 1):
+        for patterns in (SOLUTION_FILES, PROJECT_FILES):
+            if found := [
+                each for each in level if each.is_file() and any(map(each.match, patterns))
+            ]:
+                return found
+        folders = (each for each in level if each.is_dir() and (each == path or _has_sources(each)))
+        level = sorted(entry for folder in folders for entry in folder.iterdir())
+    return []
 
 
 def _has_sources(folder: Path) -> bool:
@@ -74,7 +83,7 @@ def with_driver(payload: Payload, file: Path, stage: Stage) -> Payload:
     built = built_assemblies(
         stage.builds.projects(payload.project, payload.directory), stage.series
     )
-    folder = stage.folder / "driver"
+    folder = stage.builds.new_folder()  # a report reads the assemblies, after the stage has gone
     for output in dict.fromkeys(assembly.parent for assembly in reversed(built.all.values())):
         shutil.copytree(output, folder / "bin", dirs_exist_ok=True)
     _compile(file, list(built.all), folder, stage)

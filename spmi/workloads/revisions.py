@@ -20,6 +20,7 @@ _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 # In a hook, these would lead git to the user's index or folder.
 _PLACES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
 _WHOLE_AND_PRIVATE = ["core.sparseCheckout", "index.sparse", "core.splitIndex", "core.fsmonitor"]
+_SETTINGS = (".props", ".targets", ".user", ".rsp", ".snk", "nuget.config", "global.json")
 _SUBMODULE = "160000 commit "
 _LONGEST_SUBJECT = 100
 
@@ -93,7 +94,7 @@ class Repository:
         root.mkdir(parents=True)
         commits = list(self._write_files(revision.commit, root, folder / ".index"))
         self._write_history(revision.commit, root)
-        inherited = list(self._add_surroundings(root))
+        inherited = [*self._add_surroundings(root), *self._add_local_settings(root)]
         return Layout(root, records.digest([self.root, commits, inherited]))
 
     def _write_files(self, commit: str, root: Path, index: Path) -> Iterator[str]:
@@ -155,6 +156,15 @@ class Repository:
                 for entry in os.scandir(real):
                     if not os.path.lexists(mirror / entry.name):
                         (mirror / entry.name).symlink_to(entry.path, entry.is_dir())
+
+    def _add_local_settings(self, root: Path) -> Iterator[tuple[Path, str]]:
+        """Build files that git ignores belong to no revision, and so hold for all."""
+        flags = ["-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+        for name in self._git("ls-files", *flags).split("\0"):
+            file, copy = self.root / name, root / name
+            is_wanted = name.lower().endswith(_SETTINGS) and file.is_file()
+            if is_wanted and copy.parent.is_dir() and not os.path.lexists(copy):
+                yield file, sha256_of(Path(shutil.copy(file, copy)))
 
     def _default_branches(self) -> list[str]:
         """A remote one and the local one, of which either may be ahead."""

@@ -115,15 +115,34 @@ def test_with_no_flag_it_reviews_the_branch_and_then_builds_only_the_diff(sdk, r
     assert {*causes(again)} - {*causes(result)} == {("edit", "Book:Thickness()")}
 
 
-def test_a_kept_base_is_not_taken_once_a_file_outside_the_repository_changes(sdk, repository):
-    outside = write("../Rate.cs", "static class Rate { public const int Of = 8; }")
-    project("src/Shop/Shop.csproj", NET10, f'<ItemGroup><Compile Include="{outside}"/></ItemGroup>')
-    edit("src/Shop/Shop.cs", "price / 8", "price / Rate.Of")
+def test_a_kept_base_is_not_taken_once_a_pattern_matches_a_further_file(sdk, repository):
+    outside = write(
+        "../Rate.cs", "static partial class Rate { public static int Of(long _) => 8; }"
+    )
+    project(
+        "src/Shop/Shop.csproj",
+        NET10,
+        f'<ItemGroup><Compile Include="{outside.parent}/*.cs"/></ItemGroup>',
+    )
+    edit("src/Shop/Shop.cs", "price / 8", "price / Rate.Of(price)")
     commit("Take the rate from elsewhere")
     edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 0; // of all")
     assert compare()["outcome"] == "same"
-    edit(outside, "8", "10")
+    write("../Closer.cs", "static partial class Rate { public static int Of(int _) => 10; }")
     assert compare()["outcome"] == "same"
+
+
+def test_from_a_subfolder_a_generic_rename_and_an_ignored_setting_change_nothing(sdk, repository):
+    write(".gitignore", "*.user")
+    write(
+        "src/Shop/Shop.csproj.user",
+        "<Project><PropertyGroup><CheckForOverflowUnderflow>true"
+        "</CheckForOverflowUnderflow></PropertyGroup></Project>",
+    )
+    write("src/Shop/More/Box.cs", "public class Box<T> { public T Held; public T Get() => Held; }")
+    commit("Add a box")
+    edit("src/Shop/More/Box.cs", "Box", "Cell")
+    assert spmi_json("compare", cwd="src/Shop/More")["outcome"] == "same"
 
 
 def test_the_manuals_recipe_bisects_past_a_rename(sdk, repository):
@@ -153,11 +172,15 @@ def test_a_solution_skips_its_tests_and_what_the_change_cannot_reach(sdk, reposi
     write("All.slnx", f"<Solution>{''.join(members)}</Solution>")
     commit("Add a program")
     edit("src/Shop/Shop.cs", "price / 8", "price / 7")
+    project("src/New/New.csproj", NET10)
+    write("src/New/New.cs", "public static class New { public static int One() => 1; }")
+    edit("All.slnx", "</Solution>", '<Project Path="src/New/New.csproj"/></Solution>')
     commit("Be generous")
     result = api.compare(diff_ref="HEAD")
     assert {change["assembly"] for change in result.changes} == {"App", "Shop"}
     report = json.loads(result.reports["json"].read_text())
-    assert report["subject"]["workload"].startswith("App, Shop, compiled whole")
+    assert report["subject"]["workload"].startswith("App, New, Shop, compiled whole")
+    assert "Added methods: New.One" in result.reports["markdown"].read_text()
     assert report["subject"]["base"].endswith("Add a program, the commit before it")
 
 
@@ -168,6 +191,7 @@ def test_a_driver_runs_against_each_side(sdk, repository):
     hottest = result["changes"][0]
     assert (hottest["name"], hottest["changed_path"]) == ("Shop:Total(Item[])", "hot")
     assert min(hottest["cpu_ms"]) > 0
+    assert (hottest["file"], hottest["line"]) == ("src/Shop/Shop.cs", 22)
 
     write(driver, "Shop.Missing();")
     failure = compare("-driver", driver, code=1)
