@@ -13,12 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from measuring import SPMI, compile_bytecode, print_row, ratio, run
+from scale import copies
 from tools import Spmi, Tools, Upstream
 
 from spmi.engines.recording_types import RecordingSetup
 from spmi.store.packing import chunks_of, pack
 
 _FIFTH_BYTES = 80e6
+_LARGE = 150_000
 _MANY_DIFFS = "JitOptRepeat=*"
 _FEW_DIFFS = "JitConstCSE=3"
 
@@ -138,13 +140,16 @@ def few(tools: Tools, rounds: int) -> str:
     return _further_diff(tools, rounds, _FEW_DIFFS)
 
 
-def _further_diff(tools: Tools, rounds: int, option: str, *flags: object) -> str:
+def _further_diff(
+    tools: Tools, rounds: int, option: str, *flags: object, collection: Path | None = None
+) -> str:
     if not isinstance(tools, Spmi):
         return ""
-    words = ["-mch_files", tools.collection.path, "-diff_jit_option", option, "--parallelism", 2]
-    diff = functools.partial(run, SPMI, "asmdiffs", *words, "-output_dir", tools.folder / "diff")
+    words = ["-mch_files", collection or tools.collection.path, "--parallelism", 2]
+    changed = ["-diff_jit_option", option, "-output_dir", tools.folder / "diff"]
+    diff = functools.partial(run, SPMI, "asmdiffs", *words, *changed)
     diff()  # replays the base
-    replay = functools.partial(run, *tools.replay_command(2), "-jitoption", option)
+    replay = functools.partial(run, SPMI, "replay", *words, "-jitoption", option)
     return ratio(functools.partial(diff, *flags), replay, rounds)
 
 
@@ -161,6 +166,71 @@ def compare(tools: Tools, rounds: int) -> str:
     return ratio(run_compare, lambda: tools.compile(recorded=False), rounds)
 
 
+def collect(tools: Tools, rounds: int) -> str:
+    """collect of Roslyn / no shim"""
+    return ratio(tools.collect, lambda: tools.compile(recorded=False), rounds)
+
+
+def builds(tools: Tools, rounds: int) -> str:
+    """compare of two built programs / no shim"""
+    if not isinstance(tools, Spmi):
+        return ""
+    folder = _compiler_in_git(tools)
+    shutil.copytree(folder, folder.with_name("old"), ignore=shutil.ignore_patterns(".git"))
+    return _compare_builds(tools, rounds, folder, "-base_dir", folder.with_name("old"))
+
+
+def kept(tools: Tools, rounds: int) -> str:
+    """The same, with the base kept"""
+    if not isinstance(tools, Spmi):
+        return ""
+    return _compare_builds(tools, rounds, _compiler_in_git(tools), "-base_ref", "HEAD")
+
+
+def _compiler_in_git(tools: Spmi) -> Path:
+    folder = shutil.copytree(tools.sources, Path(tempfile.mkdtemp(dir=tools.folder), "new"))
+    git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]
+    for step in (["init"], ["add", "--all"], ["commit", "--message=Start"]):
+        run(*git, *step, cwd=folder)
+    return folder
+
+
+def _compare_builds(tools: Spmi, rounds: int, folder: Path, *flags: object) -> str:
+    words = [*flags, "--disable_r2r", "-output_dir", folder.with_name("report"), "--"]
+    work = functools.partial(run, SPMI, "compare", *words, *tools.workload(), cwd=folder)
+    work()
+    return ratio(work, lambda: tools.compile(recorded=False), rounds)
+
+
+def equal(tools: Tools, rounds: int) -> str:
+    """asmdiffs of two equal recordings / one replay"""
+    if not isinstance(tools, Spmi):
+        return ""
+    base, again = tools.collection.path, tools.folder / "again.mch"
+    tools.compile(recorded=True)
+    tools.merge(tools.recordings / "*.mc", again)
+
+    def diff() -> None:
+        with tempfile.TemporaryDirectory(dir=tools.folder) as cache:  # so that no base is kept
+            sides = ["-base_mch_files", base, "-diff_mch_files", again, "-spmi_location", cache]
+            run(SPMI, "asmdiffs", *sides, "-dotnet", tools.sdk.runtime.root, "--parallelism", 2)
+
+    return ratio(diff, functools.partial(run, *tools.replay_command(2)), rounds)
+
+
+def large(tools: Tools, rounds: int) -> str:
+    """A further asmdiffs of 150,000 / one replay"""
+    if not isinstance(tools, Spmi):
+        return ""
+    folder = Path(tempfile.mkdtemp(dir=tools.folder))
+    contexts = list(tools.collection.read(tools.collection.numbers))
+    with (folder / "part.mc").open("wb") as file:
+        file.writelines(itertools.islice(copies(contexts), _LARGE))
+    tools.merge(folder / "*.mc", folder / "large.mch")
+    (folder / "part.mc").unlink()
+    return _further_diff(tools, rounds, _MANY_DIFFS, collection=folder / "large.mch")
+
+
 def start(tools: Tools, rounds: int) -> str:
     """spmi --help / import click"""
     if not isinstance(tools, Spmi):
@@ -169,8 +239,8 @@ def start(tools: Tools, rounds: int) -> str:
     return ratio(lambda: run(SPMI, "--help"), click, 5 * rounds)
 
 
-_RECORDING = (record, instructions, shadow, wide, compare)
-_REPLAYING = (share, workers, asmdiffs, totals, few)
+_RECORDING = (record, instructions, shadow, wide, collect, compare, builds, kept)
+_REPLAYING = (share, workers, asmdiffs, totals, few, equal, large)
 ROWS = {row.__name__: row for row in (*_RECORDING, merge, stored, *_REPLAYING, start)}
 
 

@@ -76,6 +76,10 @@ class Tools(abc.ABC):
         return path
 
     @abc.abstractmethod
+    def collect(self) -> None:
+        """From the start of the compiler to a collection that is known to replay."""
+
+    @abc.abstractmethod
     def compiler(self) -> Sequence[object]: ...
 
     @abc.abstractmethod
@@ -103,6 +107,17 @@ class Spmi(Tools):
 
     def with_shim(self, environment: Mapping[str, str]) -> dict[str, str]:
         return Workspace().engine.recorder.prepare(self.recordings, environment, self.setup)
+
+    def collect(self) -> None:
+        with tempfile.TemporaryDirectory(dir=self.folder) as folder:
+            flags = [
+                "-collection_type",
+                "run",
+                "--disable_r2r",
+                "-output_mch_path",
+                f"{folder}/c.mch",
+            ]
+            run(SPMI, "collect", *flags, "--", *self.workload(), cwd=self.sources)
 
     def merge(self, pattern: Path, output: Path) -> None:
         run(SPMI, "merge-mch", "-pattern", pattern, "-output_mch_path", output)
@@ -145,9 +160,18 @@ class Upstream(Tools):
         run(self.root / "mcs", "-toc", output)
         joined.unlink()
 
+    def collect(self) -> None:
+        """As superpmi.py does with --clean, which replays twice."""
+        self.compile(recorded=True)
+        self.merge(self.recordings / "*.mc", self.recordings / "c.mch")
+        clean = self.cleaned(self.recordings / "c.mch")
+        run(self.root / "superpmi", "-p", self._jit, clean)
+
     def cleaned(self, path: Path) -> Path:
         failed, clean = self.folder / "failed.mcl", self.folder / "clean.mch"
-        subprocess.run([self.root / "superpmi", "-f", failed, self._jit, path], capture_output=True)
+        subprocess.run(
+            [self.root / "superpmi", "-p", "-f", failed, self._jit, path], capture_output=True
+        )
         if not failed.read_text().strip():
             return path
         run(self.root / "mcs", "-strip", failed, path, clean)

@@ -84,11 +84,13 @@ class ProjectCopy:
             description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
             self.sources.clear_outputs(description)
         if self._shelf:
-            # Only MSBuild knows whether a pattern would now match further files there.
-            inputs = (each for each in original.inputs if not each.is_relative_to(sdk.runtime.root))
+            inputs, imports = (
+                [each for each in paths if not each.is_relative_to(sdk.runtime.root)]
+                for paths in (original.inputs, original.imports)  # the key names the SDK
+            )
+            # Only MSBuild knows whether a pattern would now match further files outside.
             is_open = original.has_floating_versions or any(map(self._shelf.is_outside, inputs))
-            read = Footprint.take([*original.projects, *original.imports, *original.inputs])
-            self._shelf.note(None if is_open else read)
+            self._shelf.note(None if is_open else Footprint.take([*original.projects, *imports]))
         return description
 
     @functools.cached_property

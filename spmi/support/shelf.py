@@ -77,7 +77,7 @@ class Shelf:
         """Any variable can steer a build or a program."""
         folders = (Path(__file__).parents[1], data_folder("payloads"))
         files = (path for folder in folders for path in sorted(folder.rglob("*.*")))
-        own = [state_of(path) for path in files if path.suffix != ".pyc"]
+        own = [state_of(path) for path in files if path.parent.name != "__pycache__"]
         return records.digest([__version__, own, stable(os.environ)])
 
     def is_outside(self, path: str | Path) -> bool:
