@@ -14,6 +14,7 @@ from spmi.compare.named_profile import method_key
 from spmi.compare.pairs import CauseKind, Identity, Pair
 from spmi.compare.times import BenchmarkTime, MethodTime, SideTime, Times
 from spmi.compare.totals import (
+    FEWEST_HOT_SAMPLES,
     CauseTotal,
     Metric,
     Totals,
@@ -159,8 +160,11 @@ class Change:
 
     def aligned(self) -> list[Stretch]:
         """Its listings, with the heat and the source of each instruction."""
-        base = lines_of(self.listings.base, self.base_heat, self.base_places, self.places)
-        diff = lines_of(self.listings.diff, self.diff_heat, self.diff_places, self.places)
+        heat: Both[LineHeat] = (
+            self.line_heat if self.placed_samples >= FEWEST_HOT_SAMPLES else Both((), ())
+        )
+        base = lines_of(self.listings.base, heat.base, self.base_places, self.places)
+        diff = lines_of(self.listings.diff, heat.diff, self.diff_places, self.places)
         return align(Both(base, diff))
 
     @property

@@ -20,7 +20,7 @@ from spmi.support.console import percent
 _STEPS = 1 << 24  # sums of such steps are exact, and so the same in any order
 _FIRST_TIERS = ("Tier0", "InstrumentedTier0")
 _WEIGHT_OF_A_CHANGE = 16  # in bytes, as one that keeps its size counts too
-_FEWEST_HOT_SAMPLES = 5
+FEWEST_HOT_SAMPLES = 5
 GROUPS = ("MinOpts", "FullOpts")
 
 # The chart's bars, by the size of a change in percent. Equal sizes have a bar of their own.
@@ -34,7 +34,7 @@ def group_of(tier: str | None) -> str:
 
 def is_passing(tier: str | None, samples: int | None) -> bool:
     """Whether it is code that tiering soon replaces, and that took no time worth a look."""
-    return tier in _FIRST_TIERS and (samples or 0) < _FEWEST_HOT_SAMPLES
+    return tier in _FIRST_TIERS and (samples or 0) < FEWEST_HOT_SAMPLES
 
 
 def bucket(base_bytes: int, diff_bytes: int) -> int:
@@ -219,7 +219,8 @@ class CauseTotal:
     def rank(self) -> tuple[object, ...]:
         """The lowest is the weightiest."""
         size = abs(self.own_bytes) + _WEIGHT_OF_A_CHANGE * self.own
-        weight = (-(self.samples or 0), -size, -self.changes)
+        samples = self.samples or 0
+        weight = (-samples if samples >= FEWEST_HOT_SAMPLES else 0, -size, -self.changes)
         return self.kind not in BY_THE_CHANGE, *weight, self.kind, self.subject
 
 
