@@ -20,7 +20,7 @@ from spmi.dotnet.pdb import SequencePoint
 from spmi.dotnet.printed_names import MethodIndex
 from spmi.dotnet.source_files import SourceFiles
 from spmi.engines.replay_types import Compilation, IlPlace
-from spmi.listing.lines import Place, places_by_line
+from spmi.listing.lines import Place, instructions_of, places_by_line
 from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly
 from spmi.mch.source_names import short_name
@@ -28,6 +28,8 @@ from spmi.support.both import Both
 from spmi.support.console import printable
 
 _OWN_NAME_OF_THE_TYPE = re.compile(r"(?:[^\[:]*[.+])?([^\[:.+]+)")
+_CALLEE = re.compile(r" +(?:call|tail\.jmp) [^:]*:(?:[gs]et_|add_|remove_)?(\w+)[\[(]")
+_NEIGHBOURS = (0, 1, -1, 2, 3)  # statements after the marked one, the likeliest first
 _LONGEST_LINE = 160
 
 
@@ -55,6 +57,28 @@ class _Body(NamedTuple):
     def place(self, document: int, line: int) -> Place:
         text = "".join(self.files.lines(document)[line - 1 : line]).strip().expandtabs(1)
         return Place(self.files.names[document], line, printable(text[:_LONGEST_LINE]))
+
+
+class _Statement(NamedTuple):
+    """Its methods take a number of statements to go on by."""
+
+    body: _Body
+    position: int  # among the body's points
+    inlinee: str  # the method, unless that is the compiled one
+
+    def _point(self, step: int) -> SequencePoint | None:
+        at, points = self.position + step, self.body.points
+        return points[at] if 0 <= at < len(points) and points[at].first_line else None
+
+    def text(self, step: int) -> str:
+        point = self._point(step)
+        lines = self.body.files.lines(point.document) if point else ()
+        return " ".join(lines[point.first_line - 1 : point.last_line]) if point else ""
+
+    def place(self, step: int) -> Place | None:
+        point = self._point(step)
+        place = point and self.body.place(point.document, point.first_line)
+        return place and attrs.evolve(place, inlinee=self.inlinee and short_name(self.inlinee))
 
 
 @attrs.frozen(slots=False)
@@ -118,25 +142,51 @@ class SideSource:
         return functools.lru_cache(maxsize=1 << 14)(self._of_instruction)
 
     def _of_instruction(self, origin: Sequence[IlPlace]) -> Place | None:
-        """In the innermost of these methods that has source. The last is the compiled one."""
-        for depth, (method, il_offset) in enumerate(origin, 1):
-            bodies = self.bodies(method)
-            if len(bodies) != 1:
-                continue
-            (body,) = bodies
-            at = bisect.bisect(body.points, il_offset, key=lambda point: point.il_offset)
-            if not (at and body.points[at - 1].first_line):
-                return None
-            place = body.place(body.points[at - 1].document, body.points[at - 1].first_line)
-            return attrs.evolve(place, inlinee=short_name(method)) if depth < len(origin) else place
+        """In the innermost of these methods that has source."""
+        statement = next(self._statements(origin), None)
+        return statement and statement.place(0)
+
+    def _of_call(self, origin: Sequence[IlPlace], callee: str) -> Place | None:
+        named = re.compile(rf"\b{callee}\b")
+        for statement in self._statements(origin):
+            for step in _NEIGHBOURS:
+                if named.search(statement.text(step)):
+                    return statement.place(step)
+        for statement in self._statements(origin):  # the JIT may not know where it inlined
+            steps = range(-statement.position, len(statement.body.points) - statement.position)
+            found = [step for step in steps if named.search(statement.text(step))]
+            if len(found) == 1:
+                return statement.place(found[0])
         return None
+
+    def _statements(self, origin: Sequence[IlPlace]) -> Iterator[_Statement]:
+        """The last is in the compiled method, and the others are inlined."""
+        for depth, (method, il_offset) in enumerate(origin, 1):
+            if len(bodies := self.bodies(method)) == 1:
+                at = bisect.bisect(bodies[0].points, il_offset, key=lambda point: point.il_offset)
+                yield _Statement(bodies[0], at - 1, method if depth < len(origin) else "")
+
+    def of_listing(
+        self, listing: str, origins: Sequence[Sequence[IlPlace]]
+    ) -> Iterator[Place | None]:
+        """The JIT does not mark where an inlinee ends, nor a statement that it has merged.
+
+        A call shows by its name where it is, and that holds until the JIT's next mark.
+        """
+        lines, marked, corrected = listing.splitlines(), None, None
+        for (index, _), origin in zip(instructions_of(listing), origins, strict=False):
+            if origin != marked:
+                marked, corrected = origin, None
+            if callee := _CALLEE.match(lines[index]):
+                corrected = self._of_call(origin, callee[1]) or corrected
+            yield corrected or self.of_instruction(origin)
 
 
 def with_source(change: Change, listed: Both[Compilation], sources: Both[SideSource]) -> Change:
     """It has its listings. A lambda can have another name in the diff, and its code knows which."""
     positions: dict[Place, int] = {}
     base, diff = (
-        places_by_line(text, map(source.of_instruction, compilation.origins), positions)
+        places_by_line(text, source.of_listing(text, compilation.origins), positions)
         for text, compilation, source in zip(change.listings, listed, sources, strict=True)
     )
     name = next((origin[-1].method for origin in listed.diff.origins if origin), change.name)
