@@ -1,7 +1,9 @@
 """Running `spmi compare` as a user does, for the benchmarks that judge its verdicts."""
 
+import argparse
 import json
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +11,17 @@ from typing import Any
 from measuring import SPMI
 
 Result = Mapping[str, Any]  # what `spmi compare --json` prints, or one of its changes
+
+
+def parse_with_a_workload(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """The words after -- are the `workload`. The parser has a -folder for it."""
+    words = sys.argv[1:]
+    end = words.index("--") if "--" in words else len(words)
+    arguments = parser.parse_args(words[:end])
+    arguments.workload = words[end + 1 :]
+    if bool(arguments.folder) != bool(arguments.workload):
+        parser.error("-folder and a workload after -- need each other")
+    return arguments
 
 
 def compare(base: Path, diff: Path, kind: str, output: Path, workload: Sequence[str]) -> Result:

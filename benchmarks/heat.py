@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from comparing import compare
+from comparing import compare, parse_with_a_workload
 from measuring import SPMI, print_row, run
 
 from spmi.compare.heat import CollectionHeat
@@ -43,13 +43,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-collection_type", default="run", help="for moves and cost: run")
     parser.add_argument("-runtime", help="for shares")
     parser.add_argument("-folder", type=Path, metavar="DIR", help="that of your own workload")
-    words = sys.argv[1:]
-    end = words.index("--") if "--" in words else len(words)
-    arguments = parser.parse_args(words[:end])
-    arguments.workload = words[end + 1 :]
-    if bool(arguments.folder) != bool(arguments.workload):
-        parser.error("-folder and a workload after -- need each other")
-    return arguments
+    return parse_with_a_workload(parser)
 
 
 def compiled(name: str, folder: Path, series: str | None = None) -> Path:

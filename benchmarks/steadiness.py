@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from comparing import Result, compare
+from comparing import Result, compare, parse_with_a_workload
 from judging import described, names_an_edit, share
 from seeded import planted, read_edits
 
@@ -38,12 +38,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-duration", type=float, help="seconds of load: the payload's own")
     parser.add_argument("-folder", type=Path, metavar="DIR", help="copy it for your own workload")
     parser.add_argument("-keep", type=Path, metavar="DIR", help="a new folder for all files")
-    words = sys.argv[1:]
-    end = words.index("--") if "--" in words else len(words)
-    arguments = parser.parse_args(words[:end])
-    arguments.workload = words[end + 1 :]
-    if bool(arguments.folder) != bool(arguments.workload):
-        parser.error("-folder and a workload after -- need each other")
+    arguments = parse_with_a_workload(parser)
     if arguments.folder and arguments.duration:
         parser.error("-duration is the service's. Put that of your workload after --")
     if arguments.keep and arguments.keep.exists():

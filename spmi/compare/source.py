@@ -60,7 +60,7 @@ class _Body(NamedTuple):
 
 
 class _Statement(NamedTuple):
-    """Its methods take a number of statements to go on by."""
+    """With a `step` of 1, its methods speak of the next statement."""
 
     body: _Body
     position: int  # among the body's points

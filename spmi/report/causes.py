@@ -174,11 +174,11 @@ def _effects(cause: CauseTotal, changes: Sequence[Change]) -> Iterator[str]:
         if not _is_of(change, cause)
         and not any(each.kind == "edit" and each != this for each in change.causes)
     ]
-    if not own and len(told) != 1:
+    if not (own or cause.own == len(others) == 1):
         yield from _commonest_lines(others, total, _EFFECTS_SHOWN)
         yield from _summed_counts(others, total)
         return
-    why = _with_plain_names((own or told)[0].why)
+    why = _with_plain_names((own or others)[0].why)
     lines = [line for line in why if not line.endswith(EDITED_CALLEES)]
     figures = list(filter(instructions.is_count_line, lines))
     yield from [line for line in lines if line not in figures][:_EFFECTS_SHOWN]

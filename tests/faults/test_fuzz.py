@@ -10,12 +10,16 @@ import zlib
 from pathlib import Path
 
 import pytest
-from support import ROOT, ROUNDS
+from support import ROOT, ROUNDS, collect
 
 from spmi.collect.plan import read_plan
+from spmi.compare.source import SideSource, with_place
+from spmi.compare.totals import CauseTotal
+from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.engines.builtin.native.generate import interface_header
 from spmi.engines.builtin.native.parts import SOURCES
 from spmi.engines.builtin.native.table import load_tables
+from spmi.engines.replay_types import IlPlace
 from spmi.mch.census import Census
 from spmi.mch.collection import CollectionFile
 from spmi.mch.formats.builtin_v1 import CHECKSUM_AT, VERSION_AT
@@ -24,6 +28,8 @@ from spmi.ops.workspace import Workspace
 from spmi.profiles.foreign import read_leaves
 from spmi.profiles.pgo_text import read_profile
 from spmi.profiles.pprof_file import read_pprof
+from spmi.sampling.log import read_logs
+from spmi.support.both import Both
 from spmi.support.errors import SpmiError
 
 STORED = ROOT / "tests" / "stored"
@@ -119,6 +125,8 @@ def test_plans(version):
     [
         ("asmdiffs", "2/report/diff_summary.json"),
         ("asmdiffs", "3/part?/diff_summary.json"),
+        ("asmdiffs", "5/diff_summary.json"),
+        ("asmdiffs", "6/part?/diff_summary.json"),
         ("replay", "3/part?/replay_summary.json"),
     ],
 )
@@ -144,6 +152,53 @@ def places_in(container):
         yield container, key
         if isinstance(container[key], (dict, list)):
             yield from places_in(container[key])
+
+
+def test_a_damaged_pdb_costs_only_source_lines(sdk):
+    shutil.copy(ROOT / "tests" / "programs" / "Marks.cs", ".")
+    copy_references(sdk, Path())
+    compile_program(sdk, Path.cwd(), "bin/Marks.dll", ["Marks.cs", "-debug:portable", "-embed"])
+    collection = CollectionFile.open(collect("c.mch", "--", "dotnet", "bin/Marks.dll"))
+    found = []
+
+    def read():
+        source = SideSource(collection)
+        found.append(source.of_method("Marks:Second(int)"))
+        list(
+            source.of_listing(
+                "       call     [Marks:Mix(int,int)]", [(IlPlace("Marks:First(int)", 9),)]
+            )
+        )
+        with_place(
+            CauseTotal(kind="edit", subject="Marks:Mix(int,int)", changes=1, bytes=0),
+            Both(source, source),
+        )
+
+    assert refusals(Path("bin/Marks.pdb"), read) == 0
+    assert found[0].line == 18
+    assert None in found
+
+
+def test_a_log_of_samples_that_the_program_has_overwritten(program):
+    collect(
+        "c.mch",
+        "--heat",
+        "--skip_cleanup",
+        "-temp_dir",
+        "work",
+        "--",
+        "dotnet",
+        program("Paths", "DIFF"),
+    )
+    (path,) = Path("work").rglob("*.samples")
+    path.write_bytes(path.read_bytes().rstrip(b"\0") + bytes(32))
+    counts = []
+
+    def read():
+        counts.extend(len(log.samples) for log in read_logs(path.parent))
+
+    assert refusals(path, read) == 0
+    assert min(counts) < counts[0]
 
 
 def test_the_native_reader_under_sanitizers(bundled):

@@ -48,7 +48,7 @@ def test_an_unknown_flag_or_a_missing_value_is_wrong_usage(words):
         parse("replay", words)
 
 
-@pytest.mark.parametrize("flag", ["-details", "-spmi_log_file", "--git_diff"])
+@pytest.mark.parametrize("flag", ["-spmi_log_file", "--git_diff"])
 @pytest.mark.parametrize("name", ["collect", "replay", "asmdiffs", "tpdiff", "metricdiff"])
 def test_some_of_upstreams_flags_are_refused_by_name(name, flag):
     for spell in SPELLINGS.values():

@@ -69,7 +69,7 @@ class _SideReader:
         size = own.get("ActualCodeBytes", _BLANK)
         self._names = tuple(metrics)
         self._metrics: Callable[[list[str]], tuple[str, ...]]
-        self._metrics = operator.itemgetter(*metrics.values(), _BLANK, _BLANK)
+        self._metrics = operator.itemgetter(*metrics.values(), _BLANK, _BLANK)  # so, a tuple
         self._facts = operator.itemgetter(
             lower["result"],
             size,
@@ -92,7 +92,7 @@ class _SideReader:
             code_bytes=int(reported_size or 0) or int(size or 0),
             code_digest=has_diff == "True",
             cost=int(instructions or 0),
-            metrics=MetricValues(self._names, _numbers(self._metrics(row)[:-2])),
+            metrics=MetricValues(self._names, list(map(_number, self._metrics(row)[:-2]))),
             name=name,
         )
 
@@ -109,7 +109,3 @@ class _Numbers(dict[str, float]):
 
 
 _number = _Numbers({str(each): float(each) for each in range(4096)}).__getitem__
-
-
-def _numbers(cells: Sequence[str]) -> list[float]:
-    return list(map(_number, cells))
