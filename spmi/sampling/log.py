@@ -71,7 +71,7 @@ def parse_log(data: bytes, start: int) -> ProcessLog:
     unsampled = cpu_time - sum(sample.nanoseconds for sample in log.samples)
     if unsampled > max(_MOST_UNSAMPLED * cpu_time, _MOST_PERIODS_LOST * period) and not gaps:
         log.gaps.append(
-            "some threads blocked SIGURG, which the sampler needs, or could get no timer"
+            "some threads were too short, blocked the sampler's SIGURG, or could get no timer"
         )
     return log
 

@@ -176,7 +176,7 @@ def test_saved_answers_lend_as_gathered_ones_do(bundled, runtime):
     saved = {path: path.read_bytes() for path in Path("cache/pools").iterdir()}
     assert saved
     assert replay() == gathered
-    for whole_share in (0, 0.5):  # the table, or only shards, which are met within a compilation
+    for whole_share in (0, 0.02):  # the table, or only shards, which a compilation meets
         for path, content in saved.items():
             path.write_bytes(content[: int(whole_share * len(content))].ljust(len(content), b"\1"))
         assert replay() == gathered

@@ -51,7 +51,8 @@ def test_output_events_and_exit_code_are_as_with_no_shim(
     for more in [*unsampled, ["--heat"]]:
         flags = ["-expect_exit", 7, *more]
         assert record("dotnet", *arguments, flags=flags) == alone.stdout.decode()
-    assert bool(manifest("c.mch")["heat"]["gaps"]) == (oddity == "TheSamplersSignal")
+    if oddity != "ShortThreads":  # those spend much of their time starting and ending
+        assert bool(manifest("c.mch")["heat"]["gaps"]) == (oddity == "TheSamplersSignal")
 
 
 def test_a_closed_descriptor_is_not_written_to(program):

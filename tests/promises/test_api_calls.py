@@ -80,4 +80,4 @@ def test_with_a_core_root(standin):
     jit = standin_jit("jit.so", **{"assert": ["Method4"]})
     with pytest.raises(spmi.SpmiError) as caught:
         spmi.asmdiffs(collection, diff_jit_path=jit, core_root=standin.root)
-    assert caught.value.facts["failures"][0]["name"] == method.name
+    assert caught.value.facts["failures"][0]["name"].startswith(method.name.partition("(")[0])

@@ -3,6 +3,7 @@
 import csv
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -31,9 +32,8 @@ def read_details(path: Path, why: Explanations, sides: int) -> Iterator[tuple[Co
         rows = csv.reader(file)
         titles = next(rows, [])
         columns = {title.lower(): at for at, title in enumerate(titles)}
-        readers = [
-            _SideReader(titles, each) for each in (("Base ", "Diff ") if sides == 2 else ("",))
-        ]
+        prefixes, parser = ("Base ", "Diff ") if sides == 2 else ("",), _MetricsParser()
+        readers = [_SideReader(titles, prefix, parser) for prefix in prefixes]
         optional = (
             columns.get(each, _BLANK) for each in ("method full name", "tier name", "minopts")
         )
@@ -57,7 +57,8 @@ def _tier(name: str, *, is_unoptimized: bool) -> str:
 class _SideReader:
     """Where one side's cells are. There are millions of rows, with 70 metrics for each side."""
 
-    def __init__(self, titles: Sequence[str], prefix: str) -> None:
+    def __init__(self, titles: Sequence[str], prefix: str, parser: "_MetricsParser") -> None:
+        self._parser = parser
         own = {
             title.removeprefix(prefix): at
             for at, title in enumerate(titles)
@@ -67,7 +68,7 @@ class _SideReader:
         metrics = {title: at for title, at in own.items() if title.lower() not in _NOT_METRICS}
         has_diff = list(map(str.lower, titles)).index("has diff") if prefix == "Diff " else _BLANK
         size = own.get("ActualCodeBytes", _BLANK)
-        self._names = tuple(metrics)
+        self._names = tuple(map(sys.intern, metrics))
         self._metrics: Callable[[list[str]], tuple[str, ...]]
         self._metrics = operator.itemgetter(*metrics.values(), _BLANK, _BLANK)  # so, a tuple
         self._facts = operator.itemgetter(
@@ -92,9 +93,21 @@ class _SideReader:
             code_bytes=int(reported_size or 0) or int(size or 0),
             code_digest=has_diff == "True",
             cost=int(instructions or 0),
-            metrics=MetricValues(self._names, list(map(_number, self._metrics(row)[:-2]))),
+            metrics=self._parser.parse(self._names, self._metrics(row)),
             name=name,
         )
+
+
+class _MetricsParser:
+    """The diff's cells are mostly the base's, which came just before."""
+
+    _cells: tuple[str, ...] = ()
+    _values = MetricValues((), ())
+
+    def parse(self, names: tuple[str, ...], cells: tuple[str, ...]) -> MetricValues:
+        if cells != self._cells or names != self._values.names:
+            self._cells, self._values = cells, MetricValues(names, list(map(_number, cells[:-2])))
+        return self._values
 
 
 class _Numbers(dict[str, float]):
