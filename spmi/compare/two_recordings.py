@@ -122,10 +122,11 @@ class Matching:
         if isinstance(found, Partners) or pair.kind != "changed":
             return pair
         proven, unknown, restless, noise = found.attribution
+        pair = pair._replace(method=Identity.of(base.info))
         if not (proven or unknown):
-            pair = pair._replace(method=Identity.of(base.info), causes=restless or noise)
+            pair = pair._replace(causes=restless or noise)
             return pair._replace(is_restless=True) if restless else pair._replace(kind="noise")
-        is_edited = in_the_source(Cause("edit", Identity.of(base.info).name)) in (*proven, *unknown)
+        is_edited = in_the_source(Cause("edit", pair.method.name)) in (*proven, *unknown)
         il_changed = is_edited or _has_other_il(base, diff)
         return pair._replace(
             il_changed=il_changed, is_proven=bool(proven), causes=[*proven, *unknown]

@@ -109,10 +109,16 @@ def test_with_no_flag_it_reviews_the_branch_and_then_builds_only_the_diff(sdk, r
         assert str(folder) not in text
 
     edit("src/Shop/Shop.cs", "Pages / 20", "Pages / 30")
+    edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 1;")
     again = compare()
     assert (result["progress"].count("Building"), again["progress"].count("Building")) == (2, 1)
     assert (result["progress"].count("Recording"), again["progress"].count("Recording")) == (2, 1)
-    assert {*causes(again)} - {*causes(result)} == {("edit", "Book:Thickness()")}
+    assert {*causes(again)} - {*causes(result)} == {
+        ("edit", "Book:Thickness()"),
+        ("edit", "Shop:Total(Item[])"),
+    }
+    shared = "which changed 1 method, -6 bytes, and had a part in 1 edited method"
+    assert f"(Shop.cs:18), {shared}" in Path(again["reports"]["markdown"]).read_text()
 
 
 def test_a_kept_base_is_not_taken_once_a_pattern_matches_a_further_file(sdk, repository):
