@@ -106,7 +106,10 @@ class SidesHeat:
         )
 
     def watch(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
-        """Passes them on."""
+        """Passes them on. Finding the sampled methods reads every context's name."""
+        if not (all(self.sides) or any(side.heat.benchmarks for side in self.sides if side)):
+            yield from pairs  # nothing would ask for them
+            return
         before, after = (side.contexts_of_sampled_methods() if side else () for side in self.sides)
         for pair in pairs:
             numbers = _numbers(pair)

@@ -148,7 +148,8 @@ def _replay(
     ):
         for at, (collection, numbers, setup) in enumerate(selected):
             own = partition.run_of(collection, numbers) if partition else numbers
-            counts, failed = counter.replay(replayer, collection, own, setup, *details[at : at + 1])
+            file = details[at] if details else None
+            counts, failed = counter.replay(replayer, collection, own, setup, file)
             collections.append(ReplayedCollection(collection.path, counts))
             failures += failed
             if kept := [each for each in failed if request.produce_repro or each.is_assert]:

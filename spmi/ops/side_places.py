@@ -60,16 +60,17 @@ def side_places(
         try:
             yield places
         except SpmiError as error:
-            for each in filter(lambda each: each.mirror, places):
-                error.message = error.message.replace(f"{each.root}", f"<{each.label.split()[0]}>")
+            for each in places:
+                if each.shelf:
+                    error.message = error.message.replace(str(each.root), f"<{each.shelf.name}>")
             raise
 
 
 def at_a_project(places: Both[SidePlace]) -> Both[SidePlace]:
     """In a repository, both go up from the current folder until each has something to build."""
-    while any(each.mirror for each in places) and all(
-        each.workplace != each.root for each in places
-    ):
+    if not any(each.mirror for each in places):
+        return places
+    while all(each.workplace != each.root for each in places):
         if all(buildables_in(each.workplace) for each in places):
             break
         places = places.map(lambda place: attrs.evolve(place, directory=place.workplace.parent))

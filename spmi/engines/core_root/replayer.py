@@ -162,10 +162,10 @@ class CoreRootReplayer(LocalReplayer):
 
             def measure(turn: int) -> list[int]:
                 """One worker runs both sides, so that they meet the same conditions."""
-                batch, order = numbers[turn * size : (turn + 1) * size], -1 if turn % 2 else 1
-                return [_process_cost(superpmi, batch, each) for each in (base, diff)[::order]][
-                    ::order
-                ]
+                batch, costs = numbers[turn * size : (turn + 1) * size], [0, 0]
+                for side in (1, 0) if turn % 2 else (0, 1):
+                    costs[side] = _process_cost(superpmi, batch, (base, diff)[side])
+                return costs
 
             turns = range(math.ceil(len(numbers) / size))
             costs = list(map_ahead(measure, turns, base.workers, cancel=executor.cancel))
