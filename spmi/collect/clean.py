@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import attrs
 
+from spmi.collect.early_cleaning import EarlyCleaner
 from spmi.collect.request import Recording
 from spmi.engines.interface import Engine
 from spmi.engines.replay_types import REPROS_PER_REASON, Compilation, Jit, ReplaySetup
@@ -15,25 +16,26 @@ from spmi.support.console import progress
 from spmi.support.outputs import NumberedFiles
 
 
+def cleaning_setup(engine: Engine, jit: Jit, workers: int) -> ReplaySetup:
+    return ReplaySetup(jit=jit, workers=workers, implied=engine.request.implied_options)
+
+
 @attrs.frozen
 class Cleaner:
     engine: Engine
     request: Recording
     jits: Sequence[Jit]  # a workload's processes can bring their own
     repros: NumberedFiles  # where each dropped context is saved, beside its reason
+    early: EarlyCleaner | None = None
 
     def unfit(self, collection: CollectionFile) -> dict[int, DroppedContext]:
-        numbers: Sequence[int] = collection.numbers
+        numbers = self.early.unchecked(collection) if self.early else collection.numbers
         reasons: dict[int, str] = {}
         for jit in self.jits:
             with progress("Cleaning", len(numbers), " contexts") as advance:
                 reasons = {}
                 self.engine.replayer.check(collection, jit)
-                setup = ReplaySetup(
-                    jit=jit,
-                    workers=self.request.workers.count,
-                    implied=self.engine.request.implied_options,
-                )
+                setup = cleaning_setup(self.engine, jit, self.request.workers.count)
                 for compilation in self.engine.replayer.replay(collection, numbers, setup):
                     advance(1)
                     if reason := _reason(compilation):

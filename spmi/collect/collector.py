@@ -10,7 +10,8 @@ import attrs
 from spmi.collect import durations, resume
 from spmi.collect.assemblies import AssemblyFinder, all_assemblies
 from spmi.collect.check import check_readers
-from spmi.collect.clean import Cleaner
+from spmi.collect.clean import Cleaner, cleaning_setup
+from spmi.collect.early_cleaning import EarlyCleaner
 from spmi.collect.failures import check_beforehand, check_failures
 from spmi.collect.finish import Finished, Inputs, Output, Removed, finish, finish_empty
 from spmi.collect.heat import LooseHeat
@@ -125,14 +126,18 @@ class Collector:
 
     def collect(self, output: Output, logs: Outputs) -> Finished:
         jits = self.checked_jits()
-        with self.journal(output) as journal, self.stage(logs) as stage:
+        with (
+            self.journal(output) as journal,
+            self.stage(logs) as stage,
+            self._early_cleaner(jits) as early,
+        ):
             listed = self.source.payloads(stage)
             partitions, part = self._partitions(listed)
             numbers = sorted(number for partition in partitions for number in partition)
             payloads = self.source.prepare(stage, [listed[number] for number in numbers])
             if self.part is None:
                 check_beforehand(payloads, self.request)
-            recorder = self._recorder(stage, jits, journal)
+            recorder = self._recorder(stage, jits, journal, early)
             runs = recorder.run(dict(zip(numbers, payloads, strict=True)), partitions)
             outcomes = [run.outcome for run in runs]
             durations.remember(self.cache, self.kind.name, outcomes)
@@ -140,7 +145,7 @@ class Collector:
                 self._judge(runs)
                 only = self.request.only_assemblies
                 stripper = OtherAssemblies(only) if only else Harness.of(payloads)
-                return self._finish(runs, stripper, jits, part, output, logs)
+                return self._finish(runs, stripper, early, jits, part, output, logs)
             except SpmiError as error:
                 error.facts |= {
                     "payloads": list(map(attrs.asdict, outcomes)),
@@ -166,7 +171,17 @@ class Collector:
         part = CollectionPart(plan=division, index=index, count=len(partitions))
         return [partitions[index]], part
 
-    def _recorder(self, stage: Stage, jits: Jits, journal: resume.Journal) -> PayloadRecorder:
+    def _early_cleaner(self, jits: Jits) -> contextlib.AbstractContextManager[EarlyCleaner | None]:
+        """A payload or the merge always takes one worker."""
+        spare = self.request.workers.count - 1
+        if not spare:
+            return contextlib.nullcontext()
+        setup = attrs.evolve(cleaning_setup(self.engine, jits.real, spare), yields=True)
+        return contextlib.closing(EarlyCleaner(self.engine.replayer, setup))
+
+    def _recorder(
+        self, stage: Stage, jits: Jits, journal: resume.Journal, early: EarlyCleaner | None
+    ) -> PayloadRecorder:
         runtime, jit = stage.runtime.runnable(), jits.real
         # A program may turn this off, and then nothing starts at Tier0.
         usual = {"TC_QuickJit": "1"} if self.kind.expect.tiering else {}
@@ -204,6 +219,7 @@ class Collector:
             is_strict=self.is_strict,
             assemblies=AssemblyFinder(self.cache, stage.runtime.root),
             side=side.absolute() if self.request.inputs_key else None,
+            early_cleaner=early,
         )
 
     def _judge(self, runs: Sequence[PayloadRun]) -> None:
@@ -221,6 +237,7 @@ class Collector:
         self,
         runs: Sequence[PayloadRun],
         stripper: Stripper | None,
+        early: EarlyCleaner | None,
         jits: Jits,
         part: CollectionPart | None,
         output: Output,
@@ -253,7 +270,8 @@ class Collector:
         removed = Removed(duplicates=sum(run.duplicates for run in good))
         heats = [run.heat for run in good if run.heat]
         inputs = Inputs(files, provenance, removed, heat=LooseHeat.of(heats) if heats else None)
-        cleaner = Cleaner(self.engine, self.request, used, logs.numbered(DROPPED))
+        early = early if jits.real in used else None
+        cleaner = Cleaner(self.engine, self.request, used, logs.numbered(DROPPED), early)
         finished = finish(inputs, output, self.engine, cleaner, stripper)
         footprints = [run.footprint for run in runs if run.footprint]
         is_known = len(footprints) == len(runs)

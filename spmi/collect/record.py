@@ -1,5 +1,6 @@
 """Runs payloads under an engine's shim. However a payload ends, the result is a value."""
 
+import contextlib
 import itertools
 import os
 import tempfile
@@ -11,6 +12,7 @@ import attrs
 from spmi.collect import resume
 from spmi.collect.assemblies import AssemblyFinder
 from spmi.collect.case_copies import in_programs_folders
+from spmi.collect.early_cleaning import EarlyCleaner
 from spmi.collect.failures import outcome_beforehand
 from spmi.collect.heat import LooseHeat, heat_of_payload
 from spmi.collect.inputs import PayloadInputs
@@ -89,6 +91,7 @@ class PayloadRecorder:
     is_strict: bool  # a process of another version of .NET fails its payload
     assemblies: AssemblyFinder
     side: Path | None  # the folder of a comparison's side, if the payloads' inputs are wanted
+    early_cleaner: EarlyCleaner | None
 
     def run(
         self, payloads: Mapping[int, Payload], partitions: Sequence[Sequence[int]]
@@ -137,7 +140,8 @@ class PayloadRecorder:
         if self.sampler:
             runner = _sampling(runner, command, self.sampler, directory)
         try:
-            end = self.launcher.run(payload, command, runner)
+            with self._cleaning(payload, directory):
+                end = self.launcher.run(payload, command, runner)
         finally:
             recorded = self.engine.recorder.finish(directory, command.stderr)
         label = log_label(number, payload.name)
@@ -170,6 +174,14 @@ class PayloadRecorder:
         words = quotes_in(end.failure or "") + words
         run = attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
         return attrs.evolve(run, heat=heat, footprint=footprint)
+
+    def _cleaning(
+        self, payload: Payload, directory: Path
+    ) -> contextlib.AbstractContextManager[None]:
+        """The files of benchmarks are replaced later, which Windows refuses while they are open."""
+        if self.early_cleaner is None or payload.cases:
+            return contextlib.nullcontext()
+        return self.early_cleaner.following(directory)
 
     def _heat(self, payload: Payload, recorded: Recorded, directory: Path) -> LooseHeat | None:
         if self.sampler is None:

@@ -16,6 +16,7 @@ from spmi.compare.sides import Comparison, Side
 from spmi.compare.tally import NAMES_KEPT
 from spmi.compare.totals import CauseTotal
 from spmi.compare.tracing import Traced, traced
+from spmi.compare.twins import Twins
 from spmi.compare.unmatched import SeenMethods, replayed
 from spmi.engines.replayer import Replayer
 from spmi.mch.header import Trait
@@ -38,7 +39,6 @@ class Matching:
     _unsteady: set[Hashable] | None = None  # what differs between the base and its control
     _fleeting: set[int] = attrs.Factory(set)  # the contexts that only one of those two has
     _proven: int = 0
-    _is_tiered: bool = False
 
     def __attrs_post_init__(self) -> None:
         for side in self.comparison.recordings:
@@ -54,7 +54,7 @@ class Matching:
         if self.comparison.control:
             self._learn_from(replayer, self.comparison.control)
         for found in _judged(replayer, self.comparison, self._builds, self._seen, self._judge):
-            pair = self._pair(found)
+            pair = found if isinstance(found, Pair) else self._pair(found)
             self._proven += pair.is_proven
             yield pair
 
@@ -69,7 +69,7 @@ class Matching:
             # A cause has the base's name of a method, and so could not be told from these.
             edited=builds.edited[:NAMES_KEPT] if has_all and not builds.has_renames else (),
             precompiled=builds.precompiled,
-            is_tiered=self._is_tiered,
+            is_tiered=self._seen.is_tiered,
             has_two_jits=self.comparison.has_two_jits_or_settings,
             has_two_builds=builds.has_two_builds,
             has_control=self._unsteady is not None,
@@ -113,7 +113,6 @@ class Matching:
         if isinstance(found, Single):
             return self._alone(found)
         base, diff = found if isinstance(found, Partners) else found.partners
-        self._is_tiered |= bool((base.info.traits or 0) & Trait.TIERED)
         pair = Pair.of(base.compilation, diff.compilation)
         if pair.kind == "same" and not (base.is_certain and diff.is_certain):
             return pair._replace(kind="unsure")
@@ -164,10 +163,18 @@ def _judged(
     builds: BuildChanges,
     seen: SeenMethods,
     judge: Callable[[], Judge],
-) -> Iterator[Partners | Traced | Single]:
-    """`seen` is whole before the first. Partners whose code differs come last, with causes."""
+) -> Iterator[Pair | Partners | Traced | Single]:
+    """Twins come first, and partners whose code differs last, with their causes.
+
+    `seen` is whole before the first that is no twin.
+    """
+    twins = Twins(replayer, comparison, builds, seen)
+    yield from twins.pairs()
     with contextlib.ExitStack() as stack:
-        sides = [replayed(replayer, comparison, side, builds, seen) for side in comparison.sides]
+        sides = [
+            replayed(replayer, comparison, side, unsettled, builds, seen)
+            for side, unsettled in zip(comparison.sides, twins.unsettled, strict=True)
+        ]
         contexts = itertools.chain(*(stack.enter_context(contextlib.closing(s)) for s in sides))
         differing = stack.enter_context(contextlib.closing(Spool[Rivals]()))
         for found in match(contexts):

@@ -2,8 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import attrs
 
@@ -22,18 +23,27 @@ _HELPER_NUMBER = re.compile(r"^\d+ \(getHelperFtn \d+\)$")
 _NO_MEANING = Meaning(is_complete=False)
 
 
+class Unsettled(NamedTuple):
+    """The numbers of one side's contexts that only a replay can compare."""
+
+    rebuilt: Sequence[int]  # of assemblies or by a JIT that differ, so the same in the next diff
+    others: Sequence[int]
+
+
 @attrs.define
 class SeenMethods:
     reached: set[str] = attrs.Factory(set)  # compiled or inlined, if any method was edited
     of_the_framework: set[str] = attrs.Factory(set)  # instrumented ones, with no parameters
     instrumented_on: set[Path] = attrs.Factory(set)  # the recordings that have such methods
+    is_tiered: bool = False
 
     def note(
-        self, side: Side, info: ContextInfo, compilation: Compilation, builds: BuildChanges
+        self, side: Side, info: ContextInfo, inlined: Sequence[str], builds: BuildChanges
     ) -> None:
         name = info.name or ""
-        if builds.edited and compilation.meaning:
-            self.reached.update(map(builds.in_diff, [name, *compilation.meaning.inlined]))
+        self.is_tiered |= bool((info.traits or 0) & Trait.TIERED)
+        if builds.edited:
+            self.reached.update(map(builds.in_diff, [name, *inlined]))
         if (info.traits or 0) & Trait.INSTRUMENTED:
             self.instrumented_on.add(side.collection.path)
             if info.assembly in builds.framework:
@@ -45,29 +55,32 @@ def portable_setup(side: Side) -> ReplaySetup:
 
 
 def replayed(
-    replayer: Replayer, comparison: Comparison, side: Side, builds: BuildChanges, seen: SeenMethods
+    replayer: Replayer,
+    comparison: Comparison,
+    side: Side,
+    unsettled: Unsettled,
+    builds: BuildChanges,
+    seen: SeenMethods,
 ) -> Generator[Unmatched, None, None]:
+    is_base, collection = side is comparison.sides.base, side.collection
     # Each version of .NET encodes GC information, and numbers its helpers, in its own way.
     setup = attrs.evolve(
         portable_setup(side),
         marks=not side.is_as_recorded,
         only_code=comparison.has_two_versions,
         listings=comparison.has_two_versions,
-        is_kept=side is comparison.sides.base,
     )
-    collection, numbers = side.collection, side.numbers
-    if comparison.partition:
-        respelt = builds.in_diff if side is comparison.sides.base else str
-        numbers = comparison.partition.families_of(collection, numbers, respelt)
-    with (
-        contextlib.closing(replayer.replay(collection, numbers, setup)) as compilations,
-        progress(collection.name, len(numbers), " contexts") as advance,
-    ):
-        for info, compilation in zip(collection.describe(numbers), compilations, strict=True):
-            _check_the_jit(side, info, compilation)
-            seen.note(side, info, compilation, builds)
-            yield _unmatched(side is comparison.sides.base, info, compilation, builds)
-            advance(1)
+    with progress(collection.name, sum(map(len, unsettled)), " contexts") as advance:
+        for numbers, is_kept in ((unsettled.rebuilt, is_base), (unsettled.others, False)):
+            if not numbers:
+                continue
+            replay = replayer.replay(collection, numbers, attrs.evolve(setup, is_kept=is_kept))
+            with contextlib.closing(replay) as compilations:
+                for info, each in zip(collection.describe(numbers), compilations, strict=True):
+                    _check_the_jit(side, info, each)
+                    seen.note(side, info, (each.meaning or _NO_MEANING).inlined, builds)
+                    yield _unmatched(is_base, info, each, builds)
+                    advance(1)
 
 
 def _check_the_jit(side: Side, info: ContextInfo, compilation: Compilation) -> None:

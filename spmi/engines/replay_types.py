@@ -44,6 +44,8 @@ class ReplaySetup:
     portable: bool = False  # with meanings: stand-ins for constants that differ between processes
     answers: bool = False  # with meanings: what the JIT was told, by name
     only_code: bool = False  # its digests leave out GC, unwind and EH information
+    fingerprints: bool = False  # compile nothing: digests are of the answers, and 0 if unknown
+    yields: bool = attrs.field(default=False, metadata=_DECIDES_NOTHING)  # to all other processes
     workers: int = attrs.field(default=1, metadata=_DECIDES_NOTHING)
     timeout: float = attrs.field(default=DEFAULT_TIMEOUT, metadata=_DECIDES_NOTHING)  # of a context
     error_limit: int | None = attrs.field(default=None, metadata=_DECIDES_NOTHING)

@@ -44,3 +44,4 @@ class ContextInfo(NamedTuple):
     features: int | None = None  # None for a format that knows of no shadows and no marks
     key: bytes | None = None  # as `method` and `tier`, for one build under one set of options
     milliseconds: int | None = None  # from its JIT's start
+    checksum: int | None = None

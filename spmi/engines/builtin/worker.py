@@ -85,6 +85,7 @@ class Worker:
             "timeout": math.ceil(min(setup.timeout, 10**9)),
             "meter": setup.meter,
             "pools": self._pools,
+            "yields": int(setup.yields),
             **{name: int(is_on) for name, is_on in setup.switches.items()},
             "loans": _handle(self._loans) if setup.repros else -1,
         }

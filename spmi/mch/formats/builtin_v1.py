@@ -37,7 +37,7 @@ VERSION_AT = 19  # the checksum covers all from here on
 
 KEY_AT, KEY_END = 45, 61
 _SEAL = struct.Struct("<6xB4x4sI18s")  # the first packet's id, magic, checksum, version and GUID
-_HEADER = struct.Struct("<61x16sBiB12xII8xIII")  # the fields that `describe` names
+_HEADER = struct.Struct("<15xI42x16sBiB12xII8xIII")  # the fields that `describe` names
 HEADER_END = _HEADER.size
 _NAME_SIZE = slice(HEADER_END - 12, HEADER_END - 8)
 _ANSWERS_PACKET = 2
@@ -65,8 +65,8 @@ class Version1(ContextFormat):
 
     def describe(self, front: bytes, number: int) -> ContextInfo:
         fields = _HEADER.unpack_from(front)
-        method, tier, osr_offset, traits, il_bytes, code_bytes = fields[:6]
-        name_size, assembly_size, options_size = fields[6:]
+        checksum, method, tier, osr_offset, traits, il_bytes, code_bytes = fields[:7]
+        name_size, assembly_size, options_size = fields[7:]
         name_end = self.texts_at + name_size
         assembly_end = name_end + assembly_size
         name = front[self.texts_at : name_end].decode("utf-8", "replace")
@@ -76,7 +76,7 @@ class Version1(ContextFormat):
         about = (number, name, assembly, tier, il_bytes, code_bytes, options, traits)
         features, milliseconds = self.supplement(front)
         key = front[KEY_AT:KEY_END]
-        return ContextInfo(*about, method, osr_offset, features, key, milliseconds)
+        return ContextInfo(*about, method, osr_offset, features, key, milliseconds, checksum)
 
     def supplement(self, front: bytes) -> tuple[int | None, int | None]:
         """Its features and its time."""

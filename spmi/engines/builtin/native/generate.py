@@ -73,12 +73,26 @@ def _struct(struct: Struct, table: Table) -> list[str]:
         lines += _function(f"void {name}([[maybe_unused]] KeyWriter& out) const", parts)
     followed = [f"io.follow({f.name}, {_extent(f)});" for f in answered if f.counted_by]
     lines += _function("template <class IO> void follow([[maybe_unused]] IO& io)", followed)
+    lines += _struct_outline(struct, answered)
     lines += ["};", f"static_assert(sizeof({struct.name}) == {struct.size});"]
     lines += [
         f"static_assert(offsetof({struct.name}, {field.name}) == {field.offset});"
         for field in struct.fields
     ]
     return lines
+
+
+def _struct_outline(struct: Struct, answered: list[Field]) -> list[str]:
+    pointers = (field for field in answered if field.type == "p" and not field.counted_by)
+    words = sum(1 << field.offset // 8 + at for field in pointers for at in range(field.repeat))
+    parts = [f"out.template words<{struct.name}>();"]
+    for field in answered:
+        if field.counted_by:
+            parts.append("out.counted_words();" if field.type == "p" else "out.counted_bytes();")
+    return [
+        f"    static constexpr u64 kPointerWords = {words:#x};",
+        *_function("template <class Out> static void outline(Out& out)", parts),
+    ]
 
 
 def _size(field: Field, table: Table) -> int:
@@ -160,6 +174,9 @@ def _call(call: Call) -> list[str]:
     if call.kind in ("query", "process_query"):
         lines += _function("void clear()", _clear(call))
         lines += _function("template <class IO> void answer(IO& io)", _answer(call))
+        parameters = "[[maybe_unused]] u8 present, [[maybe_unused]] Out& out"
+        signature = f"template <class Out> static void outline({parameters})"
+        lines += _function(signature, _outline(call))
     if "default" in call.marks:
         lines += _function("void compute()", [f"ret = {call.marks['default']};"])
     if "address" in call.marks:
@@ -266,8 +283,7 @@ def _answer(call: Call) -> Iterator[str]:
         yield f"io.blob(ret, [&] {{ return {call.result.length}; }});"
     elif call.result.type != "v":
         yield "io.value(ret);"
-    # Lengths refer to other outputs, so whatever has a length comes last.
-    for name, mode, _, length in sorted(call.parameters, key=lambda p: bool(p.length)):
+    for name, mode, _, length in _in_stored_order(call):
         if mode in ("out", "io"):
             yield f"if ({name}) io.value(*{name});"
         elif mode == "blob":
@@ -276,3 +292,34 @@ def _answer(call: Call) -> Iterator[str]:
             stored = f"io.stored_length([&](auto& ee) {{ return {length}; }})"
             count = stored if re.search(r"\bee\b", length) else length
             yield f"if ({name}) io.array({name}, {count});"
+
+
+def _in_stored_order(call: Call) -> list[Parameter]:
+    """Lengths refer to other outputs, so whatever has a length comes last."""
+    return sorted(call.parameters, key=lambda parameter: bool(parameter.length))
+
+
+def _outline(call: Call) -> Iterator[str]:
+    """Goes through a stored answer, as far as addresses can follow, with no arguments at hand."""
+    if call.result.type != "v" or call.result.mode == "blob":
+        yield _outline_of(call.result)
+    pointers = [parameter for parameter in reversed(call.parameters) if parameter.mode != "value"]
+    for parameter in _in_stored_order(call):
+        part = _outline_of(parameter)
+        if parameter.mode in ("arr", "ioarr"):
+            if parameter.type in ("b", "w", "u"):
+                return
+            part = f"while (!out.is_done()) {part}"
+        elif parameter.mode not in ("out", "io", "blob"):
+            continue
+        yield f"if (present & {1 << pointers.index(parameter)}) {part}"
+
+
+def _outline_of(parameter: Parameter) -> str:
+    if parameter.mode == "blob" or parameter.type == "z":
+        return "out.counted_bytes();"
+    if parameter.type == "p":
+        return "out.word();"
+    if parameter.type in _WIDTHS:
+        return f"out.number({_WIDTHS[parameter.type]});"
+    return f"{parameter.type}::outline(out);"

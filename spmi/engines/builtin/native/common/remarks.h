@@ -11,7 +11,7 @@ enum class Remark : u8 {
     address = 248,        // of a number in a static field or an object: memory lay there
     marked = 249,         // of a marked method: a MarkedMethod
     emitted = 250,        // of a method: its assembly was made while the program ran
-    shadows_begin = 251,  // the real JIT has asked its last question
+    jit_finished = 251,   // the real JIT has asked its last question
     detail = 252,         // of a handle or an address: a hash of what its name leaves out
     mark_set = 253,       // of a method: the recording JIT marked it in this compilation
     mark_inherited = 254, // of a method: the Sides that had marked it, in one byte

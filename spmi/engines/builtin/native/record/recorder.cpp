@@ -118,6 +118,7 @@ void Recorder::finish(u32 result, u32 code_size, Buffer& out) {
     describe_outputs(result, code_size);
     tiering_.describe(context_.header);
     if (result == compile_result::OK) {
+        log_.remark(Remark::jit_finished, {});
         run_shadows();
     }
     journal_.set_stage(Journal::Stage::idle); // no JIT is to blame from here on
@@ -165,9 +166,6 @@ void Recorder::describe_outputs(u32 result, u32 code_size) {
 void Recorder::run_shadows() {
     Recording recording{log_, mentions_, inherited_marks_, context_.placement,
                         context_.method_info};
-    if (process_.shadow || process_.wide) {
-        log_.remark(Remark::shadows_begin, {});
-    }
     if (process_.shadow) {
         journal_.set_stage(Journal::Stage::shadow);
         ShadowRun run(recording, kShadowSide);

@@ -54,7 +54,7 @@ bool Inlining::recollect(const Context& context) {
         Entry entry = Entry::read(in);
         Reader key(entry.key);
         u8 slot = key.get<u8>();
-        if (slot == static_cast<u8>(Remark::shadows_begin)) {
+        if (slot == static_cast<u8>(Remark::jit_finished)) {
             return true;
         }
         if (entry.threw) {

@@ -60,10 +60,15 @@ Settings parse_settings(const std::vector<std::string>& arguments) {
     settings.portable = given["portable"] == "1";
     settings.only_code = given["only_code"] == "1";
     settings.answers = given["answers"] == "1";
+    settings.fingerprints = given["fingerprints"] == "1";
+    settings.yields = given["yields"] == "1";
     return settings;
 }
 
 void serve(const Settings& settings) {
+    if (settings.yields) {
+        os::yield_to_all();
+    }
     // The JIT prints to standard output, so the answers need a handle of their own.
     File answers(os::take_stdout());
     Worker worker(settings);

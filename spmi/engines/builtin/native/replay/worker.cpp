@@ -97,6 +97,9 @@ void Worker::compile(const Context& context, u64 known_digest, Record& record) {
                     settings_.portable,
                     settings_.only_code};
     record.has_own_marks = side.has_value();
+    if (settings_.fingerprints) {
+        return report_recorded(context, side == kRealSide ? fingerprint_.of(context) : 0, record);
+    }
     bool is_known = known_digest != 0 && known_digest == context.supplement.code_digest;
     // A diff turns the alignment of loops off, and the recording had it on.
     is_known &= (context.supplement.features & kAlignedForLoops) == 0;
@@ -122,13 +125,17 @@ bool Worker::take_from_recording(const Context& context, const ReplayAids& aids,
         }
         report_marks(header.process, replayer);
     }
-    record.tier = header.tier;
     record.identical = true;
-    record.code_bytes = header.code_bytes;
+    report_recorded(context, context.supplement.code_digest, record);
+    return true;
+}
+
+void Worker::report_recorded(const Context& context, u64 digest, Record& record) {
+    record.tier = context.header.tier;
+    record.code_bytes = context.header.code_bytes;
     record.data_bytes = context.supplement.data_bytes;
     record.gc_bytes = context.supplement.gc_bytes;
-    record.code_digest = context.supplement.code_digest;
-    return true;
+    record.code_digest = digest;
 }
 
 // Which of the recording's JITs this one is, with the options that it has now.

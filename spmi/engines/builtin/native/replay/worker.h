@@ -4,6 +4,7 @@
 // first context with no record is the one that did it.
 #pragma once
 
+#include "fingerprint.h"
 #include "replay_host.h"
 #include "replayer.h"
 
@@ -24,7 +25,9 @@ struct Settings {
     bool meanings = false; // report what addresses and tokens stand for, and what the JIT decided
     bool portable = false; // compile for a comparison with another process
     bool only_code = false;
-    bool answers = false; // with meanings: report what the JIT was told
+    bool answers = false;      // with meanings: report what the JIT was told
+    bool fingerprints = false; // compile nothing, and report those in place of the code's digests
+    bool yields = false;
 };
 
 class Worker {
@@ -82,6 +85,7 @@ private:
 
     void compile(const Context& context, u64 known_digest, Record& record);
     bool take_from_recording(const Context& context, const ReplayAids& aids, Record& record);
+    void report_recorded(const Context& context, u64 digest, Record& record);
     std::optional<Side> own_side(const Context& context);
     void judge(const Context& context, const Replayed& replayed, Record& record);
     void report_marks(u64 process, Replayer& replayer);
@@ -93,6 +97,7 @@ private:
     ReplayHost host_;
     CollectionFile collection_;
     Pool pool_;
+    Fingerprint fingerprint_;
     Meter meter_;
     File results_;
     File loans_;

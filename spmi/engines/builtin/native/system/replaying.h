@@ -14,6 +14,9 @@ std::vector<std::string> arguments(int count, char** given);
 // A crash then leaves no core file, and opens no dialog.
 void crash_quietly();
 
+// From then on the process gets only the time that no other wants.
+void yield_to_all();
+
 // Ends the process after so long, unless it is called again first. Zero means never.
 void set_deadline(unsigned seconds);
 

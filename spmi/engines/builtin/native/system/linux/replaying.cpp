@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <linux/memfd.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,6 +19,16 @@ std::vector<std::string> arguments(int count, char** given) {
 void crash_quietly() {
     rlimit no_core_files{};
     setrlimit(RLIMIT_CORE, &no_core_files);
+}
+
+void yield_to_all() {
+    sched_param none{};
+    sched_setscheduler(0, SCHED_IDLE, &none);
+    // Many kernels first share the time among sessions, and a replayer has one to itself.
+    if (std::FILE* session = std::fopen("/proc/self/autogroup", "w")) {
+        std::fputs("19", session);
+        std::fclose(session);
+    }
 }
 
 void set_deadline(unsigned seconds) {

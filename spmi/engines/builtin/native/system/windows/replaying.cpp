@@ -46,6 +46,10 @@ void crash_quietly() {
     SetUnhandledExceptionFilter(end_with_its_code);
 }
 
+void yield_to_all() {
+    SetPriorityClass(GetCurrentProcess(), IDLE_PRIORITY_CLASS);
+}
+
 void set_deadline(unsigned seconds) {
     [[maybe_unused]] static HANDLE watcher =
         CreateThread(nullptr, 0, watch_the_deadline, nullptr, 0, nullptr);
