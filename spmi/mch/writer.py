@@ -11,7 +11,7 @@ from spmi.mch.formats import format_of
 from spmi.mch.framing import EMPTY_SENTINEL, Flavor
 from spmi.mch.index import IndexWriter, is_index
 from spmi.mch.manifest import Manifest, is_manifest
-from spmi.support.files import StagedFile, check_output, write_file
+from spmi.support.files import StagedFile, check_output, learn_sha256, write_file
 from spmi.support.write_behind import WriteBehind
 
 
@@ -65,6 +65,7 @@ class CollectionWriter:
                     order = [self._data, *companions]
                 for file in order:
                     file.commit()
+                learn_sha256(self.path, self.sha256)
 
 
 def write_sentinel(path: Path, manifest: Manifest | None = None, *, overwrite: bool = True) -> None:

@@ -14,7 +14,7 @@ from spmi.support.files import numbered_directory
 from spmi.support.locations import Cache
 from spmi.support.shelf import Shelf
 from spmi.workloads.libraries import buildables_in
-from spmi.workloads.revisions import Repository, Revision
+from spmi.workloads.revisions import Repository, Revision, checkout_around
 
 
 @attrs.frozen
@@ -100,7 +100,7 @@ def _in_a_folder(side: SideSpec) -> SidePlace:
 
 def _root_here() -> Path:
     here = Path.cwd().resolve()
-    return next((each for each in (here, *here.parents) if (each / ".git").exists()), here)
+    return checkout_around(here) or here
 
 
 def _repository(sides: Both[SideSpec]) -> Repository:

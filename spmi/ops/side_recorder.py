@@ -27,6 +27,7 @@ from spmi.ops.side_places import SidePlace
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
 from spmi.support.errors import SpmiError
+from spmi.support.files import learn_sha256, sha256_of
 from spmi.support.footprints import Footprint
 from spmi.support.outputs import Outputs
 from spmi.support.shelf import Shelf
@@ -106,6 +107,7 @@ class SideRecorder:
             log.info("== The base recording is that of an earlier run")
             for kept, own in zip(files_of(found[0] / _KEPT), files_of(file), strict=True):
                 shutil.copyfile(kept, outputs.reserve(own))
+                learn_sha256(own, sha256_of(kept))
             return CollectionFile.open(found[0] / _KEPT)
         finished = self._collect(recording, file, outputs)
         collection = CollectionFile.open(file)

@@ -21,6 +21,8 @@ _REPLACING_SECONDS = 10
 # A killed process may have left temporary files under the pid that this one has now.
 _serial = itertools.count(int.from_bytes(os.urandom(3)))
 _TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
+LARGE_BYTES = 16 << 20  # from here on, hashing a file takes longer than a tick of its clock
+_large_hashes: dict[tuple[Path, str], str] = {}
 
 
 class StagedFile:
@@ -304,9 +306,31 @@ def link_file(source: str | Path, destination: str | Path) -> None:
         shutil.copy(source, destination)
 
 
+def state_of(path: Path) -> str:
+    """Any write changes this, even one that keeps the file's size and sets its date back."""
+    try:
+        status = path.stat()
+    except OSError:
+        return "absent"
+    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def sha256_of(path: Path) -> str:
+    """A large file is read only once, for as long as it stays as it is."""
+    version = (path.absolute(), state_of(path))
+    if known := _large_hashes.get(version):
+        return known
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        if file.tell() >= LARGE_BYTES:
+            _large_hashes[version] = sha256
+    return sha256
+
+
+def learn_sha256(path: Path, sha256: str) -> None:
+    """Of a file that the caller has just written."""
+    if path.stat().st_size >= LARGE_BYTES:
+        _large_hashes[path.absolute(), state_of(path)] = sha256
 
 
 def check_output(path: Path, *, overwrite: bool) -> None:

@@ -9,6 +9,7 @@ from typing import Self
 import attrs
 
 from spmi.support import records
+from spmi.support.files import state_of
 
 # What a new terminal or a new login changes, and no workload should care about.
 _SESSION = re.compile(
@@ -53,15 +54,6 @@ class Footprint:
             and all(_listing(Path(name)) == names for name, names in self.listings.items())
             and all(os.path.exists(name) == exists for name, exists in self.sought.items())
         )
-
-
-def state_of(path: Path) -> str:
-    """Any write changes this, even one that keeps the file's size and sets its date back."""
-    try:
-        status = path.stat()
-    except OSError:
-        return "absent"
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def entries(folder: Path) -> list[str]:

@@ -11,10 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-from spmi.support.files import sha256_of, write_file
+from spmi.support.files import LARGE_BYTES, sha256_of, write_file
 from spmi.support.locations import Cache
 
-_SMALLEST_BYTES = 16 << 20
 _CLOCK_TICK_SECONDS = 2  # a further change within it may leave the time as it is
 
 
@@ -22,7 +21,7 @@ def remembered_sha256(cache: Cache, path: Path) -> str:
     status = path.stat()
     is_fresh = time.time() - max(status.st_ctime, status.st_mtime) < _CLOCK_TICK_SECONDS
     has_no_identity = sys.platform == "win32" and not path.is_relative_to(cache.root)
-    if has_no_identity or is_fresh or status.st_size < _SMALLEST_BYTES:
+    if has_no_identity or is_fresh or status.st_size < LARGE_BYTES:
         return sha256_of(path)
     note = cache.root / "hashes" / _identity(status)
     with contextlib.suppress(OSError, ValueError):

@@ -13,7 +13,8 @@ import attrs
 from spmi import __version__
 from spmi.support import records
 from spmi.support.errors import SpmiError
-from spmi.support.footprints import Footprint, stable, state_of
+from spmi.support.files import state_of
+from spmi.support.footprints import Footprint, stable
 from spmi.support.locations import Cache, data_folder
 
 Kept = TypeVar("Kept", bound=attrs.AttrsInstance)

@@ -35,13 +35,17 @@ class Layout(NamedTuple):
     digest: str  # of all that is there
 
 
+def checkout_around(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
+
+
 @attrs.frozen
 class Repository:
     root: Path
 
     @classmethod
     def around(cls, folder: Path) -> Self | None:
-        if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+        if checkout_around(folder) is None:
             return None
         if shutil.which("git") is None:
             raise UnavailableError("git is not installed", "Install it, or pass -base_dir DIR.")
