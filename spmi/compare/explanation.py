@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import attrs
 
 from spmi.compare.callees import CalleeNames, Caller, callers
+from spmi.compare.changes import Callees, Change
 from spmi.compare.devirtualization import direct_only_in
 from spmi.compare.instructions import count_lines, of_both, sole_difference
-from spmi.compare.model import Callees, Change
 from spmi.engines.replay_types import Compilation
 from spmi.listing import x64
 from spmi.listing.x64_counts import count_listing, count_regions

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import attrs
 
 from spmi.compare import rank
+from spmi.compare.changes import Change, Ranking
 from spmi.compare.explanation import explained
 from spmi.compare.heat import SidesHeat, Weigh, Weight
 from spmi.compare.hot_paths import with_changed_samples, with_line_heat
 from spmi.compare.marks import MarkLedger
-from spmi.compare.model import Change, CollectionReport, ComparedRecording, Miss, Ranking, Unsure
+from spmi.compare.model import CollectionReport, ComparedRecording, Miss, Unsure
 from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.pairs import Identity, Pair, with_restless_set_aside

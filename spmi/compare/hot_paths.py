@@ -5,8 +5,8 @@ from typing import Literal
 
 import attrs
 
+from spmi.compare.changes import Change
 from spmi.compare.heat import SidesHeat
-from spmi.compare.model import Change
 from spmi.compare.sides import Comparison
 from spmi.engines.replayer import LocalReplayer
 from spmi.listing.heat import heat_by_line, sampled_instructions, samples_in_changed_blocks

@@ -12,10 +12,11 @@ from typing import Any
 import attrs
 
 from spmi.compare import rank, verdict
+from spmi.compare.changes import Change, Ranking
 from spmi.compare.heat import Weight, hottest
 from spmi.compare.hot_paths import with_changed_samples
 from spmi.compare.marks import MarkLedger, depends_on_marks
-from spmi.compare.model import Change, CollectionReport, Pairing, Ranking, Report, StoredPairs
+from spmi.compare.model import CollectionReport, Pairing, Report, StoredPairs
 from spmi.compare.pairs import Cause, Identity, Pair, with_restless_set_aside
 from spmi.compare.tally import Tally
 from spmi.compare.times import BenchmarkTime, Times

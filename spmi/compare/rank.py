@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import attrs
 
-from spmi.compare.model import Change, Ranking
+from spmi.compare.changes import Change, Ranking
 
 # Gives changes their causes and counts, and with True their listings too.
 Explain = Callable[[Sequence[Change], bool], Iterable[Change]]

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import attrs
 
-from spmi.compare.model import Change
+from spmi.compare.changes import Change
 from spmi.compare.sides import Comparison
 from spmi.compare.totals import CauseTotal
 from spmi.dotnet.assembly_files import read_file, source_of

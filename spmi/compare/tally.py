@@ -9,16 +9,9 @@ from typing import NamedTuple, Self
 import attrs
 
 from spmi.compare import rank
+from spmi.compare.changes import Change, ListedCause, Ranking
 from spmi.compare.heat import Weigh
-from spmi.compare.model import (
-    Change,
-    CollectionReport,
-    ListedCause,
-    Miss,
-    NoisyMethod,
-    Ranking,
-    Unsure,
-)
+from spmi.compare.model import CollectionReport, Miss, NoisyMethod, Unsure
 from spmi.compare.pairs import Cause, Pair
 from spmi.compare.totals import (
     BUCKETS,

@@ -10,9 +10,10 @@ import attrs
 from spmi.collect.types import type_files
 from spmi.compare import gates
 from spmi.compare.advice import Adviser
+from spmi.compare.changes import Ranking
 from spmi.compare.cost import choose_meter, compare_cost
 from spmi.compare.flow import CodeComparer, count_only
-from spmi.compare.model import CollectionReport, PartOfWork, Ranking, Report, Subject, own_samples
+from spmi.compare.model import CollectionReport, PartOfWork, Report, Subject, own_samples
 from spmi.compare.named_profile import NamedProfile
 from spmi.compare.one_recording import replayed_pairs
 from spmi.compare.sides import Comparison

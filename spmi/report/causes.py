@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from spmi.compare import instructions
 from spmi.compare.causes import UNNAMED_ANSWER
+from spmi.compare.changes import Change, ListedCause
 from spmi.compare.explanation import EDITED_CALLEES, brief_subject
-from spmi.compare.model import Change, ListedCause, Report
+from spmi.compare.model import Report
 from spmi.compare.totals import CauseTotal, group_of
 from spmi.dotnet.redeclarations import Redeclaration
 from spmi.mch.names import uninstantiated, without_namespaces

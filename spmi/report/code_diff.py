@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from spmi.compare.model import Change
+from spmi.compare.changes import Change
 from spmi.listing.align import Stretch, hunks, in_one_numbering
 from spmi.listing.lines import Line, Place
 from spmi.support.console import count, printable

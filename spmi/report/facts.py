@@ -5,8 +5,9 @@ from typing import Any
 import attrs
 
 from spmi.compare import verdict
+from spmi.compare.changes import Change
 from spmi.compare.hot_paths import changed_path
-from spmi.compare.model import Change, CollectionReport, Report
+from spmi.compare.model import CollectionReport, Report
 from spmi.compare.throughput import METERS, throughput, unlike_builds
 from spmi.report import text
 

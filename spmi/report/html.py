@@ -8,7 +8,8 @@ import operator
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from spmi.compare.model import Change, Report
+from spmi.compare.changes import Change
+from spmi.compare.model import Report
 from spmi.compare.totals import BUCKET_EDGES
 from spmi.listing.align import CONTEXT_LINES, HOT_PERCENT
 from spmi.listing.lines import Line

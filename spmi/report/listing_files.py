@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 
 import attrs
 
-from spmi.compare.model import Change, CollectionReport
+from spmi.compare.changes import Change
+from spmi.compare.model import CollectionReport
 from spmi.compare.sides import Comparison
 from spmi.engines.replayer import LocalReplayer
 from spmi.listing.names import TITLE

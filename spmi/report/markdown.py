@@ -3,7 +3,8 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from spmi.compare.model import Change, CollectionReport, Report
+from spmi.compare.changes import Change
+from spmi.compare.model import CollectionReport, Report
 from spmi.compare.throughput import throughput, unlike_builds
 from spmi.compare.totals import GROUPS, Totals
 from spmi.report import causes, paths, summary, text, times

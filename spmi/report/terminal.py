@@ -4,7 +4,8 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from spmi.compare.model import Change, Report
+from spmi.compare.changes import Change
+from spmi.compare.model import Report
 from spmi.compare.throughput import throughput, unlike_builds
 from spmi.compare.totals import GROUPS
 from spmi.report import summary, text, times

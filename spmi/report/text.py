@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from spmi.compare.model import Change, ComparedJit, ComparedRecording, LoneMethod, Report
+from spmi.compare.changes import Change
+from spmi.compare.model import ComparedJit, ComparedRecording, LoneMethod, Report
 from spmi.compare.throughput import METERS, Throughput, throughput, unlike_builds
 from spmi.compare.totals import Totals
 from spmi.compare.verdict import doubts, outcome

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from spmi.compare.changes import Change
 from spmi.compare.hot_paths import changed_path
-from spmi.compare.model import Change, Report
+from spmi.compare.model import Report
 from spmi.compare.times import BenchmarkTime, Times
 from spmi.mch.source_names import short_name
 from spmi.support.console import count, percent

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from support import spmi
 
+from spmi.compare.changes import Callees, Change
 from spmi.compare.explanation import explained
-from spmi.compare.model import Callees, Change
 from spmi.compare.pairs import Pair
 from spmi.engines.replay_types import Compilation, Meaning, Resolution
 

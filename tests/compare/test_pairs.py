@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spmi.compare import rank, verdict
+from spmi.compare.changes import Ranking
 from spmi.compare.instructions import sole_difference
 from spmi.compare.marks import MarkLedger
-from spmi.compare.model import CollectionReport, ComparedJit, Pairing, PartOfWork, Ranking, Report
+from spmi.compare.model import CollectionReport, ComparedJit, Pairing, PartOfWork, Report
 from spmi.compare.pairs import Cause, Identity, Pair
 from spmi.compare.parts import PairWriter, whole_report
 from spmi.compare.sides import SideSpec
