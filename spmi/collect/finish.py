@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self
 
 import attrs
 
+from spmi.collect.case_packing import unpacked, unpacked_size
 from spmi.collect.check import check_type
 from spmi.collect.stripping import Stripper
 from spmi.engines.interface import Engine
@@ -100,8 +101,8 @@ def finish(
     """
     files, provenance = inputs.files, inputs.provenance
     with contextlib.closing(_Draft(output.path)) as draft:
-        with progress("Merging", sum(path.stat().st_size for path in files), "B") as advance:
-            merged = merge(files, draft.writer, advance)
+        with progress("Merging", sum(map(unpacked_size, files)), "B") as advance:
+            merged = merge(unpacked(files), draft.writer, advance)
         for snapshot in inputs.snapshots:
             snapshot.check()
         damaged = [*provenance.damaged, *merged.damaged]

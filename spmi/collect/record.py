@@ -12,6 +12,7 @@ import attrs
 from spmi.collect import resume
 from spmi.collect.assemblies import AssemblyFinder
 from spmi.collect.case_copies import in_programs_folders
+from spmi.collect.case_packing import CasePacker, packed_in, unpacked
 from spmi.collect.early_cleaning import EarlyCleaner
 from spmi.collect.failures import outcome_beforehand
 from spmi.collect.heat import LooseHeat, heat_of_payload
@@ -30,12 +31,9 @@ from spmi.executors.local import LocalExecutor, Runner
 from spmi.mch.collection import CollectionFile
 from spmi.mch.header import ContextInfo
 from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
-from spmi.mch.merge import merge
-from spmi.mch.writer import CollectionWriter
 from spmi.sampling.samplers import Sampler
 from spmi.support.console import count, log, some
 from spmi.support.errors import InputError, suggest
-from spmi.support.files import replace
 from spmi.support.footprints import Footprint
 from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quotes_in
@@ -122,7 +120,7 @@ class PayloadRecorder:
         directory, receipt = found
         log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
         _warn_of(receipt.outcome)
-        recorded = self.engine.recorder.finish(directory, directory / "no log")
+        recorded = self._recorded(directory, directory / "no log")
         return attrs.evolve(receipt.run(recorded), heat=self._heat(payload, recorded, directory))
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
@@ -139,11 +137,14 @@ class PayloadRecorder:
             runner = self._watching_the_load(runner, command, directory / _LOAD)
         if self.sampler:
             runner = _sampling(runner, command, self.sampler, directory)
+        packer = CasePacker(directory)
+        if payload.cases and not self.engine.request.skip_cleanup:
+            runner = packer.after_each(runner)
         try:
             with self._cleaning(payload, directory):
                 end = self.launcher.run(payload, command, runner)
         finally:
-            recorded = self.engine.recorder.finish(directory, command.stderr)
+            recorded = self._recorded(directory, command.stderr)
         label = log_label(number, payload.name)
         inquiry = Inquiry(self.engine, self.jits, self.launcher.stage.logs, label, command.stderr)
         findings = inquiry.findings(recorded.unfinished, end.crash or end.ending)
@@ -154,9 +155,8 @@ class PayloadRecorder:
                 outcome, status="failed", reason=mixed_versions(recorded), notes=[]
             )
         heat = self._heat(payload, recorded, directory) if outcome.status == "ok" else None
-        duplicates = 0
+        duplicates = packer.duplicates
         if payload.cases and outcome.status == "ok":
-            recorded, duplicates = _without_duplicates(recorded)
             outcome = self._judge_benchmarks(payload, outcome, recorded)
         receipt, footprint = _Receipt(outcome, duplicates), None
         if outcome.status == "ok":
@@ -175,10 +175,14 @@ class PayloadRecorder:
         run = attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
         return attrs.evolve(run, heat=heat, footprint=footprint)
 
+    def _recorded(self, directory: Path, stderr: Path) -> Recorded:
+        recorded = self.engine.recorder.finish(directory, stderr)
+        return attrs.evolve(recorded, files=[*packed_in(directory), *recorded.files])
+
     def _cleaning(
         self, payload: Payload, directory: Path
     ) -> contextlib.AbstractContextManager[None]:
-        """The files of benchmarks are replaced later, which Windows refuses while they are open."""
+        """The files of benchmarks are deleted early, which Windows refuses while they are open."""
         if self.early_cleaner is None or payload.cases:
             return contextlib.nullcontext()
         return self.early_cleaner.following(directory)
@@ -286,7 +290,7 @@ class PayloadRecorder:
         return attrs.evolve(outcome, notes=notes, optimized_contexts=found.optimized_contexts)
 
     def _contexts(self, recorded: Recorded) -> Iterator[ContextInfo]:
-        for file in recorded.files:
+        for file in unpacked(recorded.files):
             if file.stat().st_size:
                 yield from self.engine.open(CollectionFile.open(file)).describe()
 
@@ -308,20 +312,6 @@ def _sampling(runner: Runner, own: Command, sampler: Sampler, directory: Path) -
 def _as_folder(path: Path) -> str:
     """Its real path, which starts with that of each folder that it lies in."""
     return os.path.join(os.path.realpath(path), "")
-
-
-def _without_duplicates(recorded: Recorded) -> tuple[Recorded, int]:
-    """Every case records the same 20 MB of start-up, and there can be thousands of cases."""
-    first, *others = recorded.files
-    with CollectionWriter(first) as writer:
-        merged = merge(recorded.files, writer)
-        if merged.damaged or merged.flavor is None:  # the final merge accounts for that
-            return recorded, 0
-        distinct = writer.finish(merged.flavor)
-        replace(distinct.path, first)
-    for file in others:
-        file.unlink()
-    return attrs.evolve(recorded, files=[first]), merged.recorded - len(distinct)
 
 
 def _warn_of(outcome: PayloadOutcome) -> None:

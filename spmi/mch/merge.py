@@ -1,6 +1,6 @@
 """Merges files of contexts in one pass: the first of equal contexts wins, and damage is skipped."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import attrs
@@ -19,7 +19,7 @@ class Merged:
 
 
 def merge(
-    files: Sequence[Path],
+    files: Iterable[Path],
     output: CollectionWriter,
     advance: Callable[[int], object] = lambda size: None,
 ) -> Merged:
