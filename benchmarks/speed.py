@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import functools
 import itertools
+import os
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 from measuring import SPMI, compile_bytecode, print_row, ratio, run
@@ -18,6 +21,7 @@ from tools import Spmi, Tools, Upstream
 
 from spmi.engines.recording_types import RecordingSetup
 from spmi.store.packing import chunks_of, pack
+from spmi.support.locations import Cache
 
 _FIFTH_BYTES = 80e6
 _LARGE = 150_000
@@ -231,6 +235,33 @@ def large(tools: Tools, rounds: int) -> str:
     return _further_diff(tools, rounds, _MANY_DIFFS, collection=folder / "large.mch")
 
 
+def disk(tools: Tools, rounds: int) -> str:
+    """Peak disk of collecting benchmarks / what is kept"""
+    if not isinstance(tools, Spmi):
+        return ""
+    if tools.benchmarks is None:
+        return "needs --benchmark_project"
+    folder = Path(tempfile.mkdtemp(dir=tools.folder))
+    places = [folder, Cache.locate().root / "work"]
+    flags = ["-benchmark_project", tools.benchmarks, "-output_mch_path", folder / "all.mch"]
+    before, peak = _bytes_in(places), 0
+    with ThreadPoolExecutor() as threads:
+        collecting = threads.submit(run, SPMI, "collect", "-collection_type", "run_pgo", *flags)
+        while wait([collecting], timeout=0.05).not_done:
+            peak = max(peak, _bytes_in(places) - before)
+        collecting.result()
+    return f"{peak / _bytes_in([folder]):.2f} of {_bytes_in([folder]) / 1e6:.0f} MB"
+
+
+def _bytes_in(folders: Sequence[Path]) -> int:
+    size = 0
+    for parent, _, names in itertools.chain(*map(os.walk, folders)):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                size += Path(parent, name).lstat().st_size
+    return size
+
+
 def start(tools: Tools, rounds: int) -> str:
     """spmi --help / import click"""
     if not isinstance(tools, Spmi):
@@ -239,7 +270,7 @@ def start(tools: Tools, rounds: int) -> str:
     return ratio(lambda: run(SPMI, "--help"), click, 5 * rounds)
 
 
-_RECORDING = (record, instructions, shadow, wide, collect, compare, builds, kept)
+_RECORDING = (record, instructions, shadow, wide, collect, compare, builds, kept, disk)
 _REPLAYING = (share, workers, asmdiffs, totals, few, equal, large)
 ROWS = {row.__name__: row for row in (*_RECORDING, merge, stored, *_REPLAYING, start)}
 
@@ -251,10 +282,11 @@ def main() -> None:
     parser.add_argument("--core_root", type=Path, help="measure its tools too")
     parser.add_argument("--csc", type=Path, help="a csc.dll that the Core_Root can run")
     parser.add_argument("--source", type=Path, help="a C# file that this csc.dll can compile")
+    parser.add_argument("--benchmark_project", type=Path, help="a BenchmarkDotNet project")
     arguments = parser.parse_args()
     compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-speed-") as name:
-        all_tools: list[Tools] = [Spmi(Path(name))]
+        all_tools: list[Tools] = [Spmi(Path(name), arguments.benchmark_project)]
         if arguments.core_root:
             paths = (arguments.core_root, arguments.csc, arguments.source)
             all_tools.append(Upstream(Path(name), *(path and path.resolve() for path in paths)))

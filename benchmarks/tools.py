@@ -98,6 +98,10 @@ class Spmi(Tools):
     packing = "zst"
     setup = RecordingSetup()
 
+    def __init__(self, folder: Path, benchmarks: Path | None = None) -> None:
+        super().__init__(folder)
+        self.benchmarks = benchmarks
+
     def second_jit(self) -> Path:
         """A copy, as a JIT's options are globals of its library."""
         return Path(shutil.copy(self.sdk.runtime.jit, tempfile.mkdtemp(dir=self.folder)))
