@@ -1,5 +1,5 @@
-// The stored form of one compilation. docs/formats.md describes it, and spmi/mch/formats/ reads it
-// too.
+// The stored form of one compilation, inside the framing that docs/formats.md describes.
+// spmi/mch/formats/ reads it too.
 #pragma once
 
 #include "hashing.h"
@@ -42,21 +42,21 @@ enum Trait : u8 {
 
 struct [[gnu::packed]] Header {
     char magic[4];
-    u32 checksum; // of the rest of the context
+    u32 checksum; // CRC-32 of the rest of the context
     u16 version;
     u8 interface_guid[16];
-    u64 process;
-    Hash128 dedup_key;
-    Hash128 method; // with the next two fields, the method key
+    u64 process;       // a random id
+    Hash128 dedup_key; // the method key, module versions, JIT flags, options, shadows and variant
+    Hash128 method; // assembly, name, instantiation, signature and IL. With the next two, its key
     Tier tier;
-    std::int32_t osr_offset;
+    std::int32_t osr_offset; // or -1
     u8 traits;
     u64 jit_flags;
     u32 result;
     u32 il_bytes;
     u32 code_bytes;
-    u64 digest;
-    u32 name_size;
+    u64 digest;    // of everything that the compilation produced
+    u32 name_size; // these texts, in UTF-8, and the shadow's options follow the supplement
     u32 assembly_size;
     u32 options_size;
 };
@@ -69,7 +69,7 @@ enum Feature : u8 {
 
 // Follows the header from version 2 on.
 struct [[gnu::packed]] Supplement {
-    char platform[20];
+    char platform[20]; // padded with NULs. Version 1 is always linux-x64
     u8 features;
     u32 milliseconds; // from the JIT's start to this compilation's
     u64 jit;          // a hash of the file, like the next
