@@ -84,14 +84,24 @@ class ProjectCopy:
             description = msbuild.describe(sdk, self.copy, self.environment(sdk), self._directory)
             self.sources.clear_outputs(description)
         if self._shelf:
-            inputs, imports = (
-                [each for each in paths if not each.is_relative_to(sdk.runtime.root)]
-                for paths in (original.inputs, original.imports)  # the key names the SDK
-            )
-            # Only MSBuild knows whether a pattern would now match further files outside.
-            is_open = original.has_floating_versions or any(map(self._shelf.is_outside, inputs))
-            self._shelf.note(None if is_open else Footprint.take([*original.projects, *imports]))
+            self._shelf.note(self._footprint(original, self._shelf))
         return description
+
+    def _footprint(self, description: Description, shelf: Shelf) -> Footprint | None:
+        """None where a later build could take other packages, or further files from outside."""
+        sdk, root = self.sdks.first, self.sources.root(self.path)
+
+        def not_of_the_sdk(paths: Sequence[Path]) -> list[Path]:  # the key names the SDK
+            return [each for each in paths if not each.is_relative_to(sdk.runtime.root)]
+
+        inputs = not_of_the_sdk(description.inputs)
+        build_files = not_of_the_sdk([*description.projects, *description.imports])
+        if any(b"*" in file.read_bytes() for file in build_files):  # asking takes a second
+            environment = self._plain_environment(sdk)
+            patterns = msbuild.input_patterns(sdk, self.path, environment, self._directory)
+            inputs += not_of_the_sdk(patterns)
+        is_open = any(shelf.is_outside(each) or not each.is_relative_to(root) for each in inputs)
+        return None if is_open or description.has_floating_versions else Footprint.take(build_files)
 
     @functools.cached_property
     def _facts(self) -> _ProjectFacts:

@@ -22,6 +22,7 @@ _PROPERTIES = "TargetPath,UsingMicrosoftNETSdkWeb,IsTestProject,IsTestingPlatfor
 _PROPERTIES += ",GenerateProgramFile"
 # No property or item lists the imports, so they are read from the log.
 _LOG_IMPORTS = {"MSBUILDLOGIMPORTS": "1", "DOTNET_CLI_UI_LANGUAGE": "en"}
+_UNEXPANDED_WILDCARDS = {"MsBuildSkipEagerWildCardEvaluationRegexes": "[*?]"}
 _SIGN_OF_A_TEST = re.compile(
     r"is-test true|package (Microsoft\.NET\.Test\.Sdk|MSTest|NUnit|TUnit|xunit)", re.IGNORECASE
 )
@@ -104,6 +105,15 @@ def describe(
         is_program=any(text.lower().endswith("exe") for text in found["output-type"]),
         has_floating_versions=any("*" in text for text in found["version"]),
     )
+
+
+def input_patterns(
+    sdk: Sdk, project: Path, environment: Mapping[str, str], directory: Path
+) -> list[Path]:
+    """The inputs, with their wildcards as written. So a pattern that matches nothing is there."""
+    environment = {**environment, **_UNEXPANDED_WILDCARDS}
+    lines = _notes(sdk, project, ["-target:SpmiDescribe"], environment, directory)
+    return [Path(line.removeprefix("pattern ")) for line in lines if line.startswith("pattern ")]
 
 
 def survey(sdk: Sdk, solution: Path, environment: Mapping[str, str]) -> list[SolutionMember]:

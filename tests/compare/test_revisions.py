@@ -121,15 +121,11 @@ def test_with_no_flag_it_reviews_the_branch_and_then_builds_only_the_diff(sdk, r
     assert f"(Shop.cs:18), {shared}" in Path(again["reports"]["markdown"]).read_text()
 
 
-def test_a_kept_base_is_not_taken_once_a_pattern_matches_a_further_file(sdk, repository):
-    outside = write(
-        "../Rate.cs", "static partial class Rate { public static int Of(long _) => 8; }"
-    )
-    project(
-        "src/Shop/Shop.csproj",
-        NET10,
-        f'<ItemGroup><Compile Include="{outside.parent}/*.cs"/></ItemGroup>',
-    )
+@pytest.mark.parametrize("first", ["../Rate.cs", "src/Shop/Rate.cs"], ids=["further", "first"])
+def test_a_kept_base_is_not_taken_once_a_pattern_matches_a_new_file(sdk, repository, first):
+    write(first, "static partial class Rate { public static int Of(long _) => 8; }")
+    pattern = f'<ItemGroup><Compile Include="{Path.cwd().parent}/*.cs"/></ItemGroup>'
+    project("src/Shop/Shop.csproj", NET10, pattern)
     edit("src/Shop/Shop.cs", "price / 8", "price / Rate.Of(price)")
     commit("Take the rate from elsewhere")
     edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 0; // of all")
