@@ -44,6 +44,9 @@ def live_listings(runtime, program, **options):
 
 
 def without_names(listing):
+    """The stack cookie is the machine's uptime, which the JIT hides only once it is large."""
+    if "CORINFO_HELP_FAIL_FAST" in listing:
+        listing = re.sub("0x[0-9A-F]{4,5}$", "0xD1FFAB1E", listing, flags=re.MULTILINE)
     return re.sub("  ; .*", "", listing)
 
 

@@ -125,7 +125,7 @@ def test_offline_a_checkout_replays_what_the_script_has(standin, collected, chec
 
 def test_a_download_is_hashed_once(standin, store, monkeypatch):
     hashed, sha256_of, later = [], known_hashes.sha256_of, time.time() + 60
-    monkeypatch.setattr(known_hashes, "_SMALLEST_BYTES", 0)
+    monkeypatch.setattr(known_hashes, "LARGE_BYTES", 0)
     monkeypatch.setattr(known_hashes.time, "time", lambda: later)
     monkeypatch.setattr(known_hashes, "sha256_of", lambda p: hashed.append(p) or sha256_of(p))
     engine = EngineRequest(core_root=standin.root)

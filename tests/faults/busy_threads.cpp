@@ -1,4 +1,5 @@
 // Native threads that are hard to sample. Odd.cs starts them.
+#include <alloca.h>
 #include <csignal>
 #include <ctime>
 #include <pthread.h>
@@ -14,6 +15,21 @@ void work_for(long milliseconds) {
     }
 }
 
+constexpr long less_than_a_signal_frame = 900;
+constexpr long small_stack = 65536;
+
+// Of the size that was asked for, whatever was given.
+long free_stack() {
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    void* lowest = nullptr;
+    size_t size = 0;
+    pthread_attr_getstack(&attributes, &lowest, &size);
+    pthread_attr_destroy(&attributes);
+    char* top = static_cast<char*>(lowest) + size;
+    return small_stack - (top - static_cast<char*>(__builtin_frame_address(0)));
+}
+
 void run_to_its_end(void* (*work)(void*), const pthread_attr_t* attributes) {
     pthread_t thread;
     pthread_create(&thread, attributes, work, nullptr);
@@ -23,14 +39,16 @@ void run_to_its_end(void* (*work)(void*), const pthread_attr_t* attributes) {
 } // namespace
 
 extern "C" void SmallStack() {
+    work_for(1); // binding its calls takes kilobytes of stack, the more the wider the vectors
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 16384);
+    pthread_attr_setstacksize(&attributes, small_stack);
     run_to_its_end(
         [](void*) -> void* {
-            volatile char most_of_the_stack[9000];
-            most_of_the_stack[0] = 100;
-            work_for(most_of_the_stack[0]);
+            auto* most =
+                static_cast<volatile char*>(alloca(free_stack() - less_than_a_signal_frame));
+            most[0] = 100;
+            work_for(most[0]);
             return nullptr;
         },
         &attributes);

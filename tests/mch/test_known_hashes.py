@@ -11,7 +11,7 @@ from spmi.support.locations import Cache
 
 @pytest.fixture
 def remembered(monkeypatch):
-    monkeypatch.setattr(known_hashes, "_SMALLEST_BYTES", 0)
+    monkeypatch.setattr(known_hashes, "LARGE_BYTES", 0)
     monkeypatch.setattr(known_hashes, "_CLOCK_TICK_SECONDS", 0.02)
 
     def hash_of(content=None):
