@@ -25,6 +25,7 @@ def program(salt):
             lines.append(f"    seen = x ^ {FIRST + len(lines) + 1};")
 
     lines.append("  static volatile int seen;")
+    lines.append("  static System.Collections.Generic.List<int> list = new();")
     for number in range(12):
         lines.append(f"  [MethodImpl(256)] static void Inner{number}<T>(int x) {{")
         statements(2)
@@ -35,6 +36,7 @@ def program(salt):
         statements(2)
         lines += ["    for (; x > 0; x--) {", f"      Middle{number}(x);"]
         statements(1)
+        lines.append(f"    list.Add({FIRST + len(lines) + 1});")  # whose code has no source
         lines.append("    }")
         statements(2)
         lines.append("  }")
@@ -68,3 +70,7 @@ def test_each_instruction_has_the_line_that_holds_its_constant(sdk, tools_cache,
         for line, number in numbers.items():
             assert (line.place.file, line.place.line) == ("Lines.cs", number - FIRST)
             assert line.place.text == f"seen = x ^ {number};"
+        stores = [(line, re.search(r"mov .*0x(5A\w{4})$", line.text)) for line in lines]
+        added = [(line.place.line, int(found[1], 16) - FIRST) for line, found in stores if found]
+        assert len(added) >= 12
+        assert [each for each in added if each[0] != each[1]] == []

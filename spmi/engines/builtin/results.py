@@ -4,11 +4,12 @@ import itertools
 import struct
 from collections.abc import Iterator, Sequence
 
+from spmi.engines.builtin.inline_tree import origins
 from spmi.engines.replay_types import (
     DAMAGED,
     NO_MARKS,
     Compilation,
-    IlPlace,
+    Jit,
     Marks,
     Meaning,
     ReplaySetup,
@@ -23,8 +24,6 @@ _MEASURES = slice(2, 9)  # the Compilation's fields from `identical` to `cost`
 _HAS_OWN_MARKS, _HAS_ALL_NAMES, _IL_SHAPE = 9, 10, 11
 _PART_SIZES = slice(12, None)
 _NO_PARTS = (b"",) * 20
-_TREE_NODE = struct.Struct("<8xIII4x")  # native/replay/inlining.h has these two
-_MAPPING = struct.Struct("<III4x")
 _OWN_MARKS = Marks(are_own=True)
 
 _STATUSES: tuple[Status, ...] = ("succeeded", "missed", "failed", "failed")
@@ -54,7 +53,7 @@ def decode(records: bytes, numbers: Sequence[int], setup: ReplaySetup) -> Iterat
             marks = Marks(marks.are_own, *map(_numbers, parts[2:5]))
         meaning = None
         if setup.meanings:
-            meaning = _meaning(fields[_HAS_ALL_NAMES], fields[_IL_SHAPE], parts[5:])
+            meaning = _meaning(fields[_HAS_ALL_NAMES], fields[_IL_SHAPE], parts[5:], setup.jit)
         about = (number, _STATUSES[status], detail, TIERS[tier] if tier < len(TIERS) else None)
         listing = parts[1].decode(errors="replace")
         yield Compilation._make(
@@ -67,7 +66,7 @@ def _split(records: bytes, start: int, sizes: Sequence[int]) -> Sequence[bytes]:
     return [records[first:last] for first, last in itertools.pairwise(bounds)]
 
 
-def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meaning:
+def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes], jit: Jit) -> Meaning:
     addresses, details, il, answers, tree, mappings, *texts, tree_names = parts
     names, inlined, il_tokens, refusals, resolutions, generated, fields, held = map(_texts, texts)
     return Meaning(
@@ -85,28 +84,8 @@ def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes]) -> Meanin
         generated=generated,
         fields_read=fields,
         held_texts=dict(zip(held[::2], held[1::2], strict=False)),
-        origins=_origins(tree, _texts(tree_names), mappings) if tree else (),
+        origins=origins(tree, _texts(tree_names), mappings, jit) if tree else (),
     )
-
-
-def _origins(
-    tree: bytes, names: Sequence[str], mappings: bytes
-) -> list[tuple[int, Sequence[IlPlace]]]:
-    nodes = list(_TREE_NODE.iter_unpack(tree))
-    callers: dict[int, Sequence[IlPlace]] = {0: ()}
-    reached = [0]
-    for parent in reached:
-        child = nodes[parent][1]
-        while child and child not in callers:
-            callers[child] = (IlPlace(names[parent], nodes[child][0]), *callers[parent])
-            reached.append(child)
-            child = nodes[child][2]
-    origins = (
-        (offset, (IlPlace(names[node], il_offset), *callers[node]))
-        for offset, node, il_offset in _MAPPING.iter_unpack(mappings)
-        if node in callers
-    )
-    return sorted(origins, key=lambda origin: origin[0])
 
 
 def _numbers(part: bytes) -> list[int]:
