@@ -25,7 +25,7 @@ def program(salt):
             lines.append(f"    seen = x ^ {FIRST + len(lines) + 1};")
 
     lines.append("  static volatile int seen;")
-    lines.append("  static System.Collections.Generic.List<int> list = new();")
+    lines.append("  static System.Collections.Generic.List<int> list;")
     for number in range(12):
         lines.append(f"  [MethodImpl(256)] static void Inner{number}<T>(int x) {{")
         statements(2)
@@ -41,7 +41,7 @@ def program(salt):
         statements(2)
         lines.append("  }")
     calls = "".join(f"Outer{number}(a.Length);" for number in range(12))
-    return "\r\n".join([*lines, f"  static void Main(string[] a) {{ {calls} }}", "}"])
+    return "\r\n".join([*lines, f"  static void Main(string[] a) {{ list = new(); {calls} }}", "}"])
 
 
 @pytest.mark.parametrize(("debug", "series"), [("portable", "10.0"), ("embedded", "9.0")])
