@@ -70,9 +70,11 @@ class ProjectCopy:
         self._properties = properties
         self._shelf = shelf
         self._built: dict[str, Built] = {}
+        # Python 3.11 has one lock for a cached_property, so two sides would wait for each other.
+        self._description = functools.cache(self._describe)
+        self._facts = functools.cache(self._find_facts)
 
-    @functools.cached_property
-    def _description(self) -> Description:
+    def _describe(self) -> Description:
         """Asking for it makes the copy ready to build."""
         with self._in_the_users_terms():
             sdk = self.sdks.first
@@ -103,12 +105,11 @@ class ProjectCopy:
         is_open = any(shelf.is_outside(each) or not each.is_relative_to(root) for each in inputs)
         return None if is_open or description.has_floating_versions else Footprint.take(build_files)
 
-    @functools.cached_property
-    def _facts(self) -> _ProjectFacts:
+    def _find_facts(self) -> _ProjectFacts:
         key = self._shelf and self._key(self.sdks.first)
         if self._shelf and (found := self._shelf.find(key, _ProjectFacts)):
             return found[1]
-        about = self._description
+        about = self._description()
         facts = _ProjectFacts(about.frameworks, about.assemblies, about.is_program)
         if self._shelf:
             self._shelf.put(key, facts)
@@ -121,17 +122,17 @@ class ProjectCopy:
     @property
     def assemblies(self) -> set[str]:
         """The file names of its own, and of those of the projects that it refers to."""
-        return set(self._facts.assemblies)
+        return set(self._facts().assemblies)
 
     @property
     def is_program(self) -> bool:
-        return self._facts.is_program
+        return self._facts().is_program
 
     @property
     def frameworks(self) -> Sequence[TargetFramework]:
         """The newest first. Of one version, that for any platform comes first."""
         return sorted(
-            self._facts.frameworks,
+            self._facts().frameworks,
             key=lambda each: (version_order(each.series or "0"), not each.platform),
             reverse=True,
         )
@@ -184,7 +185,7 @@ class ProjectCopy:
         return Built(assembly, is_web=False, needs_test_runner=kept.needs_test_runner)
 
     def _new(self, key: object, framework: TargetFramework, sdk: Sdk) -> Built:
-        projects = self._description.projects
+        projects = self._description().projects
         log.info("Building %s", self._name)
         with self._in_the_users_terms():
             built = self._build(framework, sdk)

@@ -88,7 +88,8 @@ def describe(
         logger = f'-fileLoggerParameters:LogFile="{log}";Verbosity=detailed;Encoding=UTF-8'
         flags = ["-target:SpmiDescribe", logger]
         lines = _notes(sdk, project, flags, {**environment, **_LOG_IMPORTS}, directory)
-        imports = _IMPORT.findall(log.read_text(encoding="utf-8-sig"))
+        imported = _IMPORT.findall(log.read_text(encoding="utf-8-sig"))
+    imports = [Path(os.path.normpath(text)) for text in imported]
     found = collections.defaultdict(list)
     for line in dict.fromkeys(lines):
         kind, _, text = line.partition(" ")
@@ -96,7 +97,7 @@ def describe(
     return Description(
         frameworks=[_framework(text, found["listed"]) for text in found["framework"]],
         projects=[Path(text) for text in found["project"]],
-        imports=[Path(os.path.normpath(text)) for text in dict.fromkeys(imports)],
+        imports=[path for path in dict.fromkeys(imports) if path != _TARGETS],
         inputs=[Path(text) for text in found["input"]],
         other_files=[Path(text) for text in found["other-file"]],
         output_folders=[Path(text) for text in found["output-folder"]],

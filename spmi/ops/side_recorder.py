@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import json
 import os
 import platform
 import shutil
@@ -27,7 +28,7 @@ from spmi.ops.side_places import SidePlace
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
 from spmi.support.errors import SpmiError
-from spmi.support.files import learn_sha256, sha256_of
+from spmi.support.files import learn_sha256, sha256_of, unnumbered
 from spmi.support.footprints import Footprint
 from spmi.support.outputs import Outputs
 from spmi.support.shelf import Shelf
@@ -132,9 +133,10 @@ class SideRecorder:
     def _key(self, recording: Recording) -> object:
         """The processor decides the instructions, and machines can share a cache."""
         collector, runtime = self.collector, self.collector.runtime()
-        recording = attrs.evolve(recording, inputs_key=None)
+        recording = attrs.evolve(recording, inputs_key=None, fresh=False)
+        asked = json.dumps(attrs.asdict(recording), sort_keys=True, default=os.fspath)
         return [
-            [attrs.asdict(recording), attrs.asdict(collector.kind), platform.node()],
+            [unnumbered(asked), attrs.asdict(collector.kind), platform.node()],
             [runtime.root, resume.installation_state(runtime.framework), self.jit.sha256],
             resume.digest((self.recording.inputs_key or b"").hex()),
         ]

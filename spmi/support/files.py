@@ -206,6 +206,11 @@ def numbered_directory(parent: Path) -> Iterator[Path]:
         lock.release()
 
 
+def unnumbered(text: str) -> str:
+    """With paths in a `numbered_directory` as they are whichever number was free."""
+    return re.sub(r"\.spmi-\d+", ".spmi", text)
+
+
 def temporary_beside(path: Path) -> Path:
     """An unused name in the folder of `path`, which is made if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)

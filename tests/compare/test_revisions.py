@@ -13,6 +13,8 @@ from projects import EXE, NET10, NO_SOURCES, commit, edit, git, project, write
 from support import ROOT, snapshot, spmi, spmi_json
 
 import spmi as api
+from spmi.support.files import numbered_directory
+from spmi.support.locations import Cache
 from spmi.workloads.revisions import Repository
 
 SHOP = """public class Item
@@ -110,7 +112,8 @@ def test_with_no_flag_it_reviews_the_branch_and_then_builds_only_the_diff(sdk, r
 
     edit("src/Shop/Shop.cs", "Pages / 20", "Pages / 30")
     edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 1;")
-    again = compare()
+    with numbered_directory(Cache.locate().root / "work"):  # as another command would hold it
+        again = compare()
     assert (result["progress"].count("Building"), again["progress"].count("Building")) == (2, 1)
     assert (result["progress"].count("Recording"), again["progress"].count("Recording")) == (2, 1)
     assert {*causes(again)} - {*causes(result)} == {
@@ -132,6 +135,15 @@ def test_a_kept_base_is_not_taken_once_a_pattern_matches_a_new_file(sdk, reposit
     assert compare()["outcome"] == "same"
     write("../Closer.cs", "static partial class Rate { public static int Of(int _) => 10; }")
     assert compare()["outcome"] == "same"
+
+
+def test_a_fresh_base_replaces_the_kept_one(sdk, repository):
+    edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 1;")
+    kept, fresh, later = (compare(*flags) for flags in ([], ["--fresh"], []))
+    manifests = [
+        Path(f"{each['recordings']['base']}.json").read_text() for each in (kept, fresh, later)
+    ]
+    assert manifests[0] != manifests[1] == manifests[2]
 
 
 def test_from_a_subfolder_a_generic_rename_and_an_ignored_setting_change_nothing(sdk, repository):
