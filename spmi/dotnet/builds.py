@@ -236,6 +236,7 @@ class Builds:
     checkouts: Checkouts | None = None  # for one side of a comparison
     shelf: Shelf | None = None  # for one that is a revision
     _cleanup: contextlib.ExitStack = attrs.Factory(contextlib.ExitStack)
+    _folders: list[Path] = attrs.Factory(list)
     _projects: dict[object, ProjectCopy] = attrs.Factory(dict)
     _results: dict[Hashable, object] = attrs.Factory(dict)
 
@@ -265,7 +266,11 @@ class Builds:
     def new_folder(self) -> Path:
         """It lasts as long as the builds. Each run gets the same name, and so can be resumed."""
         parent = folder_for_copies(self.finder.cache, self.temp_dir)
-        return self._cleanup.enter_context(numbered_directory(parent))
+        self._folders.append(self._cleanup.enter_context(numbered_directory(parent)))
+        return self._folders[-1]
+
+    def has_made(self, path: str) -> bool:
+        return any(map(Path(path).is_relative_to, self._folders))
 
     def projects(self, path: Path, workplace: Path) -> list[ProjectCopy]:
         """A project, or those of a solution that build all the others. Tests are left out."""

@@ -28,6 +28,8 @@ def compile_program(sdk: Sdk, folder: Path, output: str, sources: Sequence[str])
     """`output` and `sources` are relative to `folder`, which `copy_references` has prepared."""
     sdk = sdk.runnable()
     (folder / output).parent.mkdir(exist_ok=True)
+    # Written last, it could seem to have changed during a run that follows at once.
+    write_runtime_config((folder / output).with_suffix(".runtimeconfig.json"), sdk.runtime.series)
     flags = [*_FLAGS, "@references.rsp", f"-out:{output}"]
     flags.append(f"-define:NET{sdk.runtime.series.replace('.', '_')}")  # as MSBuild does
     run_tool(
@@ -36,7 +38,6 @@ def compile_program(sdk: Sdk, folder: Path, output: str, sources: Sequence[str])
         environment=sdk.runtime.environment(without_strays(os.environ)[0]),
         directory=folder,
     )
-    write_runtime_config((folder / output).with_suffix(".runtimeconfig.json"), sdk.runtime.series)
 
 
 def write_runtime_config(path: Path, series: str, name: str = FRAMEWORK) -> None:

@@ -154,7 +154,7 @@ class SideRecorder:
         workload = self.recording.workload
         named = [self.place.workplace / name for name in workload.payloads]
         shelf.note(Footprint.take(filter(None, [workload.driver_file, *named])))
-        shelf.note(footprint)
+        shelf.note(footprint and footprint.only(lambda path: not self.builds.has_made(path)))
         shelf.put(key, _KeptRecording(), fill)
 
 

@@ -207,6 +207,10 @@ def test_a_driver_runs_against_each_side(sdk, repository):
     assert min(hottest["cpu_ms"]) > 0
     assert (hottest["file"], hottest["line"]) == ("src/Shop/Shop.cs", 22)
 
+    assert compare("-driver", driver, "--", 100_000)["progress"].count("Recording") == 1
+    write(driver, DRIVER.replace("1000", "10"))
+    assert compare("-driver", driver, "--", 100_000)["progress"].count("Recording") == 2
+
     write(driver, "Shop.Missing();")
     failure = compare("-driver", driver, code=1)
     assert "Driver.cs(1,6): error CS0117" in failure["error"]
