@@ -173,6 +173,8 @@ class SideSource:
 
         A call shows by its name where it is, and that holds until the JIT's next mark.
         """
+        if not self._assemblies:
+            return
         lines, marked, corrected = listing.splitlines(), None, None
         for (index, _), origin in zip(instructions_of(listing), origins, strict=False):
             if origin != marked:

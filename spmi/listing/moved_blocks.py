@@ -82,7 +82,7 @@ def _add_similar(blocks: Both[list[_Block]], partners: dict[int, int]) -> None:
     taken = Both(set(partners), set(partners.values()))
     base, diff = (
         {
-            at: Counter(block)
+            at: _numbered(block)
             for at, block in enumerate(own)
             if at not in its_taken and len(block) >= _FEWEST_INSTRUCTIONS
         }
@@ -101,9 +101,13 @@ def _add_similar(blocks: Both[list[_Block]], partners: dict[int, int]) -> None:
             taken.diff.add(after)
 
 
-def _likeness(old: Counter[str], new: Counter[str]) -> float:
-    common = sum(min(old[key], new[key]) for key in old.keys() & new.keys())
-    return common and 2 * common / (old.total() + new.total())
+def _numbered(block: _Block) -> set[tuple[str, int]]:
+    """Equal instructions are told apart, as sets intersect much faster than counters."""
+    return {(key, number) for key, times in Counter(block).items() for number in range(times)}
+
+
+def _likeness(old: set[tuple[str, int]], new: set[tuple[str, int]]) -> float:
+    return 2 * len(old & new) / (len(old) + len(new))
 
 
 def _longest_rising(pairs: Sequence[tuple[int, int]]) -> set[int]:
