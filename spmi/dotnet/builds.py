@@ -96,14 +96,18 @@ class ProjectCopy:
         def not_of_the_sdk(paths: Sequence[Path]) -> list[Path]:  # the key names the SDK
             return [each for each in paths if not each.is_relative_to(sdk.runtime.root)]
 
-        inputs = not_of_the_sdk(description.inputs)
+        def reach_outside(inputs: Sequence[Path]) -> bool:
+            own = not_of_the_sdk(inputs)
+            return any(shelf.is_outside(each) or not each.is_relative_to(root) for each in own)
+
+        if description.has_floating_versions or reach_outside(description.inputs):
+            return None
         build_files = not_of_the_sdk([*description.projects, *description.imports])
         if any(b"*" in file.read_bytes() for file in build_files):  # asking takes a second
             environment = self._plain_environment(sdk)
-            patterns = msbuild.input_patterns(sdk, self.path, environment, self._directory)
-            inputs += not_of_the_sdk(patterns)
-        is_open = any(shelf.is_outside(each) or not each.is_relative_to(root) for each in inputs)
-        return None if is_open or description.has_floating_versions else Footprint.take(build_files)
+            if reach_outside(msbuild.input_patterns(sdk, self.path, environment, self._directory)):
+                return None
+        return Footprint.take(build_files)
 
     def _find_facts(self) -> _ProjectFacts:
         key = self._shelf and self._key(self.sdks.first)

@@ -28,7 +28,7 @@ from spmi.ops.side_places import SidePlace
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
 from spmi.support.errors import SpmiError
-from spmi.support.files import learn_sha256, sha256_of, unnumbered
+from spmi.support.files import learn_sha256, sha256_of, without_folder_numbers
 from spmi.support.footprints import Footprint
 from spmi.support.outputs import Outputs
 from spmi.support.shelf import Shelf
@@ -136,7 +136,7 @@ class SideRecorder:
         recording = attrs.evolve(recording, inputs_key=None, fresh=False)
         asked = json.dumps(attrs.asdict(recording), sort_keys=True, default=os.fspath)
         return [
-            [unnumbered(asked), attrs.asdict(collector.kind), platform.node()],
+            [without_folder_numbers(asked), attrs.asdict(collector.kind), platform.node()],
             [runtime.root, resume.installation_state(runtime.framework), self.jit.sha256],
             resume.digest((self.recording.inputs_key or b"").hex()),
         ]

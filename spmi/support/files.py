@@ -206,7 +206,7 @@ def numbered_directory(parent: Path) -> Iterator[Path]:
         lock.release()
 
 
-def unnumbered(text: str) -> str:
+def without_folder_numbers(text: str) -> str:
     """With paths in a `numbered_directory` as they are whichever number was free."""
     return re.sub(r"\.spmi-\d+", ".spmi", text)
 
