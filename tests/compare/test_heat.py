@@ -221,7 +221,13 @@ def test_the_runtimes_time_is_counted_but_not_compared(program):
         "compare", "-diff_jit_option", "JitNoInline=1", "-output_dir", "out", *command
     )
     assert result["cpu_ms_outside"][0] > 0.8 * result["cpu_ms"][0] > 0
-    assert {"runtime", "precompiled"} <= set(manifest("out/shadowed.mch")["heat"]["outside"])
+    assert "runtime" in manifest("out/shadowed.mch")["heat"]["outside"]
+
+
+def test_precompiled_code_has_its_own_time(program):
+    collect("c.mch", "--heat", "--", "dotnet", program("Shares"), "Precompiled", 1)
+    outside = manifest("c.mch")["heat"]["outside"]
+    assert max(outside, key=outside.get) == "precompiled"
 
 
 def test_a_program_that_cannot_be_sampled_is_still_compared(program):

@@ -74,6 +74,12 @@ public static class Shares
     [MethodImpl(Apart)] static ulong LeafA(ulong x) => Slow(Slow(Slow(Slow(Slow(Slow(x))))));
     [MethodImpl(Apart)] static ulong LeafB(ulong x) => Slow(Slow(Slow(Slow(Slow(Slow(x + 1))))));
 
+    public static void Precompiled()
+    {
+        var number = System.Numerics.BigInteger.Pow(3, 2000);
+        Piece(@"Precompiled", 1, () => (ulong)(number * number % (number + 2)).GetBitLength());
+    }
+
     public static void Leaves()
     {
         Piece(@"LeafA", 0.7, () => { ulong x = 1; for (int i = 0; i < 999; i++) x = LeafA(x); return x; });
