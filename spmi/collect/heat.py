@@ -146,9 +146,9 @@ def heat_of_inputs(
 
 def _loosened(heat: Heat, collection: CollectionFile) -> LooseHeat:
     loose = LooseHeat(heat.period, Counter(heat.outside), heat.has_fixed_duration, [*heat.gaps])
-    contexts = heat.by_context()
+    contexts = heat.by_context(collection.numbers)
     keys = {}
-    for info in collection.describe(sorted(n for n in contexts if n in collection.numbers)):
+    for info in collection.describe(sorted(contexts)):
         keys[info.number] = info.key or b""
         for offset, time in contexts[info.number].items():
             loose.code[keys[info.number]][info.code_bytes or 0, offset] += time

@@ -17,7 +17,7 @@ def has_settled(contexts: Iterable[ContextInfo], seconds: float) -> bool | None:
     for context in contexts:
         if context.milliseconds is None:
             return None
-        is_tiered |= bool((context.traits or 0) & Trait.TIERED)
+        is_tiered |= context.has(Trait.TIERED)
         has_tier1 |= context.tier == "Tier1"
         # A method with a loop is instrumented from its first call.
         is_first_call = context.tier == "InstrumentedTier0" and context.method not in compiled

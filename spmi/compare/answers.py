@@ -9,7 +9,7 @@ from typing import NamedTuple
 from spmi.compare.builds import BuildChanges
 from spmi.compare.pairs import Cause, CauseKind
 from spmi.mch.names import unnumbered
-from spmi.profiles.shifts import Measured, Place, shift, shifts_a_sole_target
+from spmi.profiles.shifts import CounterKey, Measured, shift, shifts_a_sole_target
 
 _END_OF_ANSWER, _END_OF_PART, _END_OF_ITEM = "\x1e", "\x1f", "\x1d"
 _KINDS: Mapping[str, CauseKind] = {
@@ -150,12 +150,13 @@ def _conflict(before: set[str], after: set[str]) -> bool:
 def _is_cut_short(first: str, second: str) -> bool:
     """A recording names a parameter only if the assembly of its type was loaded."""
     shorter, longer = sorted((first, second), key=len)
-    return "(" in shorter and not shorter.endswith(")") and longer.startswith(shorter)
+    is_open = "(" in shorter and not shorter.endswith(")")
+    return is_open and shorter != longer and longer.startswith(shorter)
 
 
 def _measured(value: str) -> Measured:
-    flow: dict[Place, int] = {}
-    samples: dict[Place, Counter[str]] = collections.defaultdict(Counter)
+    flow: dict[CounterKey, int] = {}
+    samples: dict[CounterKey, Counter[str]] = collections.defaultdict(Counter)
     for place, count, target in _items(value):
         if target:
             samples[place][target] += count
@@ -164,7 +165,7 @@ def _measured(value: str) -> Measured:
     return Measured(flow, samples)
 
 
-def _items(value: str) -> Iterator[tuple[Place, int, str]]:
+def _items(value: str) -> Iterator[tuple[CounterKey, int, str]]:
     for item in value.split(_END_OF_ITEM)[1:]:
         kind, offset, other, count, target = item.split(" ", 4)
         yield (int(kind), int(offset), int(other)), int(count), target

@@ -93,7 +93,7 @@ class Change:
         return is_passing(self.tier, self.samples)
 
     def rank(self, count: str | None) -> tuple[int, bool, int, int]:
-        """The lowest goes first: by how far that count moved, by samples, and then by size."""
+        """The lowest goes first: by that count's move, the unfolded, by samples, by size."""
         base, diff = (self.counts or {}).get(count or "", (0, 0))
         return -abs(diff - base), self.is_folded, -(self.samples or 0), -abs(self.delta)
 

@@ -45,7 +45,7 @@ class CodeComparer:
         ledger, matching = MarkLedger(), None
         has_marks = collection.flavor.has_marks
         if comparison.is_one_recording:
-            needs_marks = has_marks and not comparison.has_one_jit
+            needs_marks = has_marks and not comparison.replays_alike
             pairs = replayed_pairs(self.replayer, comparison, ledger if needs_marks else None)
         else:
             matching = Matching(comparison)
@@ -62,7 +62,7 @@ class CodeComparer:
         tally = Tally(self.ranking, self._weigher(comparison, heat))
         about = attrs.evolve(
             count_pairs(comparison, pairs, tally),
-            marks_checked=has_marks or comparison.has_one_jit,
+            marks_checked=has_marks or comparison.replays_alike,
             pairing=matching.pairing if matching else None,
             times=heat.times() if heat else None,
             pairs=writer.finish(ledger) if comparison.partition else None,
@@ -73,12 +73,16 @@ class CodeComparer:
         causes = list(map(matching.with_redeclaration, causes)) if matching else causes
         report = attrs.evolve(report, causes=[*causes, *report.causes[_CAUSES_PLACED:]])
         explain = functools.partial(self._explain, comparison, heat, sources)
-        is_partition = comparison.partition is not None
-        chosen = rank.choose(self.ranking, report.methods, explain, is_partition=is_partition)
+        if comparison.partition:
+            chosen = rank.choose_for_the_whole(
+                self.ranking, report.methods, explain, tally.restless
+            )
+        else:
+            chosen = rank.choose(self.ranking, report.methods, explain)
         return attrs.evolve(report, methods=chosen.changes), chosen.top
 
     def dumps(self, comparison: Comparison, changes: Sequence[Change]) -> dict[int, Both[str]]:
-        dumped = self._listed(comparison, changes, {"JitDump": "*"})
+        dumped = self._listed(comparison, changes, {"JitDump": "*"}, with_origins=False)
         return {both.base.number: self._texts(both) for both in dumped}
 
     def _identities(self, comparison: Comparison, numbers: Sequence[int]) -> dict[int, Identity]:
@@ -112,16 +116,22 @@ class CodeComparer:
         changes: Sequence[Change],
         with_listings: bool,
     ) -> Iterator[Change]:
-        for change, both in zip(changes, self._listed(comparison, changes, {}), strict=True):
+        with_origins = bool(changes) and with_listings and any(side.exists for side in sources)
+        listings = self._listed(comparison, changes, {}, with_origins=with_origins)
+        for change, both in zip(changes, listings, strict=True):
             change = explained(change, *both)
             if with_listings:
                 base, diff = self._texts(both)
                 change = attrs.evolve(change, base_listing=base, diff_listing=diff)
-                change = with_source(change, both, sources)
-            yield change
+            yield with_source(change, both, sources) if with_origins else change
 
     def _listed(
-        self, comparison: Comparison, changes: Sequence[Change], options: Mapping[str, str]
+        self,
+        comparison: Comparison,
+        changes: Sequence[Change],
+        options: Mapping[str, str],
+        *,
+        with_origins: bool,
     ) -> Iterator[Both[Compilation]]:
         # What only the base is given makes the comparison quicker, and would show in a dump.
         implied = {**comparison.setups.diff.implied, **options}
@@ -129,7 +139,7 @@ class CodeComparer:
         def replay(side: Side, numbers: list[int], *, is_kept: bool) -> Iterator[Compilation]:
             portable = not comparison.is_one_recording
             setup = attrs.evolve(side.setup, implied=implied, portable=portable, is_kept=is_kept)
-            return listed(self.lister, side.collection, numbers, setup)
+            return listed(self.lister, side.collection, numbers, setup, with_origins=with_origins)
 
         base, diff = comparison.sides
         before = replay(base, [change.context for change in changes], is_kept=not options)
@@ -153,8 +163,8 @@ def count_pairs(comparison: Comparison, pairs: Iterable[Pair], tally: Tally) -> 
 
     def noting_failures(pair: Pair) -> Pair:
         if pair.kind == "failed":
-            for side, compilation in zip(comparison.sides, pair.sides, strict=True):
-                if compilation.status == "failed":
+            for side, compilation in zip(comparison.sides, (pair.base, pair.diff), strict=True):
+                if compilation and compilation.status == "failed":
                     failures.append(failure(side.collection, compilation, side.setup))
             check_error_limit(failures, comparison.setups.base)
         return pair

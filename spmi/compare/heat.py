@@ -10,16 +10,14 @@ import attrs
 
 from spmi.compare.pairs import Identity, Pair
 from spmi.compare.sides import Comparison
-from spmi.compare.times import BenchmarkTime, Code, MethodTime, SideTime, Times
+from spmi.compare.times import BenchmarkTime, CodeStatus, MethodTime, SideTime, Times
 from spmi.listing.heat import samples_in
 from spmi.mch.collection import CollectionFile
 from spmi.mch.heat import Heat, Offsets, unpacked
-from spmi.profiles.pprof import CPU_TIME, SAMPLE_COUNTS, Label, Profile, Stack
 from spmi.support.both import Both
 
 METHODS_KEPT = 20_000
 _MILLISECOND = 1000  # in microseconds
-_NANOSECONDS = 1000  # in a microsecond
 
 
 class _MethodName(NamedTuple):
@@ -50,7 +48,7 @@ class CollectionHeat:
 
     @functools.cached_property
     def offsets(self) -> Mapping[int, Offsets]:
-        return self.heat.by_context()
+        return self.heat.by_context(self.collection.numbers)
 
     @functools.cached_property
     def _times(self) -> Mapping[int, int]:
@@ -77,7 +75,7 @@ class CollectionHeat:
         )
 
     def contexts_of_sampled_methods(self) -> set[int]:
-        sampled = [number for number in sorted(self.offsets) if number in self.collection.numbers]
+        sampled = sorted(self.offsets)
         methods = {(info.assembly, info.name) for info in self.collection.describe(sampled)}
         infos = self.collection.describe()
         return {info.number for info in infos if (info.assembly, info.name) in methods}
@@ -126,20 +124,23 @@ class SidesHeat:
     def _benchmarks(self) -> Iterator[BenchmarkTime]:
         cases = self.sides.map(lambda side: side.heat.benchmarks if side else {})
         changed = [pair for pair in self._pairs if pair.kind == "changed" or pair.is_proven]
+        positions = Both(
+            {pair.base.number: at for at, pair in enumerate(changed) if pair.base},
+            {pair.diff.number: at for at, pair in enumerate(changed) if pair.diff},
+        )
         for name in {**cases.base, **cases.diff}:
             times = [_milliseconds(own.get(name)) for own in cases]
             weights = [
-                [side.get(number, 0) for side, number in zip(times, _numbers(pair), strict=True)]
-                for pair in changed
+                Counter({known[number]: time for number, time in own.items() if number in known})
+                for known, own in zip(positions, times, strict=True)
             ]
-            most = max(range(len(changed)), key=lambda at: sum(weights[at]), default=None)
+            both = weights[0] + weights[1]
+            most = max(sorted(both), key=both.__getitem__, default=None)
             yield BenchmarkTime(
                 name=name,
                 cpu_ms=[round(sum(side.values()), 3) for side in times],
-                changed_ms=[round(sum(each[side] for each in weights), 3) for side in (0, 1)],
-                hottest=self._name_of(changed[most])
-                if most is not None and any(weights[most])
-                else None,
+                changed_ms=[round(side.total(), 3) for side in weights],
+                hottest=None if most is None else self._name_of(changed[most]),
             )
 
     def _name_of(self, pair: Pair) -> str:
@@ -188,30 +189,13 @@ def _numbers(pair: Pair) -> Both[int]:
     return Both(pair.base.number if pair.base else 0, pair.diff.number if pair.diff else 0)
 
 
-def profile_of(collections: Mapping[str, CollectionFile]) -> Profile:
-    """A stack is one method, with the label `recording`."""
-    profile = Profile(types=(SAMPLE_COUNTS, CPU_TIME), period_type=CPU_TIME)
-    for recording, collection in collections.items():
-        if (heat := CollectionHeat.of(collection)) is None:
-            continue
-        period = heat.heat.period
-        times = Counter({f"[{place}]": time for place, time in heat.heat.outside.items()})
-        for info in collection.describe(sorted(heat.offsets)):
-            times[Identity.of(info).name] += sum(heat.offsets[info.number].values())
-        for name, time in times.items():
-            stack = Stack.of([name], Label("recording", recording))
-            profile.add(stack, [samples_in(time, period), time * _NANOSECONDS])
-        profile.period = max(profile.period, period * _NANOSECONDS)
-    return profile
-
-
 def hottest(methods: Iterable[MethodTime]) -> list[MethodTime]:
     return heapq.nsmallest(
         METHODS_KEPT, methods, lambda each: (-sum(each.cpu_ms), each.name, each.code)
     )
 
 
-def _code_of(pairs: Sequence[Pair]) -> Code:
+def _code_of(pairs: Sequence[Pair]) -> CodeStatus:
     if all(pair.kind == "unpaired" and pair.lacks == "method" for pair in pairs):
         return "removed" if pairs[0].base else "added"
     return "changed" if any(pair.kind == "changed" for pair in pairs) else "same"

@@ -77,17 +77,17 @@ def sole_difference(listings: Both[str]) -> str | None:
         for sentence, mask in masks.items():
             if all(mask(base) == mask(diff) for base, diff in differing):
                 return sentence
+    base, diff = code.map(lambda side: list(filter(x64.is_no_jump, side)))
+    if base == diff or len(base) != len(diff) or sorted(base) != sorted(diff):
+        return None
     return _other_order(listings)
 
 
-def _other_order(listings: Both[str]) -> str | None:
+def _other_order(listings: Both[str]) -> str:
     """Jumps come, go and turn round as blocks move, so they do not count."""
     blocks = listings.map(
         lambda text: [*filter(None, map(_without_jumps, x64.LABEL_LINE.split(text)))]
     )
-    base, diff = blocks.map(lambda side: [line for block in side for line in block])
-    if base == diff or len(base) != len(diff) or sorted(base) != sorted(diff):
-        return None
     if sorted(blocks.base) == sorted(blocks.diff):
         return "only the order of blocks differs"
     return "only the order of instructions differs"
@@ -99,4 +99,4 @@ def _instructions(listing: str) -> list[str]:
 
 
 def _without_jumps(block: str) -> list[str]:
-    return [line for line in _instructions(block) if not x64.mnemonic_of(line).startswith("j")]
+    return list(filter(x64.is_no_jump, _instructions(block)))

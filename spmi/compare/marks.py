@@ -67,4 +67,4 @@ def depends_on_marks(pair: Pair) -> bool:
 def may_set_marks(context: ContextInfo) -> bool:
     if context.features is None:  # format 1 does not say
         return context.tier not in UNOPTIMIZED_TIERS
-    return bool((context.traits or 0) & Trait.SETS_MARKS)
+    return context.has(Trait.SETS_MARKS)

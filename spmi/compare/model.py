@@ -11,6 +11,7 @@ import attrs
 
 from spmi import __version__
 from spmi.compare.changes import Change, ListedCause, Ranking
+from spmi.compare.instructions import Counts, summed
 from spmi.compare.named_profile import method_key
 from spmi.compare.times import BenchmarkTime, MethodTime, SideTime, Times
 from spmi.compare.totals import (
@@ -88,7 +89,7 @@ class LoneMethod:
 class Pairing:
     """What only a comparison of two recordings has."""
 
-    added: Sequence[str] = ()  # methods that the base lacks; a cap applies, as to the next four
+    added: Sequence[str] = ()  # methods that the base lacks; a cap applies to all such names
     removed: Sequence[str] = ()
     added_bytes: Mapping[str, int] = attrs.Factory(dict)
     removed_bytes: Mapping[str, int] = attrs.Factory(dict)
@@ -149,7 +150,7 @@ class CollectionReport:
     times: Times | None = None
     failures: Sequence[Failure] = ()
     histogram: Sequence[int] = ()
-    methods: Sequence[Change] = ()  # the hottest and then the largest first; a cap applies
+    methods: Sequence[Change] = ()  # in the order of `Change.rank`; a cap applies
     causes: Sequence[CauseTotal] = ()  # likewise
     costs: Mapping[str, Cost] = attrs.Factory(dict)  # by group
     method_costs: Sequence[MethodCost] = ()  # those that rose and fell most
@@ -260,7 +261,8 @@ class Report:
     def edited_to_no_effect(self) -> list[str]:
         """Those that were compiled or inlined, and changed no code."""
         totals = self.totals()
-        if totals.missed or totals.failed or totals.ambiguous or len(self.pairings) != 1:
+        is_open = totals.missed or totals.failed or totals.unsure or totals.ambiguous
+        if is_open or len(self.pairings) != 1:
             return []
         (pairing,) = self.pairings
         others = [each.subject for each in self.causes]
@@ -325,19 +327,19 @@ class Report:
         return all(times.move(base, diff) for times in self.times)
 
     @property
+    def gaps(self) -> list[str]:
+        """Why samples are missing."""
+        return list(dict.fromkeys(gap for times in self.times for gap in times.gaps))
+
+    @property
     def time_moved(self) -> list[MethodTime]:
         moves = [move for times in self.times for move in times.moved_methods()]
         return [method for _, method in sorted(moves, key=lambda move: -abs(move[0]))]
 
     @property
-    def counts(self) -> dict[str, tuple[int, int]]:
+    def counts(self) -> Counts:
         """Sums over the changed methods that have them."""
-        sums: dict[str, tuple[int, int]] = {}
-        for change in self.changes:
-            for name, (base, diff) in (change.counts or {}).items():
-                base_sum, diff_sum = sums.get(name, (0, 0))
-                sums[name] = (base_sum + base, diff_sum + diff)
-        return sums
+        return summed([change.counts for change in self.changes if change.counts])
 
     @property
     def missed_calls(self) -> dict[str, int]:

@@ -40,13 +40,17 @@ class Unmatched(NamedTuple):
         return self._replace(compilation=self.compilation._replace(code_digest=digest))
 
     @property
+    def key(self) -> tuple[bool, int]:
+        return self.is_base, self.info.number
+
+    @property
     def is_generated(self) -> bool:
-        return bool((self.info.traits or 0) & Trait.GENERATED)
+        return self.info.has(Trait.GENERATED)
 
     @property
     def skips_tiering(self) -> bool:
         """In a process that has tiering."""
-        has_tiering = not (self.info.traits or 0) & Trait.TIERING_OFF
+        has_tiering = not self.info.has(Trait.TIERING_OFF)
         return has_tiering and self.info.tier in ("FullOpts", "MinOpts")
 
 
@@ -192,7 +196,7 @@ def _match_across_tiers(contexts: list[Unmatched], is_edited: bool) -> Iterator[
     """A new loop or an attribute can give a method other tiers. Timing only takes some away."""
     contexts.sort(key=lambda context: (_optimization(context), context.info.osr_offset))
     base, diff = _sides(contexts)
-    has_one_process_kind = len({(c.info.traits or 0) & Trait.TIERING_OFF for c in contexts}) == 1
+    has_one_process_kind = len({c.info.has(Trait.TIERING_OFF) for c in contexts}) == 1
     is_debuggable = {context.info.tier for context in contexts} == {"FullOpts", "MinOpts"}
     has_a_reason = is_edited or is_debuggable or any(each.skips_tiering for each in contexts)
     lacking: Lack = "tier"
@@ -235,7 +239,8 @@ def _match_namesakes(contexts: list[Unmatched]) -> Iterator[Match]:
         yield from [Rivals(base, diff)] if rest else []
         return
     has_more_in_base = len(base) > len(diff)
-    others = (each for each in contexts if each.is_base != has_more_in_base and each not in rest)
+    left_over = {each.key for each in rest}
+    others = (c for c in contexts if c.is_base != has_more_in_base and c.key not in left_over)
     taken = list(itertools.islice(others, _MOST_YARDSTICKS))
     yield Rivals(*_sides([*rest, *taken]), taken)
 

@@ -31,7 +31,7 @@ class Identity(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """A side is absent only if the kind is "unpaired", "noise" or "same"."""
+    """A side can be absent if the kind is "unpaired", "noise", "same" or "failed"."""
 
     kind: Kind
     base: Compilation | None

@@ -2,14 +2,14 @@
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from spmi.compare.changes import Change, Ranking
 
-# Gives changes their causes and counts, and with True their listings too.
+# Gives changes their explanations and counts, and with True their listings too.
 Explain = Callable[[Sequence[Change], bool], Iterable[Change]]
 Extreme = Callable[[Change], float]  # the lowest goes first, if it is below zero
 
@@ -26,7 +26,7 @@ _BY_METRIC: Sequence[Extreme] = (lambda change: -change.score, lambda change: ch
 
 
 class Chosen(NamedTuple):
-    changes: Sequence[Change]  # the hottest and then the largest first
+    changes: Sequence[Change]  # in the order of `Change.rank`
     top: Sequence[Change]  # those whose listings go into files too, in the order of their numbers
 
 
@@ -39,7 +39,6 @@ def shortlist(ranking: Ranking, changes: Sequence[Change]) -> list[Change]:
 def choose(
     ranking: Ranking, changes: Sequence[Change], explain: Explain, *, is_partition: bool = False
 ) -> Chosen:
-    """A partition takes every change that could be chosen for the whole."""
     first = _first(ranking, changes)
     if ranking.count:
         first = list(explain(first, False))
@@ -62,6 +61,19 @@ def choose(
     return Chosen(
         changes=[listed.get(change.context, change) for change in chosen],
         top=[listed[context] for context in sorted(change.context for change in top)],
+    )
+
+
+def choose_for_the_whole(
+    ranking: Ranking, changes: Sequence[Change], explain: Explain, restless: Container[int]
+) -> Chosen:
+    """A partition takes all that could be chosen, whether or not the restless are set aside."""
+    steady = [change for change in changes if change.context not in restless]
+    others = [change for change in changes if change.context in restless]
+    first, second = (choose(ranking, each, explain, is_partition=True) for each in (steady, others))
+    return Chosen(
+        changes=sorted([*first.changes, *second.changes], key=_order),
+        top=sorted([*first.top, *second.top], key=lambda change: change.context),
     )
 
 

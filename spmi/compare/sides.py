@@ -89,7 +89,7 @@ class Comparison:
         return self.sides.base.collection is self.sides.diff.collection
 
     @property
-    def has_one_jit(self) -> bool:
+    def replays_alike(self) -> bool:
         """Both sides have the same JIT, with the same options."""
         base, diff = self.setups
         return (base.jit.sha256, base.options) == (diff.jit.sha256, diff.options)
@@ -111,9 +111,8 @@ class Comparison:
         return changed_values(*settings) if len(settings) == 2 else {}
 
     @property
-    def has_two_jits(self) -> bool:
-        """Or one under two sets of options."""
-        return not self.has_one_jit or bool(self.changed_jit_options)
+    def has_two_jits_or_options(self) -> bool:
+        return not self.replays_alike or bool(self.changed_jit_options)
 
     @functools.cached_property
     def has_two_versions(self) -> bool:
@@ -128,4 +127,4 @@ class Comparison:
     def has_two_jits_or_settings(self) -> bool:
         manifests = filter(None, (side.collection.manifest for side in self.sides))
         has_two_runtimes = len({each.runtime for each in manifests}) > 1
-        return self.has_two_jits or self.has_two_settings or has_two_runtimes
+        return self.has_two_jits_or_options or self.has_two_settings or has_two_runtimes

@@ -5,7 +5,8 @@ import contextlib
 import difflib
 import functools
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import attrs
@@ -29,11 +30,13 @@ from spmi.support.console import printable
 
 _OWN_NAME_OF_THE_TYPE = re.compile(r"(?:[^\[:]*[.+])?([^\[:.+]+)")
 _CALLEE = re.compile(r" +(?:call|tail\.jmp) [^:]*:(?:[gs]et_|add_|remove_)?(\w+)[\[(]")
+_WORD = re.compile(r"\w+")
 _NEIGHBOURS = (0, 1, -1, 2, 3)  # statements after the marked one, the likeliest first
 _LONGEST_LINE = 160
 
 
-class _Body(NamedTuple):
+@attrs.frozen(slots=False)
+class _Body:
     """The source of one method."""
 
     files: SourceFiles
@@ -54,6 +57,18 @@ class _Body(NamedTuple):
             line.strip() for line in self.files.lines(start.document)[start.first_line - 1 : end]
         ]
 
+    def text(self, point: SequencePoint) -> str:
+        return " ".join(self.files.lines(point.document)[point.first_line - 1 : point.last_line])
+
+    @functools.cached_property
+    def statements_with(self) -> Mapping[str, Sequence[int]]:
+        """For each word, the positions of the points whose text has it."""
+        positions = defaultdict(list)
+        for position, point in enumerate(self.points):
+            for word in set(_WORD.findall(self.text(point) if point.first_line else "")):
+                positions[word].append(position)
+        return positions
+
     def place(self, document: int, line: int) -> Place:
         text = "".join(self.files.lines(document)[line - 1 : line]).strip().expandtabs(1)
         return Place(self.files.names[document], line, printable(text[:_LONGEST_LINE]))
@@ -72,8 +87,7 @@ class _Statement(NamedTuple):
 
     def text(self, step: int) -> str:
         point = self._point(step)
-        lines = self.body.files.lines(point.document) if point else ()
-        return " ".join(lines[point.first_line - 1 : point.last_line]) if point else ""
+        return self.body.text(point) if point else ""
 
     def place(self, step: int) -> Place | None:
         point = self._point(step)
@@ -114,6 +128,10 @@ class SideSource:
         base, diff = (cls(side.collection) for side in comparison.sides)
         return Both(base, base if comparison.is_one_recording else diff)
 
+    @property
+    def exists(self) -> bool:
+        return bool(self._assemblies)
+
     @functools.cached_property
     def _assemblies(self) -> list[_Assembly]:
         manifest = self.collection.manifest
@@ -153,10 +171,9 @@ class SideSource:
                 if named.search(statement.text(step)):
                     return statement.place(step)
         for statement in self._statements(origin):  # the JIT may not know where it inlined
-            steps = range(-statement.position, len(statement.body.points) - statement.position)
-            found = [step for step in steps if named.search(statement.text(step))]
-            if len(found) == 1:
-                return statement.place(found[0])
+            positions = statement.body.statements_with.get(callee, ())
+            if len(positions) == 1:
+                return statement.place(positions[0] - statement.position)
         return None
 
     def _statements(self, origin: Sequence[IlPlace]) -> Iterator[_Statement]:
@@ -173,7 +190,7 @@ class SideSource:
 
         A call shows by its name where it is, and that holds until the JIT's next mark.
         """
-        if not self._assemblies:
+        if not self.exists:
             return
         lines, marked, corrected = listing.splitlines(), None, None
         for (index, _), origin in zip(instructions_of(listing), origins, strict=False):

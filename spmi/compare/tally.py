@@ -4,7 +4,7 @@ import collections
 import heapq
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import attrs
 
@@ -49,7 +49,7 @@ class _Size(NamedTuple):
 
 @attrs.define
 class Tally:
-    """The order of the pairs makes no difference, and its memory does not grow with them."""
+    """The order of the pairs makes no difference, and only its causes grow with them."""
 
     ranking: Ranking
     weigh: Weigh | None = None  # if there are samples
@@ -67,12 +67,12 @@ class Tally:
     _noise: list[Pair] = attrs.Factory(list)
     _causes: dict[Cause, _Sums] = attrs.Factory(lambda: collections.defaultdict(_Sums))
     _changes: list[Change] = attrs.Factory(list)
+    _restless_changes: list[Change] = attrs.Factory(list)  # the whole may yet set these aside
     _uncut: int = 0  # how many were kept since the last cut
 
-    def add_all(self, pairs: Iterable[Pair]) -> Self:
+    def add_all(self, pairs: Iterable[Pair]) -> None:
         for pair in pairs:
             self._add(pair)
-        return self
 
     def report(self, about: CollectionReport) -> CollectionReport:
         """`about`, with the counts, and with every change that the ranking could choose."""
@@ -97,23 +97,18 @@ class Tally:
             misses=self._misses,
             unsure=self._unsure,
             pairing=pairing,
-            methods=self._changes,
+            methods=[*self._changes, *self._restless_changes],
             causes=summed_causes(map(self._total, self._causes))[:NAMES_KEPT],
         )
 
+    @property
+    def restless(self) -> set[int]:
+        """The contexts of those among the report's changes."""
+        return {change.context for change in self._restless_changes}
+
     def _total(self, cause: Cause) -> CauseTotal:
-        sums = self._causes[cause]
-        return CauseTotal(
-            kind=cause.kind,
-            subject=cause.subject,
-            changes=sums.changes,
-            bytes=sums.bytes,
-            samples=None if self.weigh is None else sums.samples,
-            folded=sums.folded,
-            folded_bytes=sums.folded_bytes,
-            shared=sums.shared,
-            shared_bytes=sums.shared_bytes,
-        )
+        total = CauseTotal(**cause._asdict(), **attrs.asdict(self._causes[cause]))
+        return total if self.weigh else attrs.evolve(total, samples=None)
 
     def _add(self, pair: Pair) -> None:
         base, diff = pair.sides
@@ -129,7 +124,7 @@ class Tally:
             self._histogram[bucket(base.code_bytes, diff.code_bytes)] += 1
             weight = self.weigh(pair) if self.weigh else None
             change = Change.of(pair, self.ranking.metric, weight)
-            self._changes.append(change)
+            (self._restless_changes if pair.is_restless else self._changes).append(change)
             own_edit = Cause("edit", uninstantiated(change.name))
             for cause in pair.causes:
                 sums = self._causes[cause]
@@ -166,6 +161,7 @@ class Tally:
     def _cut(self) -> None:
         self._uncut = 0
         self._changes = rank.shortlist(self.ranking, self._changes)
+        self._restless_changes = rank.shortlist(self.ranking, self._restless_changes)
         self._misses = heapq.nsmallest(EXAMPLES_KEPT, self._misses, lambda each: each.context)
         self._unsure = heapq.nsmallest(EXAMPLES_KEPT, self._unsure, lambda each: each.context)
         self._added = dict(heapq.nsmallest(NAMES_KEPT, self._added.items()))

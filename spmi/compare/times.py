@@ -8,7 +8,7 @@ import attrs
 
 from spmi.support.both import Both
 
-Code = Literal["changed", "same", "added", "removed"]
+CodeStatus = Literal["changed", "same", "added", "removed"]
 
 # A count of n samples is off by about the root of n, and many methods are tested at once.
 _STANDARD_ERRORS = 4
@@ -37,7 +37,7 @@ class MethodTime:
 
     name: str
     cpu_ms: Sequence[float]  # the base's and the diff's
-    code: Code
+    code: CodeStatus
 
 
 @attrs.frozen(kw_only=True)

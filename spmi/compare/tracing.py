@@ -9,7 +9,7 @@ import attrs
 
 from spmi.compare.answers import Answers, Difference, differences
 from spmi.compare.causes import Attribution, Judge, jit_cause
-from spmi.compare.pairing import Partners, Rivals, Single, Unmatched
+from spmi.compare.pairing import Partners, Rivals, Single
 from spmi.compare.pairs import Cause, Lack
 from spmi.compare.sides import Comparison, Side
 from spmi.compare.unmatched import portable_setup
@@ -49,7 +49,7 @@ def traced(
             replay(side, attrs.evolve(portable_setup(side), answers=True)) for side in (base, diff)
         )
         crossed: Iterator[Compilation | None] = itertools.repeat(None)
-        if comparison.has_two_jits and not comparison.has_two_versions:
+        if comparison.has_two_jits_or_options and not comparison.has_two_versions:
             options = {**base.setup.options, **comparison.changed_jit_options}
             setup = attrs.evolve(portable_setup(base), jit=diff.setup.jit, options=options)
             crossed = replay(base, setup)
@@ -91,19 +91,18 @@ def _with_their_likes(
             rank = (has_other_il, attribution.distance, -base.answers.shared_with(answers))
             candidates.append((rank, first, second, Traced(partners, found, attribution)))
     ranked = [each for *_, each in sorted(candidates, key=lambda each: each[:3])]
-    waiting = {_id(each): each for each in (*group.base, *group.diff) if each not in group.taken}
+    waiting = {each.key: each for each in (*group.base, *group.diff) if each not in group.taken}
+    nearest: dict[tuple[bool, int], Attribution] = {}
     for each in ranked:
-        if all(_id(context) in waiting for context in each.partners):
+        for context in each.partners:
+            nearest.setdefault(context.key, each.attribution)
+        if all(context.key in waiting for context in each.partners):
             for context in each.partners:
-                del waiting[_id(context)]
+                del waiting[context.key]
             yield each
-    for context in waiting.values():
-        nearest = next((each.attribution for each in ranked if context in each.partners), None)
-        is_noise = nearest and not (nearest.proven or nearest.unknown or nearest.restless)
+    for key, context in waiting.items():
+        near = nearest.get(key)
+        is_noise = near and not (near.proven or near.unknown or near.restless)
         # Generated methods of one name are not variants of each other.
         lacking: Lack = "method" if context.is_generated else "variant"
-        yield Single(context, lacking, nearest.noise if nearest and is_noise else ())
-
-
-def _id(context: Unmatched) -> tuple[bool, int]:
-    return context.is_base, context.info.number
+        yield Single(context, lacking, near.noise if near and is_noise else ())

@@ -56,7 +56,7 @@ class Twins:
         is_base = side is self.comparison.sides.base
         collection, numbers = side.collection, self._numbers(side)
         rebuilt = self._rebuilt.base if is_base else self._rebuilt.diff
-        if self.comparison.has_two_jits or not side.is_as_recorded:
+        if self.comparison.has_two_jits_or_options or not side.is_as_recorded:
             rebuilt.extend(numbers)
             return
         families, candidates = array("q"), array("q")

@@ -135,6 +135,8 @@ class Matching:
         context, lacking, noise = found
         info, compilation = context.info, context.compilation
         base, diff = (compilation, None) if context.is_base else (None, compilation)
+        if compilation.status == "failed":
+            return Pair("failed", base, diff)
         if lacking is None and compilation.status == "succeeded":
             return Pair("same", base, diff)
         lacking = lacking or "variant"
@@ -147,7 +149,7 @@ class Matching:
             return pair._replace(kind="noise", causes=noise)
         # Precompiled code gets a context only when it is hot.
         is_promoted = lacking == "method" and info.tier in ("Tier1", "InstrumentedTier1")
-        is_timing = (lacking == "tier" or is_promoted) and (info.traits or 0) & Trait.TIERED
+        is_timing = (lacking == "tier" or is_promoted) and info.has(Trait.TIERED)
         if (
             self._is_one_program
             or (is_timing and not self.comparison.has_two_settings)

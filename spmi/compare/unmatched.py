@@ -41,10 +41,10 @@ class SeenMethods:
         self, side: Side, info: ContextInfo, inlined: Sequence[str], builds: BuildChanges
     ) -> None:
         name = info.name or ""
-        self.is_tiered |= bool((info.traits or 0) & Trait.TIERED)
+        self.is_tiered |= info.has(Trait.TIERED)
         if builds.edited:
             self.reached.update(map(builds.in_diff, [name, *inlined]))
-        if (info.traits or 0) & Trait.INSTRUMENTED:
+        if info.has(Trait.INSTRUMENTED):
             self.instrumented_on.add(side.collection.path)
             if info.assembly in builds.framework:
                 self.of_the_framework.add(without_parameters(name))
@@ -116,7 +116,7 @@ def _unmatched(
         names += _HELPER.findall(compilation.listing)
     lacks_details = info.features is None and len(meaning.addresses) > 0
     has_foreign_marks = not marks.are_own and len(marks.inherited) > 0
-    is_generated = (info.traits or 0) & Trait.GENERATED
+    is_generated = info.has(Trait.GENERATED)
     rebound = [] if is_base else builds.rebound_among(meaning.address_names)
     digest = hash((compilation.code_digest, *names, *rebound))
     return Unmatched(

@@ -58,7 +58,7 @@ class ReplaySetup:
 
     @property
     def switches(self) -> dict[str, bool]:
-        """Those that decide, by the names that the replayer has for them."""
+        """Those that decide a compilation. The built-in replayer ignores any that it lacks."""
         fields = (field for field in attrs.fields(ReplaySetup) if not field.metadata)
         return {field.name: getattr(self, field.name) for field in fields if field.type is bool}
 
@@ -111,7 +111,7 @@ class Meaning(NamedTuple):
     fields_read: Sequence[str] = ()  # static ones whose value, or whose object's, the JIT was told
     held_texts: Mapping[str, str] = {}  # the `address_names` that are a field's value, and its name
     # Under RichDebugInfo: offsets in the code, each with its IL and the calls that inlined that.
-    origins: Sequence[tuple[int, Sequence[IlPlace]]] = ()
+    il_mappings: Sequence[tuple[int, Sequence[IlPlace]]] = ()
 
 
 class MetricValues(Mapping[str, float]):

@@ -67,8 +67,8 @@ class LocalReplayer(Replayer):
     ) -> Both[ReplaySetup]:
         """Both sides, with the options that this engine's JITs are compared under."""
 
-    def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
-        """The setup that gives a diff its listings."""
+    def for_listings(self, setup: ReplaySetup, *, with_origins: bool) -> ReplaySetup:
+        """The setup that gives a diff its listings, and the IL of each instruction if it can."""
         return attrs.evolve(setup, listings=True, meanings=True)
 
     @abc.abstractmethod

@@ -117,15 +117,20 @@ def _key(text: str) -> str:
     return x64.with_any_registers(x64.with_any_slots(text)) if x64.mnemonic_of(text) else text
 
 
-def in_one_numbering(runs: Sequence[Stretch]) -> Callable[[str], str]:
+def in_one_numbering(stretches: Sequence[Stretch]) -> Callable[[str], str]:
     """Renames the labels in a line of the base, for showing it among lines of the diff."""
     names = {}
-    for run in runs:
-        if not run.is_changed:
-            for before, after in zip(run.base, run.diff, strict=True):
+    for stretch in stretches:
+        if not stretch.is_changed:
+            for before, after in zip(stretch.base, stretch.diff, strict=True):
                 if (old := x64.LABEL.match(before.text)) and (new := x64.LABEL.match(after.text)):
                     names[old[0]] = new[0]
-    taken = {label for run in runs for line in run.diff for label in x64.LABEL.findall(line.text)}
+    taken = {
+        label
+        for stretch in stretches
+        for line in stretch.diff
+        for label in x64.LABEL.findall(line.text)
+    }
 
     def renamed(label: str) -> str:
         return names.get(label) or (f"{label}_base" if label in taken else label)
@@ -133,9 +138,13 @@ def in_one_numbering(runs: Sequence[Stretch]) -> Callable[[str], str]:
     return lambda text: x64.LABEL.sub(lambda found: renamed(found[0]), text)
 
 
-def hunks(runs: Sequence[Stretch]) -> Iterator[list[Stretch]]:
+def hunks(stretches: Sequence[Stretch]) -> Iterator[list[Stretch]]:
     """The changed lines and the hottest, with a few others around them."""
-    pieces = [piece for run in runs for piece in ([run] if run.is_changed else _pairs_of(run))]
+    pieces = [
+        piece
+        for stretch in stretches
+        for piece in ([stretch] if stretch.is_changed else _pairs_of(stretch))
+    ]
     if not any(piece.is_changed for piece in pieces):
         return
     shown = {
@@ -149,5 +158,7 @@ def hunks(runs: Sequence[Stretch]) -> Iterator[list[Stretch]]:
             yield [pieces[at] for at in group]
 
 
-def _pairs_of(run: Stretch) -> Iterator[Stretch]:
-    return (Stretch(run.kind, [a], [b]) for a, b in zip(run.base, run.diff, strict=True))
+def _pairs_of(stretch: Stretch) -> Iterator[Stretch]:
+    return (
+        Stretch(stretch.kind, [a], [b]) for a, b in zip(stretch.base, stretch.diff, strict=True)
+    )

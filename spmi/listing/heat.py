@@ -69,30 +69,30 @@ def heat_by_line(listing: str, ran: Instructions) -> LineHeat:
     return [[index, count] for (index, _), (_, count) in zip(shown, ran, strict=True) if count]
 
 
-def samples_in_changed_blocks(runs: Sequence[Stretch], heat: Both[LineHeat]) -> int | None:
+def samples_in_changed_blocks(stretches: Sequence[Stretch], heat: Both[LineHeat]) -> int | None:
     """By basic blocks, as a sample often lands just behind the slow instruction.
 
     None if no instruction and no constant differs.
     """
-    mirrored = [Stretch(run.kind, run.diff, run.base) for run in runs]
-    counts = [_in_changed_blocks(runs, heat.base), _in_changed_blocks(mirrored, heat.diff)]
+    mirrored = [Stretch(stretch.kind, stretch.diff, stretch.base) for stretch in stretches]
+    counts = [_in_changed_blocks(stretches, heat.base), _in_changed_blocks(mirrored, heat.diff)]
     return None if counts == [None, None] else sum(filter(None, counts))
 
 
-def _in_changed_blocks(runs: Sequence[Stretch], heat: LineHeat) -> int | None:
-    """Of the side that is the base in `runs`."""
-    lines = [line for run in runs for line in run.base]
+def _in_changed_blocks(stretches: Sequence[Stretch], heat: LineHeat) -> int | None:
+    """Of the side that is the base in `stretches`."""
+    lines = [line for stretch in stretches for line in stretch.base]
     blocks = dict(zip((line.number for line in lines), _blocks(lines), strict=True))
-    changed = {blocks[line.number] for line in _changed_lines(runs, lines)}
+    changed = {blocks[line.number] for line in _changed_lines(stretches, lines)}
     return sum(count for index, count in heat if blocks[index] in changed) if changed else None
 
 
-def _changed_lines(runs: Sequence[Stretch], lines: Sequence[Line]) -> Iterator[Line]:
+def _changed_lines(stretches: Sequence[Stretch], lines: Sequence[Line]) -> Iterator[Line]:
     before: Sequence[Line] = ()
-    for run in runs:
-        if run.is_changed:
-            own = [line for line in run.base if x64.mnemonic_of(line.text)]
-            theirs = [line.text for line in run.diff]
+    for stretch in stretches:
+        if stretch.is_changed:
+            own = [line for line in stretch.base if x64.mnemonic_of(line.text)]
+            theirs = [line.text for line in stretch.diff]
             yield from own
             # What the other side adds to a block runs as often as the code before it.
             if (
@@ -101,9 +101,9 @@ def _changed_lines(runs: Sequence[Stretch], lines: Sequence[Line]) -> Iterator[L
                 and not any(map(x64.LABEL.match, theirs))
             ):
                 yield from before
-            if any(x64.is_data(line.text) for line in run.base):
+            if any(x64.is_data(line.text) for line in stretch.base):
                 yield from (line for line in lines if "@RWD" in line.text)
-        before = run.base[-1:] or before
+        before = stretch.base[-1:] or before
 
 
 def _blocks(lines: Sequence[Line]) -> Iterator[int]:

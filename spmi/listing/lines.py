@@ -12,8 +12,6 @@ LineHeat = Sequence[Sequence[int]]  # lines of a listing, each as its index and 
 # Likewise, each with the position of the `Place` that holds from there on, or -1 for none.
 LinePlaces = Sequence[Sequence[int]]
 
-_INDENT = " " * 7  # of an instruction
-
 
 @attrs.frozen
 class Place:
@@ -36,7 +34,9 @@ class Line(NamedTuple):
     @property
     def with_share(self) -> str:
         """That takes the place of its indent."""
-        return f"{self.share:5.1f}% {self.text.removeprefix(_INDENT)}" if self.share else self.text
+        return (
+            f"{self.share:5.1f}% {self.text.removeprefix(x64.INDENT)}" if self.share else self.text
+        )
 
 
 def lines_of(
@@ -48,7 +48,7 @@ def lines_of(
     lines, place = [], None
     for number, text in enumerate(listing.splitlines()):
         place = starts.get(number, place)
-        own = place if place and text.startswith(_INDENT) else None
+        own = place if place and text.startswith(x64.INDENT) else None
         lines.append(Line(number, text, shares.get(number, 0), own))
     return lines
 

@@ -35,7 +35,7 @@ def reordered(keys: Both[Sequence[str]]) -> Reordered:
     )
     order = sorted(range(len(spans.base)), key=lambda at: places[at])
     in_place = _longest_rising(sorted(partners.items()))
-    moved = [at for at in partners if at not in in_place]
+    moved = partners.keys() - in_place
     # Of several that moved together, the first stands for all.
     firsts = [at for at in moved if at - 1 not in moved or partners[at - 1] != partners[at] - 1]
     lines = [index for at in order for index in spans.base[at]]
@@ -45,14 +45,13 @@ def reordered(keys: Both[Sequence[str]]) -> Reordered:
 def _spans(keys: Sequence[str]) -> Iterator[range]:
     """The remarks at the top, each block, and the data and remarks at the end."""
     labels = [index for index, key in enumerate(keys) if key.startswith(":")]
-    code = [index for index, key in enumerate(keys) if x64.mnemonic_of(key)]
-    end = max([*labels, *code], default=-1) + 1
+    code = (index for index in reversed(range(len(keys))) if x64.mnemonic_of(keys[index]))
+    end = max([*labels, next(code, -1)]) + 1
     return itertools.starmap(range, itertools.pairwise([0, *labels, end, len(keys)]))
 
 
 def _block(keys: Sequence[str], span: range) -> _Block:
-    instructions = (keys[index] for index in span if x64.mnemonic_of(keys[index]))
-    return tuple(key for key in instructions if not x64.mnemonic_of(key).startswith("j"))
+    return tuple(filter(x64.is_no_jump, keys[span.start : span.stop]))
 
 
 def _equal_partners(blocks: Both[list[_Block]]) -> dict[int, int]:

@@ -17,18 +17,24 @@ _CURE = "Leave out JitStdOutFile and the JitDisasm options, or use a JIT that ca
 
 
 def listed(
-    replayer: LocalReplayer, collection: CollectionFile, numbers: Sequence[int], setup: ReplaySetup
+    replayer: LocalReplayer,
+    collection: CollectionFile,
+    numbers: Sequence[int],
+    setup: ReplaySetup,
+    *,
+    with_origins: bool,
 ) -> Iterator[Compilation]:
     """Each has a diffable listing, with a name for each address where the engine knows them."""
     has_warned = False
-    for compilation in replayer.replay(collection, numbers, replayer.for_listings(setup)):
+    listing_setup = replayer.for_listings(setup, with_origins=with_origins)
+    for compilation in replayer.replay(collection, numbers, listing_setup):
         if compilation.code_bytes and not (compilation.listing.strip() or has_warned):
             where = f"context {compilation.number} of {collection.path}"
             if setup.portable:
                 raise SpmiError(f"the JIT printed no listing for {where}", _CURE)
             log.warning("the JIT printed no listing for %s. %s", where, _CURE)
             has_warned = True
-        if compilation.meaning and not wants_raw_listings(setup):
+        if with_origins and compilation.meaning and not wants_raw_listings(setup):
             plain, origins = without_code_bytes(compilation.listing), list(_origins(compilation))
             compilation = compilation._replace(listing=plain, origins=origins)
         yield compilation._replace(listing=_named(compilation, setup))
@@ -36,12 +42,12 @@ def listed(
 
 def _origins(compilation: Compilation) -> Iterator[Sequence[IlPlace]]:
     """The JIT marks where statements start. Code that only a jump reaches is not the last's."""
-    marks = compilation.meaning.origins if compilation.meaning else ()
+    mappings = compilation.meaning.il_mappings if compilation.meaning else ()
     at = 0
     origin: Sequence[IlPlace] = ()
-    for offset, mnemonic in instruction_offsets(compilation.listing) if marks else ():
-        while at < len(marks) and marks[at][0] <= offset:
-            origin, at = marks[at][1], at + 1
+    for offset, mnemonic in instruction_offsets(compilation.listing) if mappings else ():
+        while at < len(mappings) and mappings[at][0] <= offset:
+            origin, at = mappings[at][1], at + 1
         yield origin
         if mnemonic.endswith(("jmp", "ret", "int3")):
             origin = ()

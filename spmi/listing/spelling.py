@@ -5,7 +5,8 @@ import re
 
 from spmi.listing.helpers import purpose
 
-_OLD_HEADER = re.compile(r"^; Emitting .* - \w+\s*$", re.MULTILINE)  # later, "on Unix"
+_HEADER = re.compile(r"; Emitting .*")
+_OLD_SYSTEM = re.compile(r" - \w+\s*$")  # later, "on Unix"
 _OLD_TYPES = {
     "bool": "ubyte",
     "byte": "ubyte",
@@ -20,7 +21,8 @@ _RENAMED_HELPER = re.compile(r"CORINFO_HELP_(GET\w*STATIC_BASE|CLASSINIT|INITCLA
 
 
 def has_old_spelling(listing: str) -> bool:
-    return _OLD_HEADER.search(listing) is not None
+    header = _HEADER.search(listing)
+    return header is not None and _OLD_SYSTEM.search(header[0]) is not None
 
 
 @functools.lru_cache(maxsize=1 << 14)

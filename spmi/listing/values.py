@@ -11,14 +11,13 @@ import attrs
 
 from spmi.engines.replay_types import Compilation, Meaning
 from spmi.listing.names import DIFFABLE_NUMBER, TITLE
-from spmi.listing.x64 import frame_slots
+from spmi.listing.x64 import LABEL, frame_slots
 from spmi.mch.names import looks_generated, own_name, public_own_name
 from spmi.support.both import Both
 from spmi.support.console import printable, some
 
 _REMARK_OR_LABEL = re.compile(r"\s*(;|$)|G_M\d+_IG\d+:")
 _DATA = re.compile(r"((?:RWD\d+)?\s+d[bwdq]\s+)(.*)")
-_CASE = re.compile(r"G_M\d+_IG\d+")
 _INSTRUCTION = re.compile(r"(\s+)(?:[0-9A-F]{2,} *)?([a-z].*)")  # its bytes would spell its numbers
 # A digit that follows anything else is part of a name, and one before a star is a scale.
 _NUMBER = r"(?<=[\s\[(,#+-])-?(?:0x[0-9A-Fa-f]+|[0-9A-F]+H|\d+(?:\.\d+)?)(?![\w*])"
@@ -80,7 +79,7 @@ class _Hider:
         if _REMARK_OR_LABEL.match(line):
             return line
         if data := _DATA.fullmatch(line):
-            is_open = _CASE.search(data[2]) or not (self.hides_all_numbers or self.is_guessing)
+            is_open = LABEL.search(data[2]) or not (self.hides_all_numbers or self.is_guessing)
             return line if is_open else data[1] + self._stand_in(data[2])
         instruction = _INSTRUCTION.fullmatch(line)
         if instruction is None and self.hides_all_numbers:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from spmi.listing.names import DIFFABLE_NUMBER
 
+INDENT = " " * 7  # of an instruction
 LABEL = re.compile(r"G_M\d+_IG\d+")
 LABEL_LINE = re.compile(r"\nG_M\d+_IG\d+:")
 
@@ -16,7 +17,7 @@ _RELOCATION = re.compile(r"\(reloc 0x[0-9a-f]+\)")
 _IMMEDIATE = re.compile(r", (-?0x[0-9A-F]{5,16})(?=$| +; )", re.MULTILINE)
 _DISPLACEMENT = re.compile(r"0x([0-9A-F]{6,8})\]")
 _MEMORY = re.compile(r"\[([\w+*]*?)\+?(-?0x[0-9A-F]{6,8})\]")
-_CODE_BYTES = re.compile(r"\n {7}[0-9A-F]* *(?=[a-z])")
+_CODE_BYTES = re.compile(r"\n {7}[0-9A-F ]+(?=[a-z])")
 _DATA = re.compile(r"(?:RWD\d+)?\s+d[bwdq]\s")
 _SLOT = re.compile(r"\[(?:rbp-\w+|rsp(?:\+\w+)?)\]")
 _REGISTERS = {
@@ -30,7 +31,9 @@ _REGISTERS = {
     }.items()
 }
 _MNEMONIC = re.compile(r" {7}([0-9A-F]*) *([a-z][\w.]*)")  # behind its bytes, if those are printed
-_BLOCK_OFFSET = re.compile(r"G_M\d+_IG\d+:.*;; offset=(?:0x)?([0-9A-F]+)")
+_BLOCK_OR_INSTRUCTION = re.compile(
+    rf"\n(?:{LABEL.pattern}:.*;; offset=(?:0x)?([0-9A-F]+)|{_MNEMONIC.pattern})"
+)
 _PADDING = "align"
 # A class is loaded into a register, and the method table of an object is compared with it.
 _GUARD = re.compile(
@@ -49,16 +52,21 @@ def mnemonic_of(line: str) -> str:
     return found[2] if found and found[2] != _PADDING else ""
 
 
+@functools.lru_cache(maxsize=1 << 16)
+def is_no_jump(line: str) -> bool:
+    """Whether it is any other instruction."""
+    return mnemonic_of(line)[:1] not in ("", "j")
+
+
 def instruction_offsets(listing: str) -> Iterator[tuple[int, str]]:
     """Each with its mnemonic, of a listing with code bytes."""
     offset = 0
-    for line in listing.splitlines():
-        if block := _BLOCK_OFFSET.match(line):
-            offset = int(block[1], 16)
-        elif instruction := _MNEMONIC.match(line):
-            if instruction[2] != _PADDING:
-                yield offset, instruction[2]
-            offset += len(instruction[1]) // 2
+    for block_offset, code, mnemonic in _BLOCK_OR_INSTRUCTION.findall("\n" + listing):
+        if block_offset:
+            offset = int(block_offset, 16)
+        elif mnemonic != _PADDING:
+            yield offset, mnemonic
+        offset += len(code) // 2
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -1,6 +1,7 @@
 """What the instructions of an x64 listing do, counted in all and for loops apart."""
 
 import functools
+import itertools
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -45,26 +46,38 @@ def count_regions(
 ) -> dict[Region, Counter[str]]:
     """A check counts where it is made. A spill is any load or store of a place in the frame."""
     counts: dict[Region, Counter[str]] = defaultdict(Counter)
-    in_frame, body = re.compile(x64.frame_slots(listing)), _end_of_the_prolog(flow)
+    texts: dict[Region, list[str]] = defaultdict(list)
     for at, (step, region) in enumerate(zip(flow.steps, flow.regions, strict=True)):
-        own = counts[region]
-        for line in filter(x64.mnemonic_of, step.text.split("\n")):
-            own["instructions"] += 1
-            own["other_checks"] += _is_null_check(line)
-            own[VECTOR_BITS] = max(own[VECTOR_BITS], _vector_bits(line))
-            own["spills"] += at >= body and " ptr " in line and in_frame.search(line) is not None
-        if region != "throw" and (check := _check_at(flow, at)):
-            own[check] += 1
+        texts[region].append(step.text)
+        if step.target and region != "throw" and (check := _check_at(flow, at)):
+            counts[region][check] += 1
+    in_frame = re.compile(x64.frame_slots(listing))
+    for region, own in texts.items():
+        _count_instructions(counts[region], "".join(own).split("\n"), in_frame)
+    for step, region in zip(flow.steps[: _end_of_the_prolog(flow)], flow.regions, strict=False):
+        counts[region]["spills"] -= sum(_is_spill(line, in_frame) for line in step.text.split("\n"))
     for call in calls:
         if call.callee != OUT_OF_BOUNDS:
             counts[call.region][_kind_of(call)] += 1
     return counts
 
 
+def _count_instructions(counts: Counter[str], lines: list[str], in_frame: re.Pattern[str]) -> None:
+    instructions = list(filter(x64.mnemonic_of, lines))
+    counts["instructions"] = len(instructions)
+    counts["other_checks"] += sum(map(_is_null_check, instructions))
+    counts[VECTOR_BITS] = max(map(_vector_bits, instructions), default=0)
+    counts["spills"] = sum(_is_spill(line, in_frame) for line in instructions)
+
+
+def _is_spill(line: str, in_frame: re.Pattern[str]) -> bool:
+    return " ptr " in line and in_frame.search(line) is not None
+
+
 def _end_of_the_prolog(flow: Flow) -> int:
     """It is the first block, whose last instructions lead up to the second label."""
-    labels = [at for at, step in enumerate(flow.steps) if step.label]
-    return labels[1] + 1 if len(labels) > 1 else len(flow.steps)
+    ends = (at + 1 for at, step in enumerate(flow.steps) if step.label)
+    return next(itertools.islice(ends, 1, None), len(flow.steps))
 
 
 def _kind_of(call: CallSite) -> str:
@@ -74,9 +87,9 @@ def _kind_of(call: CallSite) -> str:
 def _check_at(flow: Flow, at: int) -> str | None:
     """A check is a branch of which one way can only throw."""
     step = flow.steps[at]
-    if not step.target or step.mnemonic == "jmp":
+    if step.mnemonic == "jmp":
         return None
-    for way in (flow.places.get(step.target, at), at + 1):
+    for way in (flow.labels.get(step.target, at), at + 1):
         if way < len(flow.steps) and flow.regions[way] == "throw":
             is_of_bounds = any(OUT_OF_BOUNDS in each.operand for each in flow.steps[way : way + 2])
             return "bounds_checks" if is_of_bounds else "other_checks"

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from spmi.listing.x64 import LABEL
+
 Region = Literal["loop", "straight", "throw"]
 
 # A label, or an instruction that can lead elsewhere than to the next one.
 _STEP = re.compile(r"\n(?:(G_M\d+_IG\d+):| +(call|ret|int3|(?:tail\.|rex\.)?j[a-z]+)\b *(.*))")
-_TARGET = re.compile(r"G_M\d+_IG\d+")
 _CASE = re.compile(r"\tdd\t(?:\w+ ; case )?(G_M\d+_IG\d+)")
 _THROWS = re.compile(r"CORINFO_HELP_(RNGCHKFAIL|OVERFLOW|FAIL_FAST|(RE)?THROW)")
 _REGISTER = re.compile(r"r\w\w\s*$")
@@ -19,19 +20,15 @@ class Step(NamedTuple):
     label: str
     mnemonic: str
     operand: str
+    target: str  # the label that it jumps to, if any
     text: str  # with the plain instructions that lead up to it
-
-    @property
-    def target(self) -> str:
-        found = _TARGET.search(self.operand) if self.mnemonic.startswith("j") else None
-        return found[0] if found else ""
 
 
 class Flow:
     def __init__(self, listing: str) -> None:
         self.steps = _steps("\n" + listing)
-        self.places = {step.label: at for at, step in enumerate(self.steps)}  # of the labels
-        cases = {self.places.get(label, -1) for label in _CASE.findall(listing)}
+        self.labels = {step.label: at for at, step in enumerate(self.steps)}
+        cases = {self.labels.get(label, -1) for label in _CASE.findall(listing)}
         ways = {at: self._ways_from(at, cases) for at in range(len(self.steps))}
         throwing, looping = _throw_paths(self.steps, ways), _on_cycles(ways)
         self.regions: list[Region] = [
@@ -44,7 +41,7 @@ class Flow:
             return []
         if step.mnemonic == "jmp" and _REGISTER.match(step.operand):
             return sorted(cases)
-        ways = [self.places.get(step.target, -1)] if step.target else []
+        ways = [self.labels.get(step.target, -1)] if step.target else []
         return ways if step.mnemonic.endswith(("jmp", "ret")) else [*ways, at + 1]
 
 
@@ -52,8 +49,9 @@ def _steps(listing: str) -> list[Step]:
     steps, start = [], 0
     for found in _STEP.finditer(listing):
         label, mnemonic, operand = found.groups("")
-        steps.append(Step(label, mnemonic, operand, listing[start : found.end()]))
-        start = found.end()
+        target = LABEL.search(operand) if mnemonic.startswith("j") else None
+        text, start = listing[start : found.end()], found.end()
+        steps.append(Step(label, mnemonic, operand, target[0] if target else "", text))
     return steps
 
 

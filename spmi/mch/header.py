@@ -45,3 +45,7 @@ class ContextInfo(NamedTuple):
     key: bytes | None = None  # as `method` and `tier`, for one build under one set of options
     milliseconds: int | None = None  # from its JIT's start
     checksum: int | None = None
+
+    def has(self, trait: Trait) -> bool:
+        """False where its traits are not known."""
+        return bool((self.traits or 0) & trait)

@@ -4,7 +4,7 @@ import base64
 import zlib
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import attrs
 
@@ -25,14 +25,17 @@ class Heat:
     # The times in the contexts of each case of a benchmark, with no offsets.
     benchmarks: Mapping[str, str] = attrs.Factory(dict)
 
-    def by_context(self) -> dict[int, Offsets]:
-        return unpacked(self.contexts)
+    def by_context(self, numbers: Container[int]) -> dict[int, Offsets]:
+        """`numbers` are the collection's. One that was cut short has fewer than were sampled."""
+        return {n: offsets for n, offsets in unpacked(self.contexts).items() if n in numbers}
 
 
 def unpacked(text: str) -> dict[int, Offsets]:
-    numbers = array("q")
+    numbers, expander = array("q"), zlib.decompressobj()
     try:
-        numbers.frombytes(zlib.decompressobj().decompress(base64.b64decode(text), MAX_BYTES))
+        numbers.frombytes(expander.decompress(base64.b64decode(text), MAX_BYTES))
+        if not expander.eof:
+            raise ValueError("they are cut short")
         rows = list(zip(numbers[::3], numbers[1::3], numbers[2::3], strict=True))
     except (ValueError, zlib.error) as error:
         hint = "Restore it, or remove its key `heat`."

@@ -10,8 +10,8 @@ from typing import Any
 import attrs
 
 from spmi.collect.request import Recording
+from spmi.compare.as_profile import profile_of
 from spmi.compare.builds import build_changes
-from spmi.compare.heat import profile_of
 from spmi.compare.model import Subject
 from spmi.compare.sides import SideSpec, changed_values
 from spmi.compare.strategy import SHADOWED, Run, changed_options, recorded_sides, runs_for

@@ -176,7 +176,7 @@ def _one_recording(
         comparisons = [
             attrs.evolve(each, details=file) for each, file in zip(comparisons, files, strict=True)
         ]
-    if comparisons[0].has_one_jit:
+    if comparisons[0].replays_alike:
         log.warning("both sides have the same JIT and the same options")
     return Found(engine, request, report, comparisons)
 

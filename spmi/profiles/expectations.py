@@ -162,6 +162,8 @@ def _table(value: object, kind: str, *required: str) -> Table:
                 raise ValueError(f"unknown key {key!r}. {close}".strip())
         if key in keys and type(item) is not keys[key]:
             raise ValueError(f"`{key}` must be of the type {keys[key].__name__}")
+        if key in keys and keys[key] is int and item.bit_length() > 64:
+            raise ValueError(f"`{key}` is too large")
         if key in keys and key.endswith(("regex", "expression")):
             re.compile(item)
     for key in required:

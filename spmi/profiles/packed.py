@@ -40,10 +40,15 @@ def _unzstd(file: io.BufferedReader) -> bytes:
 
     expander = zstandard.ZstdDecompressor().decompressobj()
     data = bytearray()
-    while not expander.eof and len(data) <= MAX_BYTES:
-        piece = file.read(256)  # so little that it cannot expand far past the limit
+    while len(data) <= MAX_BYTES:
+        # So little that it cannot expand far past the limit.
+        piece = expander.unused_data or file.read(256)
         if not piece:
+            if expander.eof:
+                break
             raise EOFError("the frame has no end")
+        if expander.eof:  # files that were joined have a frame each
+            expander = zstandard.ZstdDecompressor().decompressobj()
         data += expander.decompress(piece)
     return bytes(data)
 

@@ -29,7 +29,7 @@ _FOR_PERF = {
     "PerfMapShowOptimizationTiers": "0",
     **NO_PRECOMPILED_CODE,
 }
-_MARKS_RIGHTLY = "10.0.12"  # the earliest runtime since .NET 8 that is known to
+_FLAGS_RIGHTLY = "10.0.12"  # the earliest runtime since .NET 8 that is known to
 
 
 def record(
@@ -70,21 +70,21 @@ def _builtin(session: Session, payload: Payload, shows_values: bool) -> Iterator
             log.warning(
                 "%s was not sampled in full, as %s. Try -sampler eventpipe.", payload.name, reason
             )
-        file = traces.trace_file(folder, process.pid)
-        trace = traces.read_trace(file) if file.exists() else traces.Trace()
+        trace = traces.read_trace(traces.trace_file(folder, process.pid), may_be_cut=True)
         yield stacks.of_log(process, trace, shows_values)
 
 
 def _eventpipe(session: Session, payload: Payload, shows_values: bool) -> Iterator[Profile]:
     folder = session.new_folder()
     session.profile(payload, traces.settings(folder, traces.SAMPLES), folder)
-    taken = list(map(traces.read_trace, sorted(folder.glob("*.nettrace"))))
-    _check_the_runtimes_marks(session.runtime.version, taken)
+    files = sorted(folder.glob("*.nettrace"))
+    taken = [traces.read_trace(file, may_be_cut=True) for file in files]
+    _check_the_runtimes_flags(session.runtime.version, taken)
     return (stacks.of_trace(trace, shows_values) for trace in taken)
 
 
-def _check_the_runtimes_marks(version: str, taken: list[traces.Trace]) -> None:
-    is_suspect = version_order("9") <= version_order(version) < version_order(_MARKS_RIGHTLY)
+def _check_the_runtimes_flags(version: str, taken: list[traces.Trace]) -> None:
+    is_suspect = version_order("9") <= version_order(version) < version_order(_FLAGS_RIGHTLY)
     if not (is_suspect and has_hardly_any_running(*taken)):
         return
     running = sum(len(trace.running) for trace in taken)
@@ -93,7 +93,7 @@ def _check_the_runtimes_marks(version: str, taken: list[traces.Trace]) -> None:
         f".NET {version} marked {elsewhere:,} of {count(running + elsewhere, 'sample')} as outside "
         "managed code. Unless the program only waited, that is a fault of this runtime"
     )
-    cure = f"Leave out -sampler, or use .NET {_MARKS_RIGHTLY} or later."
+    cure = f"Leave out -sampler, or use .NET {_FLAGS_RIGHTLY} or later."
     if not running:
         raise SpmiError(problem, cure)
     log.warning("%s. %s", problem, cure)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
-Place = tuple[int, int, int]  # a counter's kind, its IL offset, and one more number
+CounterKey = tuple[int, int, int]  # a counter's kind, its IL offset, and one more number
 
 _BRANCH_SHIFT = 0.10  # a smaller move in a share is noise
 _ENOUGH_COUNTS = 100  # and so is any move in fewer counts than this
@@ -14,8 +14,8 @@ _STANDARD_ERRORS = 3.5
 
 
 class Measured(NamedTuple):
-    flow: Mapping[Place, int]  # how often each block or edge ran
-    samples: Mapping[Place, Counter[str]]  # what each call or cast met
+    flow: Mapping[CounterKey, int]  # how often each block or edge ran
+    samples: Mapping[CounterKey, Counter[str]]  # what each call or cast met
 
 
 def shift(old: Measured, new: Measured) -> str | None:
@@ -32,7 +32,7 @@ def shifts_a_sole_target(old: Measured, new: Measured) -> bool:
     )
 
 
-def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> str | None:
+def _branch_shift(before: Mapping[CounterKey, int], after: Mapping[CounterKey, int]) -> str | None:
     if before.keys() != after.keys():
         return "instrumented in another way"
     old_total, new_total = sum(before.values()), sum(after.values())
@@ -44,7 +44,7 @@ def _branch_shift(before: Mapping[Place, int], after: Mapping[Place, int]) -> st
     return f"a branch's share moved by {100 * moved:.0f} points" if moved >= _BRANCH_SHIFT else None
 
 
-def _lacks_a_branch(own: Mapping[Place, int], other: Mapping[Place, int]) -> bool:
+def _lacks_a_branch(own: Mapping[CounterKey, int], other: Mapping[CounterKey, int]) -> bool:
     """Beside a loop, the share of any other branch is small."""
     scale = min(1, sum(own.values()) / sum(other.values()))
     return any(not own[key] and scale * other[key] >= _ENOUGH_COUNTS for key in own)

@@ -38,7 +38,7 @@ def of_log(log: ProcessLog, trace: Trace, shows_values: bool) -> Profile:
 
     profile = _cpu_profile(samples, log.period)
     for sample in samples:
-        values = [sample.nanoseconds // log.period, sample.nanoseconds]
+        values = [sample.nanoseconds // max(1, log.period), sample.nanoseconds]
         profile.add(_stack(names(sample), sample), values)
     return profile
 

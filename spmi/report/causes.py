@@ -42,7 +42,7 @@ class CauseSummary(NamedTuple):
     name: str
     after: str
     effects: Sequence[str]  # what it did to the instructions
-    causes: Sequence[CauseTotal]  # one, or the layouts that only follow from others
+    causes: Sequence[CauseTotal]  # one, an edit with its declaration, or layouts that follow others
 
     @property
     def sentence(self) -> str:

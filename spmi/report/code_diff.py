@@ -6,44 +6,47 @@ from collections.abc import Iterator, Sequence
 from spmi.compare.changes import Change
 from spmi.listing.align import Stretch, hunks, in_one_numbering
 from spmi.listing.lines import Line, Place
+from spmi.listing.x64 import INDENT
 from spmi.support.console import count, printable
-
-_INDENT = " " * 7
 
 
 def unified(change: Change) -> Iterator[str]:
-    runs = change.aligned()
-    renamed = in_one_numbering(runs)
+    stretches = change.aligned()
+    renamed = in_one_numbering(stretches)
     has_only_base_heat = change.base_heat and not change.diff_heat
-    for hunk in hunks(runs):
+    for hunk in hunks(stretches):
         yield "@@"
         source = _SourceLines()
-        for run in hunk:
-            shown = [("-", run.base), ("+", run.diff)] if run.is_changed else [(" ", run.diff)]
-            if has_only_base_heat and not run.is_changed:
-                shown = [(" ", [run.diff[0]._replace(share=run.base[0].share)])]
+        for stretch in hunk:
+            shown = (
+                [("-", stretch.base), ("+", stretch.diff)]
+                if stretch.is_changed
+                else [(" ", stretch.diff)]
+            )
+            if has_only_base_heat and not stretch.is_changed:
+                shown = [(" ", [stretch.diff[0]._replace(share=stretch.base[0].share)])]
             for mark, lines in shown:
                 for line in lines:
                     yield from (mark + remark for remark in source.before(line))
                     yield mark + (renamed(line.with_share) if mark == "-" else line.with_share)
-    yield from _minor_note(runs)
+    yield from _minor_note(stretches)
 
 
 def side_by_side(change: Change, width: int) -> Iterator[str]:
     """A line that is too long for its half goes on in the next."""
     half = max(20, (width - 3) // 2)
-    runs = change.aligned()
-    for hunk in hunks(runs):
+    stretches = change.aligned()
+    for hunk in hunks(stretches):
         yield "@@"
         sources = _SourceLines(), _SourceLines()
-        for run in hunk:
-            for pair in itertools.zip_longest(run.base, run.diff):
+        for stretch in hunk:
+            for pair in itertools.zip_longest(stretch.base, stretch.diff):
                 remarks = (each.before(line) for each, line in zip(sources, pair, strict=True))
                 for left, right in itertools.zip_longest(*remarks, fillvalue=""):
                     yield from _columns(left, " ", right, half)
                 left, right = (line.with_share if line else "" for line in pair)
-                yield from _columns(left, _mark(*pair) if run.is_changed else " ", right, half)
-    yield from _minor_note(runs)
+                yield from _columns(left, _mark(*pair) if stretch.is_changed else " ", right, half)
+    yield from _minor_note(stretches)
 
 
 def place_text(place: Place) -> str:
@@ -57,14 +60,14 @@ class _SourceLines:
     _last: Place | None = None
 
     def before(self, line: Line | None) -> list[str]:
-        if line is None or line.place in (None, self._last):
+        if line is None or line.place is None or line.place == self._last:
             return []
         self._last = line.place
-        return [f"{_INDENT}; {place_text(line.place)}"] if line.place else []
+        return [f"{INDENT}; {place_text(line.place)}"]
 
 
-def _minor_note(runs: Sequence[Stretch]) -> Iterator[str]:
-    if minor := sum(len(run.diff) for run in runs if run.kind == "minor"):
+def _minor_note(stretches: Sequence[Stretch]) -> Iterator[str]:
+    if minor := sum(len(stretch.diff) for stretch in stretches if stretch.kind == "minor"):
         yield f"@@ Other registers, frame slots or jump sizes alone: {count(minor, 'more line')}"
 
 

@@ -74,7 +74,7 @@ def _of_code(report: Report, top: int) -> dict[str, Any]:
         "cpu_ms_outside": report.cpu_ms_outside,
         "time_moved": report.time_moved[:top],
         "benchmarks": report.benchmarks,
-        "unsampled": list(dict.fromkeys(gap for times in report.times for gap in times.gaps)),
+        "unsampled": report.gaps,
         "counts": report.counts,
     }
 

@@ -84,12 +84,12 @@ def _packed(changes: Sequence[Change]) -> str:
         place = texts[place_text(each.place)] if each.place else None
         return [texts[each.text], place, round(each.share, 1)]
 
-    def runs(change: Change) -> Iterator[list[object]]:
-        for run in change.aligned():
-            base, diff = [*map(line, run.base)], [*map(line, run.diff)]
-            yield [run.kind, base] if base == diff else [run.kind, base, diff]
+    def stretches(change: Change) -> Iterator[list[object]]:
+        for stretch in change.aligned():
+            base, diff = [*map(line, stretch.base)], [*map(line, stretch.diff)]
+            yield [stretch.kind, base] if base == diff else [stretch.kind, base, diff]
 
-    listings = [list(runs(change)) for change in changes]
+    listings = [list(stretches(change)) for change in changes]
     data = json.dumps([list(texts), listings], separators=(",", ":")).encode()
     return base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
 

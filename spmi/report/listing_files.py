@@ -46,7 +46,7 @@ class ListingFiles:
         report: CollectionReport,
         top: Sequence[Change],
     ) -> None:
-        """An assert is always worth one."""
+        """An assert is always worth one. Only a Checked JIT has any, on one recording."""
         base, diff = comparison.sides
         folder = self._subfolder("repro", comparison.name)
         base_numbers = [change.context for change in top if self.has_repros]

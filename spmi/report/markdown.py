@@ -77,6 +77,8 @@ def _causes(report: Report) -> Iterator[str]:
         items.append(f"- {sentence}{effects}")
     if items:
         yield "\n".join(["Causes:", *items[: summary.CAUSES_SHOWN]])
+    if len(summaries) > _CAUSES_LISTED:
+        items.append("- and more")
     if rest := items[summary.CAUSES_SHOWN :]:
         yield details(
             causes.more_causes(report, summaries[: summary.CAUSES_SHOWN]), "\n".join(rest)

@@ -48,7 +48,10 @@ def other_lines(report: Report) -> Iterator[str]:
     if edited := report.edited_to_no_effect:
         yield f"Edited, with the same code for this processor: {_briefly(edited)}"
     if folded := sum(change.is_folded for change in report.changes):
-        yield f"Folded away: {count(folded, 'change')} in unoptimized code that is not hot"
+        changes = count(folded, "change")
+        if len(report.changes) < report.totals().diffs:
+            changes = f"at least {changes}"
+        yield f"Folded away: {changes} in unoptimized code that is not hot"
 
 
 def figures(methods: Sequence[LoneMethod]) -> str:

@@ -15,7 +15,7 @@ MOVES_SHOWN = 10
 BENCHMARKS_TITLE = "Heat of each benchmark"
 BENCHMARK_TITLES = ("Benchmark", "Time in changed code", "Hottest change")
 BENCHMARKS_SHOWN = 20
-_PLACES = {
+_OUTSIDE = {
     "precompiled": "precompiled code and stubs",
     "runtime": "the runtime and its GC",
     "native": "other native code",
@@ -33,8 +33,7 @@ def time_lines(report: Report) -> list[str]:
         lines.append(f"CPU time without the JIT: {both_times(cpu_ms)}{_total_move(report)}")
         if any(outside):
             lines.append(f"Of that, not compared: {both_times(outside)}, in {_places(report)}")
-    gaps = dict.fromkeys(gap for times in report.times for gap in times.gaps)
-    return lines + [f"Some time is missing: {gap}." for gap in gaps]
+    return lines + [f"Some time is missing: {gap}." for gap in report.gaps]
 
 
 def headline(report: Report) -> str:
@@ -60,13 +59,13 @@ def _total_move(report: Report) -> str:
 
 
 def _places(report: Report) -> str:
-    totals = dict.fromkeys(_PLACES, 0.0)
+    totals = dict.fromkeys(_OUTSIDE, 0.0)
     for side in (side for times in report.times for side in times.sides if side):
         for place in totals:
             totals[place] += side.outside.get(place, 0)
     whole = sum(totals.values())
     ranked = sorted(totals.items(), key=lambda entry: -entry[1])
-    shares = ((_PLACES[place], 100 * time / whole) for place, time in ranked if time)
+    shares = ((_OUTSIDE[place], 100 * time / whole) for place, time in ranked if time)
     return ", ".join(f"{place} ({share:.0f}%)" for place, share in shares if share >= 0.5)
 
 
@@ -90,7 +89,7 @@ def _moves(times: Times) -> Iterator[tuple[float, tuple[str, ...]]]:
 
     for moved, method in times.moved_methods():
         yield moved, (method.name, method.code, *cells(method.cpu_ms))
-    for place, name in _PLACES.items():
+    for place, name in _OUTSIDE.items():
         cpu_ms = [side.outside.get(place, 0) for side in (base, diff)]
         if moved := times.move(*cpu_ms):
             yield moved, (name, "not compared", *cells(cpu_ms))

@@ -16,7 +16,7 @@ _READ_BYTES = 1 << 20
 _MAX_THREADS = 4  # each costs memory
 _DEFLATE_LEVEL = 5
 _DEFLATE_WINDOW = 32 << 10
-_ZSTD_LEVEL = 10
+_ZSTD_LEVEL = 12
 _ZSTD_WINDOW_LOG = 26  # contexts of one process repeat each other over long distances
 _DAMAGE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import attrs
 
+_LARGEST_LOG = 700  # few runs that differ wildly give an interval past any float
 CONFIDENCE = 99
 
 # Student's t for a two-sided 99% interval, by degrees of freedom.
@@ -47,6 +48,5 @@ def unpaired_change(base: Sequence[float], diff: Sequence[float]) -> RelativeCha
 
 def _change(mean: float, error: float, freedom: float) -> RelativeChange:
     margin = error * _T[max(known for known in _T if known <= freedom)]
-    return RelativeChange(
-        *(100 * math.expm1(value) for value in (mean, mean - margin, mean + margin))
-    )
+    logs = (min(value, _LARGEST_LOG) for value in (mean, mean - margin, mean + margin))
+    return RelativeChange(*(100 * math.expm1(value) for value in logs))

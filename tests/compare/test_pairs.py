@@ -49,7 +49,9 @@ def sized(number, base, diff, **more):
 
 def counted(pairs, pairing=None, ranking=RANKING):
     about = CollectionReport(name="c", sources=[], marks_checked=True, pairing=pairing)
-    return Tally(ranking).add_all(pairs).report(about)
+    tally = Tally(ranking)
+    tally.add_all(pairs)
+    return tally.report(about)
 
 
 def chosen(collection, **more):
@@ -124,23 +126,58 @@ def test_every_form_gives_the_outcome(pairs, pairing, outcome):
         assert f"Outcome: {outcome}" in form.render(report)
 
 
+def joined(*shares):
+    """The whole of partitions of two recordings. Each is a list of pairs."""
+    parts = []
+    methods = {pair.context: pair.method for share in shares for pair in share}
+    for index, pairs in enumerate(shares):
+        writer, tally = PairWriter(lambda _: methods), Tally(RANKING)
+        tally.add_all(writer.keep(pairs))
+        pairing = attrs.evolve(OPEN, proven=sum(pair.is_proven for pair in pairs))
+        own = tally.report(CollectionReport(name="c", sources=[], pairing=pairing))
+        kept = rank.choose_for_the_whole(RANKING, own.methods, with_listings, tally.restless)
+        own = attrs.evolve(own, methods=kept.changes, pairs=writer.finish(MarkLedger()))
+        share = Share(work="", partition=Partition(index, len(shares)))
+        parts.append(report_of(own, part=PartOfWork(of=share, choice=RANKING, folder="")))
+    return whole_report(parts, "")
+
+
+def with_listings(changes, _):
+    return [attrs.evolve(change, base_listing="a", diff_listing="b") for change in changes]
+
+
+def restless(number, size):
+    causes = [Cause("profile", "List:Add")]
+    return sized(number, 10, size)._replace(is_restless=True, causes=causes)
+
+
 @pytest.mark.parametrize("is_proven", [False, True])
 def test_restless_profiles_are_noise_only_beside_a_proven_change(is_proven):
-    restless = sized(1, 10, 11)._replace(is_restless=True, causes=[Cause("profile", "List:Add")])
-    pairs = [restless, sized(2, 10, 12)._replace(is_proven=is_proven, causes=VALUE)]
-    parts = []
-    for index, pair in enumerate(pairs):
-        writer = PairWriter(lambda numbers: {n: pairs[n - 1].method for n in numbers})
-        pairing = attrs.evolve(OPEN, proven=int(pair.is_proven))
-        collection = chosen(counted(writer.keep([pair]), pairing), is_partition=True)
-        part = PartOfWork(
-            of=Share(work="", partition=Partition(index, 2)), choice=RANKING, folder=""
-        )
-        stored = writer.finish(MarkLedger())
-        parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
-    whole = whole_report(parts, "")[0]
+    other = sized(2, 10, 12)._replace(is_proven=is_proven, causes=VALUE)
+    whole, _ = joined([restless(1, 11)], [other])
     assert (whole.noise, whole.totals().diffs) == ((1, 1) if is_proven else (0, 2))
     assert ("may have had a part" in terminal.render(whole)) == is_proven
+
+
+def test_restless_profiles_take_no_listing_from_a_change_of_their_partition():
+    proven = sized(99, 10, 11)._replace(is_proven=True, causes=VALUE)
+    _, ((listed,),) = joined(
+        [*(restless(number, 50) for number in range(1, 20)), proven], SAME[-1:]
+    )
+    assert (listed.context, listed.diff_listing) == (99, "b")
+
+
+@pytest.mark.parametrize(("kind", "names"), [("same", ["C:M1()"]), ("unsure", [])])
+def test_an_edit_is_without_effect_only_if_that_is_sure(kind, names):
+    pairing = attrs.evolve(OPEN, edited=["C:M1()"])
+    report = report_of(counted([sized(1, 10, 10)._replace(kind=kind)], pairing))
+    assert report.edited_to_no_effect == names
+
+
+@pytest.mark.parametrize(("number", "words"), [(4, "4 changes"), (40, "at least")])
+def test_folded_changes_are_counted_only_as_far_as_they_are_listed(number, words):
+    pairs = [sized(n, 10, 11, tier="Tier0") for n in range(number)]
+    assert f"Folded away: {words}" in markdown.render(report_of(chosen(counted(pairs))))
 
 
 def test_a_method_is_called_added_only_if_the_other_build_lacks_it():

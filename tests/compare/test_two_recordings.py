@@ -44,6 +44,13 @@ def test_an_edited_program(builds):
     assert (result["added"], result["removed"]) == (["Prices:Label(int)"], ["Prices:Name(int)"])
 
 
+def test_a_failure_in_an_added_method_is_reported(builds, faulty_jit):
+    flags = ["-method", "*:Label", "-diff_jit_path", faulty_jit]
+    fault = {"FAULT": "error", "FAULT_IL_BYTES": "0"}
+    result = asmdiffs(*builds("Edited"), *flags, env=fault, code=1)
+    assert [each["name"] for each in result["failures"]] == ["Prices:Label(int)"]
+
+
 def test_a_method_of_one_side_can_be_selected(builds):
     result = asmdiffs(*builds("Edited"), "-method", "Label", "-method", "Total")
     assert (result["added"], result["diffs"]) == (["Prices:Label(int)"], 1)

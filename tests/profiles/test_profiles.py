@@ -227,6 +227,13 @@ def test_every_packing_is_read_only_when_whole(source, pack):
         read_pprof(Path("a"))
 
 
+@pytest.mark.parametrize("pack", [gzip.compress, zstandard.compress, lz4.frame.compress])
+def test_packed_files_that_were_joined_are_read_to_the_end(source, pack):
+    data = gzip.decompress(source.read_bytes())
+    Path("a").write_bytes(pack(data[:700]) + pack(data[700:]))
+    assert read_pprof(Path("a")) == read_pprof(source)
+
+
 def test_a_field_of_a_later_pprof_is_skipped(source):
     field_20_is_1 = b"\xa0\x01\x01"
     Path("a").write_bytes(gzip.decompress(source.read_bytes()) + field_20_is_1)

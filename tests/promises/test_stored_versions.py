@@ -70,6 +70,22 @@ def test_the_causes_of_a_report_are_kept(reports):
     assert "Prices.Limit</code> was edited" in Path(whole["reports"]["markdown"]).read_text()
 
 
+def test_the_samples_of_a_collection_are_kept():
+    stored = ROOT / "tests" / "stored" / "5" / "heat" / "diff.mch"
+    spmi("merge-mch", "-pattern", stored, "-output_mch_path", "c.mch")
+    hottest = max(spmi_json("methods", "c.mch")["methods"], key=lambda row: row["samples"])
+    assert (hottest["name"], hottest["samples"]) == ("Sums:Total(long)", 106)
+
+
+def test_the_times_and_the_source_of_a_report_are_kept():
+    stored = ROOT / "tests" / "stored" / "5" / "heat" / "diff_summary.json"
+    flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]
+    whole = spmi_json(*flags, "-summaries", stored)
+    report = Path(whole["reports"]["markdown"]).read_text()
+    assert "their blocks have 144 of its 144 samples" in report
+    assert "sum += i % 7;" in report
+
+
 def test_a_report_of_two_recordings_from_before_causes_keeps_its_outcome():
     stored = ROOT / "tests" / "stored" / "2" / "two-recordings" / "diff_summary.json"
     flags = ["summarize", "-spmi_location", "cache", "-summary_type", "asmdiffs"]

@@ -107,15 +107,17 @@ class BuiltinReplayer(LocalReplayer):
         implied = loop_alignment(request, *setups)
         return setups.map(lambda setup: attrs.evolve(setup, implied=implied))
 
-    def for_listings(self, setup: ReplaySetup) -> ReplaySetup:
+    def for_listings(self, setup: ReplaySetup, *, with_origins: bool) -> ReplaySetup:
         """The JIT must print the addresses, so that they can be named before they are hidden.
 
         The bytes of the code give each instruction's offset, and so its source.
         """
-        setup = super().for_listings(setup)
+        setup = super().for_listings(setup, with_origins=with_origins)
         if wants_raw_listings(setup):
             return setup
-        plain = {"JitDisasmDiffable": "0", "JitDisasmWithCodeBytes": "1", "RichDebugInfo": "1"}
+        plain = {"JitDisasmDiffable": "0"}
+        if with_origins:
+            plain |= {"JitDisasmWithCodeBytes": "1", "RichDebugInfo": "1"}
         return attrs.evolve(setup, options={**setup.options, **plain})
 
     def report_folder(self, kind: str) -> Path:

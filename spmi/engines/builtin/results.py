@@ -4,7 +4,7 @@ import itertools
 import struct
 from collections.abc import Iterator, Sequence
 
-from spmi.engines.builtin.inline_tree import origins
+from spmi.engines.builtin.inline_tree import il_mappings
 from spmi.engines.replay_types import (
     DAMAGED,
     NO_MARKS,
@@ -84,7 +84,7 @@ def _meaning(is_complete: bool, il_shape: int, parts: Sequence[bytes], jit: Jit)
         generated=generated,
         fields_read=fields,
         held_texts=dict(zip(held[::2], held[1::2], strict=False)),
-        origins=origins(tree, _texts(tree_names), mappings, jit) if tree else (),
+        il_mappings=il_mappings(tree, _texts(tree_names), mappings, jit) if tree else (),
     )
 
 

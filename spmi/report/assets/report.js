@@ -188,6 +188,7 @@ for (const id of ["search", "regressions", "folded", "assembly", "tier", "cause"
 for (const button of document.querySelectorAll("button[data-cause]")) {
   button.onclick = () => {
     byId("cause").value = button.dataset.cause;
+    if (chosenMethods().length === 0) byId("folded").checked = true;
     drawFromTheStart();
     byId("cause").focus();
     byId("methods").scrollIntoView();

@@ -71,7 +71,7 @@ class Harness:
 
 
 def _is_profiled_framework_code(context: ContextInfo) -> bool:
-    has_profile = bool((context.traits or 0) & Trait.DYNAMIC_PROFILE)
+    has_profile = context.has(Trait.DYNAMIC_PROFILE)
     return has_profile and (context.assembly or "").startswith("System.")
 
 
