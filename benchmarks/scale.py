@@ -3,22 +3,16 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
 import itertools
 import json
 import os
-import re
 import struct
-import subprocess
-import sys
 import tempfile
-import time
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from measuring import SPMI, compile_bytecode, print_row, run
+from measuring import SPMI, Cost, compile_bytecode, cost_of, print_row, run
 
 from spmi.dotnet.finder import Finder
 from spmi.mch import header
@@ -29,12 +23,6 @@ from spmi.support.locations import Cache
 _PARTS = 10
 _OPTIMIZED_EVERY = 10
 _KEYS = (37, builtin_v1.KEY_AT, builtin_v1.KEY_END)  # process, dedup key and method key
-
-
-class Cost(NamedTuple):
-    seconds: float
-    peak: int  # of the anonymous and shared memory of any one process
-    read: int  # bytes that came from the disk
 
 
 def seeds(folder: Path) -> list[bytes]:
@@ -65,36 +53,14 @@ def copies(contexts: Sequence[bytes]) -> Iterator[bytearray]:
             yield copy
 
 
-def own_memory(pid: int) -> int:
-    """The largest in a process tree. Mapped files are the page cache's, and do not count."""
-    largest = 0
-    with contextlib.suppress(OSError):
-        status = Path(f"/proc/{pid}/status").read_text()
-        largest = 1024 * sum(map(int, re.findall(r"Rss(?:Anon|Shmem):\s*(\d+)", status)))
-        for children in Path(f"/proc/{pid}/task").glob("*/children"):
-            largest = max([largest, *map(own_memory, map(int, children.read_text().split()))])
-    return largest
-
-
 def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
     """`folder` leaves the page cache first, so that every run starts alike."""
     os.sync()
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-    started, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output:
-        arguments = [str(SPMI), *map(str, words), "--json", "-log_level", "error"]
-        process = subprocess.Popen(arguments, stdout=output)
-        while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-            peak = max(peak, own_memory(process.pid))
-            time.sleep(0.05)
-        process.returncode = os.waitstatus_to_exitcode(ended[1])
-        if process.returncode:
-            sys.exit(f"spmi {words[0]} failed")
-        cost = Cost(time.perf_counter() - started, peak, ended[2].ru_inblock * 512)
-        output.seek(0)
-        return cost, json.load(output)
+    cost, printed = cost_of(SPMI, *words, "--json", "-log_level", "error")
+    return cost, json.loads(printed)
 
 
 def commands(inputs: Path, folder: Path) -> dict[str, list[object]]:
