@@ -100,6 +100,7 @@ def _agreeing(what: object) -> Iterator[None]:
         yield
     except (
         ArithmeticError,
+        RecursionError,
         AttributeError,
         LookupError,
         TypeError,
