@@ -2,6 +2,8 @@
 
 import json
 import re
+import reprlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,10 @@ from spmi.support.errors import InputError
 from spmi.support.userfiles import read_text
 
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
+_NAME = re.compile(r"[\w.-]{1,200}", re.ASCII)
+_VERSION = re.compile(r"\d[\w.+-]{0,100}", re.ASCII)
+_DAMAGED = (ValueError, LookupError, TypeError, AttributeError)  # what JSON of another shape raises
+UNREADABLE = (InputError, *_DAMAGED)
 _TIERING = {
     "System.Runtime.TieredCompilation": "TieredCompilation",
     "System.Runtime.TieredPGO": "TieredPGO",
@@ -41,8 +47,8 @@ def required_frameworks(config: Path) -> list[Framework]:
         if "framework" in options:
             entries = [options["framework"]]
         newer_major = "major" in options.get("rollForward", "").lower()
-        return [Framework(entry["name"], entry["version"], newer_major) for entry in entries]
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        return [Framework(_name_in(entry), version_in(entry), newer_major) for entry in entries]
+    except _DAMAGED as error:
         raise InputError(
             f"cannot tell from {config.name} which frameworks it needs: {error}",
             "Build the program again.",
@@ -58,19 +64,39 @@ def wanted_series(config: Path) -> str | None:
         entries = [*options.get("frameworks", []), *options.get("includedFrameworks", [])]
         entries += [options["framework"]] if "framework" in options else []
         entries.sort(key=lambda entry: entry["name"] != FRAMEWORK)
-        return series_of(entries[0]["version"])
-    except (InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
+        return series_of(version_in(entries[0]))
+    except UNREADABLE:
         return None  # .NET's host says best what is wrong with it
 
 
 def tiering_settings(config: Path) -> dict[str, str]:
     """Those that it has, as the DOTNET_ variables which beat them."""
+    return switches(config, _TIERING)
+
+
+def switches(config: Path, names: Mapping[str, str]) -> dict[str, str]:
+    """Each as "0" or "1". `names` has the properties to look for, and what to call them."""
     try:
         properties = _options(config).get("configProperties", {})
-        given = {name: properties[key] for key, name in _TIERING.items() if key in properties}
-    except (InputError, ValueError, LookupError, TypeError, AttributeError):
+        given = {name: properties[key] for key, name in names.items() if key in properties}
+    except UNREADABLE:
         return {}
     return {name: str(int(str(value).lower() in ("true", "1"))) for name, value in given.items()}
+
+
+def version_in(entry: Any) -> str:
+    return _text_in(entry, "version", _VERSION)
+
+
+def _name_in(entry: Any) -> str:
+    return _text_in(entry, "name", _NAME)
+
+
+def _text_in(entry: Any, key: str, form: re.Pattern[str]) -> str:
+    text = entry[key]
+    if not (isinstance(text, str) and form.fullmatch(text)):
+        raise ValueError(f"{reprlib.repr(text)} is no {key}")
+    return text
 
 
 def _options(config: Path) -> Any:
@@ -79,4 +105,7 @@ def _options(config: Path) -> Any:
 
 def read_json(path: Path) -> Any:
     """.NET allows comments in its JSON files."""
-    return json.loads(_STRING_OR_COMMENT.sub(r"\1", read_text(path)))
+    try:
+        return json.loads(_STRING_OR_COMMENT.sub(r"\1", read_text(path)))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

@@ -13,7 +13,7 @@ def make_paths_relative(assembly: Path, copy: Path, root: Path) -> None:
     for match in re.finditer(starts, image):
         end = match.end(1) + (int.from_bytes(match[1], "big") & 0x3FFF) - 1
         source = image[match.end(1) : end].decode("utf-16-le", "replace")
-        if not source.endswith((".fs", ".fsx")):
+        if end >= len(image) or not source.endswith((".fs", ".fsx")):
             continue
         relative = Path(os.path.relpath(source, root)).as_posix()
         # Not as PathMap spells it: a replay cannot tell two literals with one text apart.

@@ -9,7 +9,7 @@ from pathlib import Path
 import attrs
 
 from spmi.dotnet.finder import Finder
-from spmi.dotnet.frameworks import read_json
+from spmi.dotnet.frameworks import UNREADABLE, read_json, version_in
 from spmi.dotnet.installation import Runtime, Sdk, version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, series_of
 from spmi.dotnet.settings import without_strays
@@ -101,10 +101,13 @@ def global_setting(folder: Path, section: str, key: str) -> str | None:
     file = global_json(folder)
     try:
         return str(read_json(file)[section][key]) if file else None
-    except (ValueError, LookupError, TypeError):  # `dotnet` says best what is wrong with it
+    except UNREADABLE:  # `dotnet` says best what is wrong with it
         return None
 
 
 def pinned_series(folder: Path) -> str | None:
-    version = global_setting(folder, "sdk", "version")
-    return series_of(version) if version else None
+    file = global_json(folder)
+    try:
+        return series_of(version_in(read_json(file)["sdk"])) if file else None
+    except UNREADABLE:
+        return None

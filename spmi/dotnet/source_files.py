@@ -27,6 +27,7 @@ _DAMAGED_ZIP = (
     OSError,
     EOFError,
     NotImplementedError,
+    OverflowError,
     RuntimeError,
     zipfile.BadZipFile,
     zlib.error,
@@ -104,6 +105,9 @@ def _read(path: Path) -> bytes | None:
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes | None:
-    with contextlib.suppress(KeyError, *_DAMAGED_ZIP), archive.open(name) as file:
-        return file.read(MAX_TEXT_BYTES)
+    """zipfile has no limit on what another kind of compression inflates to."""
+    with contextlib.suppress(*MALFORMED, *_DAMAGED_ZIP):
+        if archive.getinfo(name).compress_type in (zipfile.ZIP_DEFLATED, zipfile.ZIP_STORED):
+            with archive.open(name) as file:
+                return file.read(MAX_TEXT_BYTES)
     return None

@@ -1,11 +1,11 @@
 """What a program needs of its folder. The rest may be anything, such as settings with secrets."""
 
 import glob
-import json
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
+from spmi.dotnet.frameworks import UNREADABLE, read_json
 from spmi.workloads.programs import Program
 
 LIBRARIES = (".dll", ".so", ".exe")
@@ -20,7 +20,7 @@ def needed_files(program: Program) -> list[Path]:
     libraries = {file for file in folder.iterdir() if file.suffix in LIBRARIES}
     needed: set[Path] = set()
     found = {program.path, program.assembly}
-    while found := {file for file in found - needed if file.is_file()}:
+    while found := {file for file in found - needed if os.path.isfile(file)}:
         needed |= found
         more = {each for file in found if file.suffix == ".dll" for each in _belonging_to(file)}
         found = more | _named_by(found & libraries, libraries - needed - more)
@@ -37,14 +37,14 @@ def _belonging_to(assembly: Path) -> Iterator[Path]:
 def _assets(dependencies: Path) -> list[str]:
     """It gives their paths in a package, and a build puts them beside the program."""
     try:
-        targets = json.loads(dependencies.read_bytes())["targets"]
+        targets = read_json(dependencies)["targets"]
         return [
             PurePosixPath(path).name
             for target in targets.values()
             for library in target.values()
             for path in (*library.get("runtime", ()), *library.get("native", ()))
         ]
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+    except UNREADABLE:
         return []  # .NET's host says best what is wrong with it
 
 

@@ -1,6 +1,7 @@
 """Compiling whole assemblies without running them, through payloads/pmi/Pmi.cs."""
 
 import math
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from spmi.workloads.source import Stage
 _BYTES_PER_SECOND = 1e6  # only the ratios between weights matter
 _ATTEMPT_SECONDS = 120.0
 _MAX_CRASHES = 100
+_PROGRESS = re.compile(r"(?:(\d{1,9})|[^\t\n]*)\t(\d{1,9})\t(\d{1,9})\t([^\t\n]*)\t(.*)")
 _FRAMEWORKS = {  # by how the names of their assemblies start
     ("Microsoft.AspNetCore",): "Microsoft.AspNetCore.App",
     ("Presentation", "System.Windows.Forms"): "Microsoft.WindowsDesktop.App",
@@ -108,10 +110,10 @@ class _Progress(NamedTuple):
 def _take_progress(path: Path) -> _Progress:
     if not path.exists():
         return _Progress()
-    fields = path.read_text(encoding="utf-8", errors="replace").partition("\n")[0].split("\t")
+    line = _PROGRESS.match(path.read_text(encoding="utf-8", errors="replace"))
     path.unlink()
-    if len(fields) < 5:
+    if line is None:
         return _Progress()
-    position, prepared, skipped, absent, method = fields
-    number = int(position) if position.isdigit() else None
+    position, prepared, skipped, absent, method = line.groups()
+    number = int(position) if position else None
     return _Progress(number, method, int(prepared), int(skipped), absent.split())

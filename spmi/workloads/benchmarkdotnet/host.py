@@ -149,13 +149,13 @@ class Host:
 
 def _read_starts(file: Path, inherited: Mapping[str, str]) -> list[Start]:
     starts: list[Start] = []
-    for field in file.read_bytes().decode().split("\0")[:-1]:
-        kind, text = field[0], field[1:]
+    for field in file.read_bytes().decode(errors="replace").split("\0")[:-1]:
+        kind, text = field[:1], field[1:]
         if kind == "P":
             starts.append(Start(Path(text)))
-        elif kind == "A":
+        elif starts and kind == "A":
             starts[-1].arguments.append(text)
-        else:
+        elif starts and kind == "V":
             name, _, value = text.partition("=")
             if inherited.get(name) != value:
                 starts[-1].variables[name] = value

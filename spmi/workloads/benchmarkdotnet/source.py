@@ -1,6 +1,5 @@
 """BenchmarkDotNet projects as a source: each class of benchmarks is a payload."""
 
-import json
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import attrs
 
 from spmi.dotnet.builds import Builds
+from spmi.dotnet.frameworks import switches
 from spmi.dotnet.settings import setting_name, variables
 from spmi.engines.options import NO_PRECOMPILED_CODE
 from spmi.mch.manifest import BENCHMARKS_SOURCE
@@ -222,7 +222,7 @@ def _case(host: Host, start: Start) -> Case:
     # What comes before this flag is the way back to the host.
     arguments = start.arguments[start.arguments.index("--benchmarkName") :]
     ours = {*NO_PRECOMPILED_CODE, *host.stage.settings}
-    env = _gc_variables(start.program)
+    env = switches(start.program.with_suffix(".runtimeconfig.json"), _GC_VARIABLES)
     paths = {}
     folder = host.folder.resolve()
     for name, value in start.variables.items():
@@ -234,16 +234,6 @@ def _case(host: Host, start: Start) -> Case:
             env[name] = value
     program = start.program.relative_to(folder).as_posix()
     return Case(name=arguments[1], program=program, arguments=arguments, env=env, paths=paths)
-
-
-def _gc_variables(program: Path) -> dict[str, str]:
-    config = json.loads(program.with_suffix(".runtimeconfig.json").read_bytes())
-    properties = config["runtimeOptions"].get("configProperties", {})
-    return {
-        variable: str(int(properties[name]))
-        for name, variable in _GC_VARIABLES.items()
-        if name in properties
-    }
 
 
 def _add_pace_hook(host: Host, program: str) -> None:
