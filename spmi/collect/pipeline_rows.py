@@ -1,5 +1,6 @@
 """The rows of a pipeline. For each, an agent calls `spmi helix generate` again."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,7 +11,7 @@ import attrs
 from spmi.engines.core_root.layout import find_checkout
 from spmi.engines.interface import Engine
 from spmi.executors.helix import AGENT_ARCH, Row, is_windows_queue
-from spmi.support.console import log
+from spmi.support.console import command_line, log, split_command
 from spmi.support.errors import UsageError
 from spmi.support.platforms import ARCHITECTURES, BUILTIN_PLATFORMS, can_run
 
@@ -76,17 +77,31 @@ def for_an_agent(given: CommandLine, engine: Engine) -> list[Sequence[str]]:
     """The options to repeat. An agent has its own clone, and nothing else of this machine."""
 
     def repeated(option: Sequence[str]) -> Sequence[str]:
-        flag, path = option[0], Path(option[-1])
-        if not path.is_absolute():
-            return option
-        if flag == "-dotnet":
+        flag, *values = option
+        if flag == "-load":
+            return [flag, _load_in_a_clone(values[0])]
+        if flag == "-dotnet" and Path(values[0]).is_absolute():
             return ["-runtime", str(engine.runtime().version)]
-        if path.is_relative_to(Path.cwd()):
-            return [flag, path.relative_to(Path.cwd()).as_posix()]
-        log.warning("the pipelines need %s on their agents, as it is outside this folder", path)
-        return option
+        return [flag, *map(_in_a_clone, values)]
 
     return [repeated(option) for option in given.options if option[0] not in _NOT_REPEATED]
+
+
+def _in_a_clone(word: str, start: str = "") -> str:
+    """`start` goes in front of a path that becomes relative."""
+    path = Path(word)
+    if path.is_relative_to(Path.cwd()):
+        return start + path.relative_to(Path.cwd()).as_posix()
+    if path.is_absolute():
+        log.warning("the pipelines need %s on their agents, as it is outside this folder", path)
+    return word
+
+
+def _load_in_a_clone(load: str) -> str:
+    """A program with no folder in front would be sought on the PATH."""
+    words = split_command(load)
+    moved = [_in_a_clone(word, "./") if os.path.exists(word) else word for word in words]
+    return load if moved == words else command_line(*moved)
 
 
 @attrs.frozen

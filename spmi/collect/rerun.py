@@ -15,6 +15,8 @@ from spmi.workloads.service import without_query
 def rerun_of(request: Recording, engine: EngineRequest) -> Rerun | None:
     """None if that takes what can be a secret: an argument other than a file, or a query."""
     workload = request.workload
+    if workload.driver_file or request.only_assemblies:  # `collect` has no flag for either
+        return None
     if (ready := workload.service.ready) and without_query(ready) != ready:
         return None
     arguments = workload.command if workload.project else workload.command[1:]
