@@ -2,6 +2,7 @@
 
 import fnmatch
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
@@ -64,7 +65,7 @@ class SourceCopy:
 
     def original_text(self, text: str) -> str:
         """A message of the build, with the user's own paths."""
-        return text.replace(str(self.folder), "")
+        return re.sub(re.escape(str(self.folder)) + r"(?!\w)", "", text)
 
     def add_project(self, project: Path, workplace: Path | None = None) -> None:
         """`workplace` is where the user works. If the project is in there, so is all it needs."""

@@ -136,3 +136,9 @@ def test_a_failed_build_of_a_benchmark_folder_says_that_it_was_a_copy():
     assert "cannot build Bench.csproj" in failed["error"]
     assert "built a copy" in failed["hint"]
     assert "name its assembly" in failed["hint"]
+
+
+def test_a_copy_is_told_from_one_whose_name_starts_alike():
+    first, tenth = (Path(name).absolute() for name in (".spmi-1", ".spmi-10"))
+    text = SourceCopy(first, None, []).original_text(f"{first}/a.cs {tenth}/b.cs")
+    assert text == f"/a.cs {tenth}/b.cs"
