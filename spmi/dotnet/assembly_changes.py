@@ -15,10 +15,11 @@ from spmi.dotnet.counterparts import (
     Renames,
     is_numbered,
 )
-from spmi.dotnet.outline import Definition, Outline
+from spmi.dotnet.outline import REMEMBERED_DEFINITIONS, Definition, Outline, size_of
 from spmi.dotnet.redeclarations import Redeclaration, changed_modifiers
 from spmi.dotnet.symbols import type_name
 from spmi.support.both import Both
+from spmi.support.recent import RecentValues
 
 _HELPERS = ("<>c", "<>O", "<>y__", "<>z__", CONSTANT_DATA)  # how the names of such types start
 _FILE_LOCAL = re.compile(r">F[0-9A-F]{64}__")
@@ -77,14 +78,15 @@ class AssemblyChanges:
         )
 
 
+_recent = RecentValues[AssemblyChanges](
+    lambda changes: sum(map(size_of, changes.outlines)), REMEMBERED_DEFINITIONS
+)
+
+
 def changes_between(outlines: Both[Outline], imported: Renames) -> AssemblyChanges:
     """Each step of `compare` asks, and mostly nothing that is imported has another name."""
-    return _alone(outlines) if imported == Renames() else AssemblyChanges.of(outlines, imported)
-
-
-@functools.lru_cache(maxsize=4)
-def _alone(outlines: Both[Outline]) -> AssemblyChanges:
-    return AssemblyChanges.of(outlines, Renames())
+    compare = functools.partial(AssemblyChanges.of, outlines, imported)
+    return _recent.get(outlines, compare) if imported == Renames() else compare()
 
 
 def _is_rebound(pair: Both[Definition]) -> bool:

@@ -168,18 +168,19 @@ class Counterparts:
     def _refuse_false_renames(self) -> bool:
         """One that falls takes along those that were equal only thanks to it."""
         before = len(self._refused)
-        while false := [
-            pair.base.symbol
-            for pair in self.renamed
-            if pair.base.symbol not in self._refused and not self._is_only_renamed(pair)
-        ]:
+        while false := self._false_renames():
             self._refused.update(false)
             self.views.base.labels |= dict.fromkeys(false, "gone")
         return len(self._refused) > before
 
-    def _is_only_renamed(self, pair: Both[Definition]) -> bool:
+    def _false_renames(self) -> list[str]:
+        slots = self._slots()
+        standing = (pair for pair in self.renamed if pair.base.symbol not in self._refused)
+        return [pair.base.symbol for pair in standing if not self._is_only_renamed(pair, slots)]
+
+    def _is_only_renamed(self, pair: Both[Definition], slots: frozenset[tuple[str, str]]) -> bool:
         base, diff = self.views
-        if _is_virtual(pair.base, 0) and (pair.base.name, pair.diff.name) not in self._slots():
+        if _is_virtual(pair.base, 0) and (pair.base.name, pair.diff.name) not in slots:
             return False  # it now overrides another method
         old, new = base.members.get(pair.base.symbol, ()), diff.members.get(pair.diff.symbol, ())
         # A type's methods are compared one by one. A record's hold its name, for example.

@@ -3,7 +3,7 @@
 Two builds have the same one if they differ only in tokens, versions, ids and debug data.
 """
 
-import functools
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,9 @@ from spmi.dotnet.il import spell_body
 from spmi.dotnet.images import PeImage
 from spmi.dotnet.metadata import MALFORMED, TableId, compressed
 from spmi.dotnet.symbols import Signature, Speller, digest, type_symbol
+from spmi.support.recent import RecentValues
 
+REMEMBERED_DEFINITIONS = 200_000
 _VERSION_ATTRIBUTE = re.compile(
     r"System\.Reflection\.Assembly(File|Informational)?VersionAttribute"
 )
@@ -54,9 +56,22 @@ class Outline:
     imports: Mapping[str, frozenset[str]]  # the assemblies that each type of another comes from
 
 
-@functools.lru_cache(maxsize=8)  # each step of `compare` asks for those that differ
+def size_of(outline: Outline | None) -> int:
+    """In definitions. All else that it holds counts as a hundred."""
+    return 100 + (len(outline.definitions) if outline else 0)
+
+
+# Each step of `compare` asks for all that differ.
+_recent = RecentValues(size_of, REMEMBERED_DEFINITIONS)
+
+
 def read_outline(data: bytes, *, with_bodies: bool = True) -> Outline | None:
     """None if the file is damaged, or has more to it than an outline can show."""
+    key = hashlib.sha256(data).digest(), with_bodies
+    return _recent.get(key, lambda: _read(data, with_bodies))
+
+
+def _read(data: bytes, with_bodies: bool) -> Outline | None:
     try:
         image = PeImage(data)
         if image.is_mixed or any(map(image.metadata.rows, _INDIRECT)):

@@ -1,6 +1,5 @@
 """Chooses the SDK that builds a project. What a global.json allows is for `dotnet` to say."""
 
-import functools
 import itertools
 import os
 from collections.abc import Iterator
@@ -17,15 +16,21 @@ from spmi.support.errors import InputError, SpmiError, UnavailableError
 from spmi.support.processes import run_tool
 
 
-@attrs.define(slots=False)
+@attrs.define
 class SdkChoice:
     finder: Finder
     folder: Path  # the project's
     _answers: dict[Path, Sdk | None] = attrs.Factory(dict)
+    # Python 3.11 has one lock for a cached_property, so two sides would wait for each other.
+    _first: Sdk | None = None
 
-    @functools.cached_property
+    @property
     def first(self) -> Sdk:
         """Any that global.json allows. It can read the project, even if it cannot build it."""
+        self._first = self._first or self._find_first()
+        return self._first
+
+    def _find_first(self) -> Sdk:
         roots = [*self.finder.users_roots(), *self.finder.fetched_roots()]
         sdk = next(filter(None, map(self._chosen_in, roots)), None)
         for series in filter(None, (pinned_series(self.folder), DEFAULT_SERIES)):

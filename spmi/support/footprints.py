@@ -35,11 +35,12 @@ class Footprint:
 
     @classmethod
     def of(cls, parts: Iterable["Footprint"]) -> Self:
-        whole = cls({}, {}, {})
-        for part in parts:
-            inputs, listings = {**whole.inputs, **part.inputs}, {**whole.listings, **part.listings}
-            whole = cls(inputs, listings, {**whole.sought, **part.sought})
-        return whole
+        parts = list(parts)
+        return cls(
+            inputs={name: state for part in parts for name, state in part.inputs.items()},
+            listings={name: names for part in parts for name, names in part.listings.items()},
+            sought={name: exists for part in parts for name, exists in part.sought.items()},
+        )
 
     def only(self, is_wanted: Callable[[str], bool]) -> Self:
         return type(self)(

@@ -1,6 +1,7 @@
 """What differs between the assemblies of two recordings."""
 
 import hashlib
+import operator
 import random
 import shutil
 from pathlib import Path
@@ -10,7 +11,9 @@ import pytest
 from support import ROUNDS, methods
 
 from spmi.compare.builds import BuildChanges, build_changes
+from spmi.dotnet.assembly_changes import changes_between
 from spmi.dotnet.assembly_files import files_to_keep, keep_files
+from spmi.dotnet.counterparts import Renames
 from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.outline import read_outline
 from spmi.dotnet.printed_names import MethodIndex
@@ -18,6 +21,7 @@ from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import LoadedAssembly
 from spmi.support.both import Both
 from spmi.support.outputs import output_folder
+from spmi.support.recent import RecentValues
 
 
 def loaded(path, name="Builds", **facts):
@@ -186,3 +190,20 @@ def test_a_damaged_assembly_is_unknown(program, recordings):
         found.not_run([found.in_diff("Order:Pick(int)")])
         unread += read_outline(bytes(damaged)) is None
     assert 0 < unread < ROUNDS
+
+
+def test_many_assemblies_are_each_read_and_compared_once(program):
+    whole = program("Builds").read_bytes()
+
+    def compare_all():
+        pairs = (Both(whole + b"a" * size, whole + b"b" * size) for size in range(1, 7))
+        return [changes_between(pair.map(read_outline), Renames()) for pair in pairs]
+
+    assert all(map(operator.is_, compare_all(), compare_all()))
+
+
+def test_what_was_used_longest_ago_makes_room():
+    recent = RecentValues(len, limit=4)
+    for key in "abac":
+        recent.get(key, lambda: "xx")
+    assert [recent.get(key, lambda: "") for key in "abc"] == ["xx", "", "xx"]
