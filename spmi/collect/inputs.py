@@ -177,8 +177,9 @@ class PayloadInputs:
 
     @functools.cached_property
     def _roots(self) -> list[tuple[re.Pattern[str], str]]:
-        """The stage comes first, as it may lie in the side's folder."""
-        folders = ((self.stage.folder, _STAGE), (self.side, _SIDE))
+        """spmi's own come first, as they may lie in the side's folder."""
+        own = (self.stage.folder, *self.stage.builds.folders)
+        folders = [*((folder, _STAGE) for folder in own), (self.side, _SIDE)]
         return [
             (re.compile(re.escape(spelling) + r"(?![\w.-])"), name)
             for folder, name in folders

@@ -273,8 +273,18 @@ class Builds:
         self._folders.append(self._cleanup.enter_context(numbered_directory(parent)))
         return self._folders[-1]
 
+    @property
+    def folders(self) -> Sequence[Path]:
+        return self._folders
+
     def has_made(self, path: str) -> bool:
         return any(map(Path(path).is_relative_to, self._folders))
+
+    def sdks(self, series: str | None) -> Iterator[Sdk]:
+        """Those that read the projects so far, and that build them to run on this series."""
+        for project in self._projects.values():
+            yield project.sdks.first
+            yield project.sdks.for_target(project.framework_for(series).series)
 
     def projects(self, path: Path, workplace: Path) -> list[ProjectCopy]:
         """A project, or those of a solution that build all the others. Tests are left out."""

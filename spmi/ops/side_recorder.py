@@ -20,6 +20,7 @@ from spmi.compare.sides import SideSpec
 from spmi.compare.strategy import Run
 from spmi.dotnet.assembly_files import files_to_keep
 from spmi.dotnet.builds import Builds
+from spmi.dotnet.releases import series_of
 from spmi.engines.replay_types import Jit
 from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import files_of
@@ -110,11 +111,19 @@ class SideRecorder:
                 shutil.copyfile(kept, outputs.reserve(own))
                 learn_sha256(own, sha256_of(kept))
             return CollectionFile.open(found[0] / _KEPT)
+        named = self._named_files()  # as they are before the run, which takes long
         finished = self._collect(recording, file, outputs)
         collection = CollectionFile.open(file)
-        if shelf and not finished.manifest.partial:
-            self._keep(shelf, key, collection, finished.footprint)
+        if shelf:
+            shelf.note(named)
+            if not finished.manifest.partial:
+                self._keep(shelf, key, collection, finished.footprint)
         return collection
+
+    def _named_files(self) -> Footprint:
+        workload = self.recording.workload
+        named = [self.place.workplace / name for name in workload.payloads]
+        return Footprint.take(filter(None, [workload.driver_file, *named]))
 
     def _collect(self, recording: Recording, file: Path, outputs: Outputs) -> Finished:
         log.info("== The %s recording", file.stem)
@@ -138,8 +147,17 @@ class SideRecorder:
         return [
             [without_folder_numbers(asked), attrs.asdict(collector.kind), platform.node()],
             [runtime.root, resume.installation_state(runtime.framework), self.jit.sha256],
+            self._sdks(),
             resume.digest((self.recording.inputs_key or b"").hex()),
         ]
+
+    def _sdks(self) -> list[tuple[str, Path]]:
+        """No footprint has their files."""
+        version = self.collector.runtime().version
+        sdks = list(self.builds.sdks(version and series_of(version)))
+        if self.recording.workload.driver_file:
+            sdks.append(self.collector.engine.sdk())
+        return sorted({(sdk.version, sdk.runtime.root) for sdk in sdks})
 
     def _keep(
         self, shelf: Shelf, key: object, collection: CollectionFile, footprint: Footprint | None
@@ -151,9 +169,6 @@ class SideRecorder:
                 (folder / name).parent.mkdir(exist_ok=True)
                 (folder / name).write_bytes(content)
 
-        workload = self.recording.workload
-        named = [self.place.workplace / name for name in workload.payloads]
-        shelf.note(Footprint.take(filter(None, [workload.driver_file, *named])))
         shelf.note(footprint and footprint.only(lambda path: not self.builds.has_made(path)))
         shelf.put(key, _KeptRecording(), fill)
 

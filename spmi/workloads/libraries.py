@@ -1,25 +1,17 @@
-"""What a project or a solution builds, and a driver: one C# file that is run against that."""
+"""What a project or a solution builds."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import attrs
-
 from spmi.dotnet.builds import ProjectCopy
-from spmi.dotnet.csharp import compile_program, copy_references
 from spmi.dotnet.images import is_managed
-from spmi.dotnet.source_copy import PROJECT_FILES, SOLUTION_FILES, is_solution, mapped_path
+from spmi.dotnet.source_copy import PROJECT_FILES, SOLUTION_FILES, is_solution
 from spmi.support.console import some
-from spmi.support.errors import InputError, SpmiError
-from spmi.workloads.payload import Payload
-from spmi.workloads.source import Stage
+from spmi.support.errors import InputError
 
 _DEEPEST = 4  # levels of folders in which a project is looked for
 _NO_SOURCES = ("bin", "obj", "node_modules", "artifacts")
-_DRIVER = "SpmiDriver"
-_NAMESPACES = ("", ".Collections.Generic", ".IO", ".Linq", ".Threading", ".Threading.Tasks")
 
 
 class BuiltAssemblies(NamedTuple):
@@ -76,38 +68,3 @@ def built_assemblies(projects: Sequence[ProjectCopy], series: str | None) -> Bui
                 found.all[file.name] = file
         found.own.update({name: found.all[name] for name in project.assemblies & found.all.keys()})
     return found
-
-
-def with_driver(payload: Payload, file: Path, stage: Stage) -> Payload:
-    assert payload.project is not None
-    built = built_assemblies(
-        stage.builds.projects(payload.project, payload.directory), stage.series
-    )
-    folder = stage.builds.new_folder()  # a report reads the assemblies, after the stage has gone
-    for output in dict.fromkeys(assembly.parent for assembly in reversed(built.all.values())):
-        shutil.copytree(output, folder / "bin", dirs_exist_ok=True)
-    _compile(file, list(built.all), folder, stage)
-    command = ["dotnet", str(folder / "bin" / f"{_DRIVER}.dll"), *payload.command]
-    return attrs.evolve(
-        payload, command=command, project=None, driver_file=None, built=[folder / "bin"]
-    )
-
-
-def _compile(file: Path, references: Sequence[str], folder: Path, stage: Stage) -> None:
-    """It has the implicit usings of a new project."""
-    sdk = stage.engine.sdk()
-    copy_references(sdk, folder)
-    (folder / "source").mkdir()
-    shutil.copyfile(file, folder / "source" / file.name)
-    usings = "".join(f"global using global::System{name};\n" for name in _NAMESPACES)
-    (folder / "Usings.cs").write_text(usings, encoding="utf-8")
-    flags = [f'-r:"bin/{name}"' for name in references if not (folder / "ref" / name).exists()]
-    flags += ["-debug:embedded", "-embed", f"-pathmap:{mapped_path(folder / 'source')}=."]
-    try:
-        compile_program(
-            sdk, folder, f"bin/{_DRIVER}.dll", ["-recurse:source/*", "Usings.cs", *flags]
-        )
-    except SpmiError as error:
-        lines = [line for line in error.message.splitlines()[1:] if "error" in line]
-        problem = "\n".join([f"cannot compile {file.name}:", *lines]).replace("source/", "")
-        raise InputError(problem, "A driver can use only what is public on both sides.") from None

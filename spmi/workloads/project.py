@@ -14,7 +14,8 @@ from spmi.support.console import command_line, some
 from spmi.support.errors import InputError
 from spmi.support.receipts import files_below
 from spmi.workloads.command import with_named_files
-from spmi.workloads.libraries import find_buildable, with_driver
+from spmi.workloads.driver_file import with_driver
+from spmi.workloads.libraries import find_buildable
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Listed, Stage
 
