@@ -217,7 +217,7 @@ def asmdiffs(
 
 
 def compare(
-    collection_type: StrPath = "run",
+    collection_type: StrPath | None = None,
     *,
     command: Sequence[StrPath] = (),
     project: StrPath | None = None,
@@ -265,7 +265,7 @@ def compare(
     )
     request = compare_ops.CompareRequest(
         recording=Recording(
-            collection_type=os.fspath(collection_type),
+            collection_type=None if collection_type is None else os.fspath(collection_type),
             workload=workload,
             timeout=timeout,
             sampler=sampler,

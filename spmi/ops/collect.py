@@ -94,7 +94,8 @@ def _leave_to_prunes(cache: Cache, collection: Path) -> None:
 def _check(workspace: Workspace, request: CollectRequest) -> None:
     recording = request.recording
     check_spread(request.executor, recording.partition_count, recording.partition_index)
-    if request.leftovers and not recording.workload.is_empty:
+    workload = recording.workload
+    if request.leftovers and (workload.assemblies.given or not workload.is_empty):
         raise UsageError("a workload is named, but its run is skipped", "Leave out one of them.")
     if recording.partition_index is None:
         return

@@ -30,7 +30,7 @@ from spmi.ops.diffs import AsmdiffsRequest, CodeReportRequest, Compared, OfCompa
 from spmi.ops.result import Result, plain
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.side_places import SidePlace, at_a_project, side_places
-from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
+from spmi.ops.side_recorder import SideRecorder
 from spmi.ops.sides import ComparisonRequest
 from spmi.ops.whole import WHOLE_TYPE, is_compiled_whole, whole_recorders
 from spmi.ops.workspace import Workspace
@@ -105,11 +105,13 @@ class _Recordings:
             keep_files(files_to_keep(self.collections[SHADOWED], root, ()), self.outputs)
             return
         self.outputs.remove(files_of(self._file(_CONTROL)))
-        if len({each.collector.runtime().version for each in self.recorders}) > 1:
+        versions = self.recorders.map(lambda each: each.collector.runtime().version)
+        if versions.base != versions.diff and self._has_runs:
             self._compile_everything("the two frameworks")
         collections = self._record_both()
         precompiled = build_changes(collections).precompiled
-        if precompiled and "ReadyToRun" not in self.recorders.diff.collector.settings:
+        is_set = "ReadyToRun" in self.recorders.diff.collector.settings
+        if precompiled and self._has_runs and not is_set:
             self._compile_everything(some(precompiled))
             collections = self._record_both()
         self._keep_assemblies(collections)
@@ -119,9 +121,12 @@ class _Recordings:
         recorder, run = self.recorders.named()[side], self.runs.get(name) or self.runs[side]
         changed = changed_values(*(each.collector.settings for each in self.recorders))
         is_steady = name == _CONTROL or (name == "diff" and not any(map(shapes_tiering, changed)))
-        has_run = not recorder.recording.only_assemblies
-        steady_with = self._file("base") if is_steady and has_run else None
+        steady_with = self._file("base") if is_steady and self._has_runs else None
         self.collections[name] = recorder.record(run, self._file(name), self.outputs, steady_with)
+
+    @property
+    def _has_runs(self) -> bool:
+        return not self.recorders.diff.recording.only_assemblies
 
     def _record_both(self) -> Both[CollectionFile]:
         for name in self.runs:
@@ -191,11 +196,7 @@ def _shared_recording(
     is_unnamed = workload.is_empty and any(place.directory for place in places)
     if is_unnamed or (workload.driver_file and not workload.project):
         workload = attrs.evolve(workload, project=Path())
-    if (
-        is_unnamed
-        and not workload.driver_file
-        and recording.collection_type in (None, DEFAULT_TYPE)
-    ):
+    if is_unnamed and not workload.driver_file and recording.collection_type is None:
         recording = attrs.evolve(recording, collection_type=WHOLE_TYPE)
     key = _lasting_key(workspace.cache) if places.base.shelf else secrets.token_bytes()
     return attrs.evolve(recording, workload=workload, inputs_key=key, heat=not request.no_heat)

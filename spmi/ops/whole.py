@@ -1,5 +1,7 @@
 """A workload of `compare` that is compiled and not run: a library, a solution, or assemblies."""
 
+import contextlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
 from spmi.support.both import Both
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, UsageError
+from spmi.workloads.assemblies import Assemblies
 from spmi.workloads.libraries import BuiltAssemblies, built_assemblies, find_buildable
 from spmi.workloads.request import WorkloadRequest
 
@@ -29,11 +32,7 @@ def is_compiled_whole(recorder: SideRecorder) -> bool:
     if not workload.project or workload.driver_file:
         return False
     with recorder.in_the_users_terms():
-        path = find_buildable(recorder.place.workplace / workload.project)
-        return (
-            is_solution(path)
-            or not recorder.builds.projects(path, recorder.place.workplace)[0].is_program
-        )
+        return is_solution(_buildable(recorder)) or not _projects(recorder)[0].is_program
 
 
 def whole_recorders(
@@ -45,11 +44,12 @@ def whole_recorders(
     reached = affected(sides.map(lambda side: side.all))
     own = {name for side in sides for name in side.own}
     names = reached if differ_only_in_builds else reached | own
-    if not all(any(map(has_method_bodies, _chosen(side, names).values())) for side in sides):
+    chosen = Both(*map(_chosen, recorders, sides, [names, names]))
+    if not all(any(map(has_method_bodies, side.values())) for side in chosen):
         names |= own  # a report then still says that the code is the same
+        chosen = Both(*map(_chosen, recorders, sides, [names, names]))
     if skipped := sorted(own - names):
         log.info("Skipping what is equal and uses nothing that differs: %s", some(skipped))
-    chosen = sides.map(lambda side: _chosen(side, names))
     has_precompiled = any(
         name_and_ready_to_run(each)[1] for side in chosen for each in side.values()
     )
@@ -90,7 +90,12 @@ def _built_at_once(recorders: Both[SideRecorder]) -> Both[BuiltAssemblies]:
     if workload.assemblies.paths:
         return recorders.map(_named_assemblies)
     series = recorders.map(lambda each: each.workspace.finder.runtime(with_sdk=True).series)
-    projects = recorders.map(_projects)
+
+    def found(recorder: SideRecorder) -> list[ProjectCopy]:
+        with recorder.in_the_users_terms():
+            return _projects(recorder)
+
+    projects = recorders.map(found)
 
     def build(side: int, _: Runner) -> BuiltAssemblies:
         with recorders[side].in_the_users_terms():
@@ -102,25 +107,57 @@ def _built_at_once(recorders: Both[SideRecorder]) -> Both[BuiltAssemblies]:
     )
 
 
+def _buildable(recorder: SideRecorder) -> Path:
+    return find_buildable(recorder.place.workplace / (recorder.recording.workload.project or ""))
+
+
 def _projects(recorder: SideRecorder) -> list[ProjectCopy]:
-    workplace = recorder.place.workplace
-    with recorder.in_the_users_terms():
-        path = find_buildable(workplace / (recorder.recording.workload.project or ""))
-        return recorder.builds.projects(path, workplace)
+    return recorder.builds.projects(_buildable(recorder), recorder.place.workplace)
 
 
 def _named_assemblies(recorder: SideRecorder) -> BuiltAssemblies:
-    wanted = recorder.recording.workload.assemblies
-    paths = [recorder.place.workplace / path for path in wanted.paths]
+    paths = [
+        recorder.place.workplace / each for each in recorder.recording.workload.assemblies.paths
+    ]
     with recorder.in_the_users_terms():
-        files = attrs.evolve(wanted, paths=paths).managed().values()
-    beside = {each.name: each for file in files for each in file.parent.glob("*.dll")}
-    named = {file.name: file for file in files}
+        found = Assemblies(paths).managed()
+        files = {name: file for name, file in found.items() if not _is_excluded(recorder, file)}
+        if not files:
+            raise InputError("-exclude leaves no assembly", "Check -assemblies and -exclude.")
+        named = _by_file_name(files)
+    folders = dict.fromkeys(file.parent for file in files.values())
+    beside = {each.name: each for folder in folders for each in folder.glob("*.dll")}
     return BuiltAssemblies(named, beside | named)
 
 
-def _chosen(side: BuiltAssemblies, names: set[str]) -> dict[str, Path]:
-    return {name: side.all[name] for name in sorted(names & side.all.keys())}
+def _by_file_name(files: Mapping[str, Path]) -> dict[str, Path]:
+    """The sides are paired by that. Copies may share one, and so may files with no code."""
+    chosen: dict[str, str] = {}
+    for name, file in files.items():
+        earlier = chosen.setdefault(file.name, name)
+        if earlier == name or not has_method_bodies(file):
+            continue
+        if not has_method_bodies(files[earlier]):
+            chosen[file.name] = name
+        elif file.read_bytes() != files[earlier].read_bytes():
+            raise InputError(
+                f"{earlier} and {name} differ, and have one name",
+                "Leave out one with -exclude, or compare their folders one by one.",
+            )
+    return {file_name: files[name] for file_name, name in chosen.items()}
+
+
+def _is_excluded(recorder: SideRecorder, file: Path) -> bool:
+    """By its path from the side's folder, as those above differ between the sides."""
+    path = recorder.builds.original(file)
+    with contextlib.suppress(ValueError):  # it is on another drive
+        path = Path(os.path.relpath(path, recorder.place.workplace))
+    return recorder.recording.workload.assemblies.is_excluded(path)
+
+
+def _chosen(recorder: SideRecorder, side: BuiltAssemblies, names: set[str]) -> dict[str, Path]:
+    files = {name: side.all[name] for name in sorted(names & side.all.keys())}
+    return {name: file for name, file in files.items() if not _is_excluded(recorder, file)}
 
 
 def _compiling(
@@ -133,10 +170,12 @@ def _compiling(
     recording, given = recorder.recording, recorder.recording.workload.assemblies
     files = [file for file in chosen.values() if has_method_bodies(file)]
     if not files:
-        raise InputError(f"{some(side.own)} has no method to compile", "Check -project.")
+        raise InputError(
+            f"{some(side.own)} has no method to compile", "Check -project and -exclude."
+        )
     probe = [recorder.place.workplace / folder for folder in given.probe]
     probe += dict.fromkeys(file.parent for file in side.all.values())
-    assemblies = attrs.evolve(given, paths=files, probe=probe)
+    assemblies = attrs.evolve(given, paths=files, probe=probe, exclude=())
     # The program that asks for the compilations is then quick to start.
     usual = {} if has_precompiled or recording.disable_r2r else {"ReadyToRun": "1"}
     recording = attrs.evolve(

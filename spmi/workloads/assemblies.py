@@ -65,7 +65,7 @@ class Assemblies:
             if not path.exists():
                 raise InputError(f"{path} does not exist", "Check the path.")
             found += _files_below(path, endings) if path.is_dir() else [path]
-        kept = [file.resolve() for file in found if not self._is_excluded(file)]
+        kept = [file.resolve() for file in found if not self.is_excluded(file)]
         if not kept:
             raise InputError(
                 f"there is no {' or '.join(endings)} file in {some(map(str, paths))}",
@@ -73,7 +73,7 @@ class Assemblies:
             )
         return list(dict.fromkeys(kept))
 
-    def _is_excluded(self, file: Path) -> bool:
+    def is_excluded(self, file: Path) -> bool:
         return any(text.casefold() in str(file).casefold() for text in self.exclude)
 
 

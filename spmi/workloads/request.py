@@ -32,7 +32,9 @@ class WorkloadRequest(Named):
 
     @property
     def is_empty(self) -> bool:
-        return not (self.names_something or self.assemblies.given or self.names_benchmarks)
+        """-exclude and the like only qualify a workload."""
+        has_inputs = self.assemblies.paths or self.assemblies.ilc_rsps
+        return not (self.names_something or has_inputs or self.names_benchmarks)
 
     def source(self, kind: CollectionType, engine: Engine, collection_name: str | None) -> Source:
         if self.names_benchmarks or kind.driver:

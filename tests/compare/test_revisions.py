@@ -8,11 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import attrs
 import pytest
 from projects import EXE, NET10, NO_SOURCES, commit, edit, git, project, write
-from support import ROOT, snapshot, spmi, spmi_json
+from support import ROOT, manifest, snapshot, spmi, spmi_json
 
 import spmi as api
+from spmi.dotnet.sdk_choice import SdkChoice
 from spmi.support.files import numbered_directory
 from spmi.support.locations import Cache
 from spmi.workloads.revisions import Repository
@@ -266,3 +268,62 @@ def test_what_is_refused_names_only_flags_that_compare_has(repository, flags, wo
     assert words in refusal
     help_text = spmi("compare", "--help").stdout
     assert all(flag in help_text for flag in re.findall(r"(?<= )--?[a-z_]+", refusal))
+
+
+def test_a_kept_base_is_not_taken_with_another_sdk(sdk, repository, monkeypatch):
+    edit("src/Shop/Shop.cs", "int sum = 0;", "int sum = 1;")
+    api.compare(output_dir="../first")
+    ask = SdkChoice._ask
+
+    def updated(choice, root):
+        found = ask(choice, root)
+        return found and attrs.evolve(found, version=f"{found.version}-next")
+
+    monkeypatch.setattr(SdkChoice, "_ask", updated)
+    api.compare(output_dir="../second")
+    assert manifest("../first/base.mch") != manifest("../second/base.mch")
+
+
+def test_a_driver_that_is_edited_during_the_run_leaves_no_kept_base(sdk, repository):
+    """This one edits itself, and only once."""
+    driver = Path("../Driver.cs").absolute()
+    write(driver, f'Shop.Discount(1); File.WriteAllText(@"{driver}", "Shop.Discount(2);");')
+    edit("src/Shop/Shop.cs", "price / 8", "price / 7")
+    compare("-driver", driver, "--no_heat")
+    again = compare("-driver", driver, "--no_heat")
+    assert "that of an earlier run" not in again["progress"]
+    base, diff = (manifest(again["recordings"][side])["inputs"] for side in ("base", "diff"))
+    assert base is not None
+    assert base == diff
+
+
+def test_a_named_type_runs_the_program_here(sdk, repository):
+    project("Shop.csproj", EXE + NET10)
+    write("Main.cs", "Shop.Discount(1);")
+    commit("Make it a program")
+    edit("src/Shop/Shop.cs", "price / 8", "price / 7")
+    subject = compare("-collection_type", "run", "--no_heat")["subject"]
+    assert subject["workload"].startswith("Shop, run under the type run")
+
+
+def test_exclude_needs_no_workload_and_ignores_the_folders_above(sdk, repository):
+    edit("src/Shop/Shop.cs", "price / 8", "price / 7")
+    result = compare("-exclude", Path.cwd().parent.name)
+    assert ("edit", "Shop:Discount(int)") in causes(result)
+
+
+def test_assemblies_of_one_name_are_refused_unless_they_are_equal(program):
+    for folder in ("old/a", "old/b", "new/b"):
+        shutil.copytree(program("Builds").parent, folder)
+    shutil.copytree(program("Builds", "EDITED").parent, "new/a")
+    flags = ["-base_dir", "old", "-diff_dir", "new", "-assemblies", "."]
+    error = compare(*flags, code=1)["error"]
+    assert "a/Builds.dll and b/Builds.dll" in error
+    assert ("edit", "Edits.Outer:Literal()") in causes(compare(*flags, "-exclude", "b/B", "new"))
+
+
+def test_what_is_compiled_whole_needs_no_second_try_without_precompiled_code(
+    program, older_runtime
+):
+    flags = ["-assemblies", program("Builds"), "-base_runtime", older_runtime.version]
+    assert "compiles all code" not in compare(*flags)["progress"]
