@@ -10,7 +10,13 @@ from spmi.engines.options import parse_options
 from spmi.engines.replay_types import DEFAULT_TIMEOUT
 from spmi.engines.request import MAX_WORKERS
 from spmi.mch.header import TIERS
-from spmi.support.defaults import DEFAULT_SAMPLER, DEFAULT_TOP, DEFAULT_WORKER_WAIT
+from spmi.support.defaults import (
+    DEFAULT_MAX_DROPPED_PERCENT,
+    DEFAULT_SAMPLER,
+    DEFAULT_TOP,
+    DEFAULT_WORKER_WAIT,
+    PAYLOAD_TIMEOUT,
+)
 from spmi.support.errors import UsageError
 from spmi.workloads.service import split_load
 
@@ -148,13 +154,13 @@ RECORDING = {
         flag("--wide", "Record for inlining changes that are not known yet."),
     ],
     "Failures": [
-        flag("-timeout SECONDS", "The time limit of a payload.  [default: 3600]"),
+        flag("-timeout SECONDS", f"The time limit of a payload.  [default: {PAYLOAD_TIMEOUT:g}]"),
         flag("--allow_partial", "Keep what the good payloads recorded."),
         flag("-max_failed_percent PERCENT", "The same, up to so many failed payloads."),
         flag(
             "-max_dropped_percent PERCENT",
             "Allow so many contexts that do not replay.",
-            default=1.0,
+            default=DEFAULT_MAX_DROPPED_PERCENT,
         ),
     ],
 }

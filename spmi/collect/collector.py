@@ -30,6 +30,7 @@ from spmi.mch.collection import CollectionFile
 from spmi.mch.manifest import CollectionPart, CollectionType, Provenance, RecordingJit, Rerun
 from spmi.sampling.samplers import find_sampler
 from spmi.support.console import count, log
+from spmi.support.defaults import DEFAULT_TYPE
 from spmi.support.errors import SpmiError, UsageError
 from spmi.support.footprints import Footprint, stable
 from spmi.support.locations import Cache, file_name
@@ -56,7 +57,7 @@ class Collector:
         kind = request.named_type()
         if kind is None and not (request.workload.command or request.workload.project):
             raise UsageError("-collection_type is missing", "`spmi types` lists them.")
-        kind = kind or engine.recorder.type_of_bare_command(find_type("run"))
+        kind = kind or engine.recorder.type_of_bare_command(find_type(DEFAULT_TYPE))
         source = request.workload.source(kind, engine, request.collection_name)
         needs = source.needs(builds)
         engine.recorder.check_series(needs)
@@ -79,9 +80,7 @@ class Collector:
 
     @property
     def work_folder(self) -> Path:
-        return (
-            self.request.temp_dir.resolve() if self.request.temp_dir else self.cache.root / "work"
-        )
+        return self.request.temp_dir.resolve() if self.request.temp_dir else self.cache.work
 
     @property
     def is_strict(self) -> bool:

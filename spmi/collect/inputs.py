@@ -19,6 +19,7 @@ from spmi.engines.recording_types import Recorded
 from spmi.support import records
 from spmi.support.footprints import entries
 from spmi.support.known_hashes import remembered_sha256
+from spmi.support.locations import as_folder
 from spmi.workloads.payload import Payload
 from spmi.workloads.source import Stage
 
@@ -135,7 +136,7 @@ class PayloadInputs:
         real = os.path.realpath(path)
         if path.name.endswith(_OF_THE_BUILD) or real in made or is_shared_framework(Path(real)):
             return False
-        return not os.path.join(real, "").startswith(self._unrelated)
+        return not as_folder(path).startswith(self._unrelated)
 
     def _has_changed(self, path: Path) -> bool:
         """A new link changes one of its times alone, and so does a date in the future."""
@@ -189,8 +190,8 @@ class PayloadInputs:
     @functools.cached_property
     def _unrelated(self) -> tuple[str, ...]:
         """A side may itself lie in such a folder."""
-        side = os.path.join(os.path.realpath(self.side), "")
-        starts = (os.path.join(os.path.realpath(folder), "") for folder in self.unrelated)
+        side = as_folder(self.side)
+        starts = map(as_folder, self.unrelated)
         return tuple(start for start in starts if not side.startswith(start))
 
 

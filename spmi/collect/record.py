@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import os
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -33,8 +32,10 @@ from spmi.mch.header import ContextInfo
 from spmi.mch.manifest import LoadedAssembly, PayloadOutcome
 from spmi.sampling.samplers import Sampler
 from spmi.support.console import count, log, some
+from spmi.support.defaults import PAYLOAD_TIMEOUT
 from spmi.support.errors import InputError, suggest
 from spmi.support.footprints import Footprint
+from spmi.support.locations import as_folder
 from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quotes_in
 from spmi.workloads.benchmarkdotnet.harness import NAMESPACES, coverage
@@ -43,7 +44,6 @@ from spmi.workloads.logs import log_label
 from spmi.workloads.payload import Payload, PayloadEnd
 from spmi.workloads.programs import find_program
 
-DEFAULT_TIMEOUT = 3600.0
 _SYSTEM_DATA = ("/etc/", "/usr/share/", "/usr/lib/terminfo/", "/lib/terminfo/")
 _LOAD = "load"  # the folder for its notes
 _SAMPLES = "samples-"  # how the folder for those of one command starts
@@ -131,7 +131,7 @@ class PayloadRecorder:
         command = self.launcher.command(payload, number)
         setup = attrs.evolve(self.setup, discarded=NAMESPACES if payload.cases else ())
         environment = self.engine.recorder.prepare(directory, command.environment, setup)
-        timeout = command.timeout or DEFAULT_TIMEOUT
+        timeout = command.timeout or PAYLOAD_TIMEOUT
         command = attrs.evolve(command, environment=environment, timeout=timeout)
         if self.side and payload.service.load:
             runner = self._watching_the_load(runner, command, directory / _LOAD)
@@ -263,9 +263,9 @@ class PayloadRecorder:
         """The key of a payload covers spmi's own files, and each run has new copies of some."""
         stage = self.launcher.stage
         places = [*own, stage.folder, stage.cache.root / "dotnet", self.launcher.runtime.root]
-        starts = (*(_as_folder(place) for place in places), *_SYSTEM_DATA)
+        starts = (*map(as_folder, places), *_SYSTEM_DATA)
         originals = map(stage.builds.original, paths)
-        return [path for path in originals if not _as_folder(path).startswith(starts)]
+        return [path for path in originals if not as_folder(path).startswith(starts)]
 
     def _has_settled(self, payload: Payload, end: PayloadEnd, recorded: Recorded) -> bool | None:
         """Only a program that is the whole command is known to have run until its end."""
@@ -307,11 +307,6 @@ def _sampling(runner: Runner, own: Command, sampler: Sampler, directory: Path) -
         return runner(sampler.sampled(command, folder))
 
     return run
-
-
-def _as_folder(path: Path) -> str:
-    """Its real path, which starts with that of each folder that it lies in."""
-    return os.path.join(os.path.realpath(path), "")
 
 
 def _warn_of(outcome: PayloadOutcome) -> None:

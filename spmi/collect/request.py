@@ -1,4 +1,4 @@
-"""What to record, and how. `collect`, `plan` and `helix generate` all start from this."""
+"""What to record, and how. `collect`, `compare`, `plan` and `helix generate` start from this."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -10,11 +10,9 @@ from spmi.collect.types import find_type
 from spmi.engines.options import user_settings
 from spmi.engines.request import Workers
 from spmi.mch.manifest import CollectionType
-from spmi.support.defaults import DEFAULT_SAMPLER
+from spmi.support.defaults import DEFAULT_MAX_DROPPED_PERCENT, DEFAULT_SAMPLER, DEFAULT_TYPE
 from spmi.support.errors import UsageError
 from spmi.workloads.request import WorkloadRequest
-
-DEFAULT_MAX_DROPPED_PERCENT = 1.0
 
 
 @attrs.frozen(kw_only=True)
@@ -63,7 +61,7 @@ class Recording:
     def named_type(self) -> CollectionType | None:
         if not self.repeats_optimizations:
             return find_type(self.collection_type) if self.collection_type else None
-        kind = find_type(self.collection_type or "run")
+        kind = find_type(self.collection_type or DEFAULT_TYPE)
         repeat = {"JitOptRepeat": "*"}
         expect = attrs.evolve(kind.expect, jit_options={**kind.expect.jit_options, **repeat})
         settings = {**kind.settings, **repeat}

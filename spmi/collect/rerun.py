@@ -8,6 +8,7 @@ from spmi.collect.request import Recording
 from spmi.engines.request import EngineRequest
 from spmi.mch.manifest import Rerun
 from spmi.support.console import command_line
+from spmi.support.defaults import DEFAULT_TYPE
 from spmi.workloads.request import WorkloadRequest
 from spmi.workloads.service import without_query
 
@@ -36,7 +37,7 @@ def rerun_of(request: Recording, engine: EngineRequest) -> Rerun | None:
     if workload.command:
         flags += ["--", *_from_anywhere(workload.command, has_program=not workload.project)]
     return Rerun(
-        collection_type=_name_or_file(request.collection_type or "run"),
+        collection_type=_name_or_file(request.collection_type or DEFAULT_TYPE),
         flags=flags,
         has_named_jit=request.jit_path is not None,
     )

@@ -18,7 +18,6 @@ from spmi.dotnet.installation import Sdk, version_order
 from spmi.dotnet.msbuild import Built, Description, TargetFramework
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.sdk_choice import SdkChoice
-from spmi.dotnet.settings import without_strays
 from spmi.dotnet.source_copy import Checkouts, SourceCopy, has_build_files_above, is_solution
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError
@@ -221,7 +220,7 @@ class ProjectCopy:
             raise
 
     def _plain_environment(self, sdk: Sdk) -> dict[str, str]:
-        return {**self._properties, **_plain_environment(sdk)}
+        return {**self._properties, **sdk.runtime.tool_environment()}
 
     @contextlib.contextmanager
     def _in_the_users_terms(self) -> Iterator[None]:
@@ -295,7 +294,7 @@ class Builds:
 
     def _outermost(self, solution: Path) -> list[Path]:
         sdk = SdkChoice(self.finder, solution.parent).first
-        members = msbuild.survey(sdk, solution, _plain_environment(sdk))
+        members = msbuild.survey(sdk, solution, sdk.runtime.tool_environment())
         if tests := [each.project.stem for each in members if each.is_test]:
             log.info("Leaving out the tests of %s: %s", solution.name, some(tests))
         members = [each for each in members if not each.is_test]
@@ -328,7 +327,7 @@ class Builds:
 
 def _work_folder(cache: Cache, temp_dir: Path | None) -> Path:
     """For programs to run from. .NET cannot start one from a path with a colon."""
-    folder = (temp_dir or cache.root / "work").resolve()
+    folder = (temp_dir or cache.work).resolve()
     return plain_folder() if sys.platform != "win32" and ":" in str(folder) else folder
 
 
@@ -336,10 +335,6 @@ def folder_for_copies(cache: Cache, temp_dir: Path | None = None) -> Path:
     """A copy must inherit no build file from the folders above it."""
     folder = _work_folder(cache, temp_dir)
     return plain_folder() if has_build_files_above(folder) else folder
-
-
-def _plain_environment(sdk: Sdk) -> dict[str, str]:
-    return sdk.runtime.environment(without_strays(os.environ)[0])
 
 
 def _as_dotnet_sees(path: Path, workplace: Path) -> Path:

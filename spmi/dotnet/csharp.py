@@ -1,13 +1,11 @@
 """Compiles C# with the SDK's compiler alone, so that neither MSBuild nor NuGet is needed."""
 
 import json
-import os
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from spmi.dotnet.installation import FRAMEWORK, Sdk
-from spmi.dotnet.settings import without_strays
 from spmi.support.processes import run_tool
 
 _FLAGS = ["-nologo", "-noconfig", "-optimize+", "-unsafe", "-nullable:enable", "-deterministic"]
@@ -35,7 +33,7 @@ def compile_program(sdk: Sdk, folder: Path, output: str, sources: Sequence[str])
     run_tool(
         [sdk.runtime.host, "exec", sdk.csc, *flags, *sources],
         f"compile {sources[0]}",
-        environment=sdk.runtime.environment(without_strays(os.environ)[0]),
+        environment=sdk.runtime.tool_environment(),
         directory=folder,
     )
 

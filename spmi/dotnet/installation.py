@@ -9,6 +9,7 @@ from typing import Self
 import attrs
 
 from spmi.dotnet.releases import series_of
+from spmi.dotnet.settings import without_strays
 from spmi.support.locations import without_colon
 from spmi.support.platforms import host_os
 
@@ -103,6 +104,10 @@ class Runtime:
         kept = {name: value for name, value in base.items() if not name.startswith("DOTNET_ROOT")}
         path = os.pathsep.join([str(self.root), base.get("PATH", os.defpath)])
         return kept | QUIET | {"DOTNET_ROOT": str(self.root), "PATH": path}
+
+    def tool_environment(self) -> dict[str, str]:
+        """For the SDK's tools. It has no shim and no JIT settings."""
+        return self.environment(without_strays(os.environ)[0])
 
 
 @attrs.frozen

@@ -1,7 +1,6 @@
 """Chooses the SDK that builds a project. What a global.json allows is for `dotnet` to say."""
 
 import itertools
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from spmi.dotnet.finder import Finder
 from spmi.dotnet.frameworks import UNREADABLE, read_json, version_in
 from spmi.dotnet.installation import Runtime, Sdk, version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, RELEASES, series_of
-from spmi.dotnet.settings import without_strays
 from spmi.support.errors import InputError, SpmiError, UnavailableError
 from spmi.support.processes import run_tool
 
@@ -72,7 +70,7 @@ class SdkChoice:
         if newest is None or not (root / "sdk").is_dir():
             return None
         newest = newest.runnable()
-        environment = newest.environment(without_strays(os.environ)[0])
+        environment = newest.tool_environment()
         command = [str(newest.host), "--version"]
         asked = run_tool(
             command, "choose an SDK", environment=environment, directory=self.folder, check=False

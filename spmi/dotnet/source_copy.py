@@ -13,6 +13,7 @@ import attrs
 from spmi.dotnet.msbuild import Description
 from spmi.support.console import log
 from spmi.support.errors import InputError
+from spmi.support.locations import checkout_around
 from spmi.support.processes import run_tool
 
 PROJECT_FILES = ("*.csproj", "*.fsproj", "*.vbproj")
@@ -112,8 +113,9 @@ class SourceCopy:
 
     def root(self, project: Path) -> Path:
         """The user's folder to which the compilers make source paths relative."""
-        repositories = (folder for folder in project.parents if (folder / ".git").exists())
-        return self.checkouts.own if self.checkouts else next(repositories, project.parent)
+        if self.checkouts:
+            return self.checkouts.own
+        return checkout_around(project.parent) or project.parent
 
     def path_map(self, project: Path) -> str:
         """For C# and VB. With relative paths, the code is the same in any folder."""

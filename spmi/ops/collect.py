@@ -24,7 +24,7 @@ from spmi.ops.spread import check_spread
 from spmi.ops.workspace import Workspace
 from spmi.store.publish import Gates
 from spmi.support.console import log
-from spmi.support.defaults import DEFAULT_WORKER_WAIT
+from spmi.support.defaults import DEFAULT_TYPE, DEFAULT_WORKER_WAIT
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.locations import Cache, file_name
 from spmi.support.outputs import Outputs
@@ -144,7 +144,7 @@ def _finish_leftovers(
     recording = request.recording
     kind = recording.named_type()
     name = file_name(recording.collection_name or "collection")
-    output = _output(workspace, request, name, kind.name if kind else "run")
+    output = _output(workspace, request, name, kind.name if kind else DEFAULT_TYPE)
     if not any(map(_holds_something, leftovers.files)):
         if not leftovers.ci:
             raise InputError(

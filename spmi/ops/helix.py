@@ -15,7 +15,6 @@ from spmi.collect.collector import Collector
 from spmi.collect.pipeline_rows import CommandLine, Rows, RowSpec
 from spmi.collect.plan import FILE, Plan, PlannedPayload
 from spmi.collect.planning import make_plan
-from spmi.collect.record import DEFAULT_TIMEOUT
 from spmi.collect.request import Recording
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.sdk_choice import global_setting, pinned_series
@@ -25,6 +24,7 @@ from spmi.executors.helix import AGENT_ARCH, Pipeline, Row, WorkItem
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
+from spmi.support.defaults import PAYLOAD_TIMEOUT
 from spmi.support.errors import UsageError
 from spmi.support.files import write_file
 from spmi.support.outputs import output_folder
@@ -151,7 +151,7 @@ def _work_item(plan: Plan, index: int) -> WorkItem:
 
 def _time_limit(payload: PlannedPayload) -> float:
     duration = payload.service.duration if payload.service else None
-    return (payload.timeout or DEFAULT_TIMEOUT) + (duration or 0)
+    return (payload.timeout or PAYLOAD_TIMEOUT) + (duration or 0)
 
 
 def check_for_secrets(request: HelixRequest, command_line: CommandLine) -> None:

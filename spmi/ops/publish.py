@@ -73,7 +73,7 @@ def publish_all(
     failure = None
     for (target, name), candidate in candidates.items():
         try:
-            with scratch_directory(workspace.cache.root / "work") as scratch:
+            with scratch_directory(workspace.cache.work) as scratch:
                 published, is_new = publish(store, target, candidate, gates, scratch)
         except SpmiError as error:
             failure = error

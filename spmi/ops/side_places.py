@@ -11,10 +11,10 @@ from spmi.dotnet.builds import folder_for_copies
 from spmi.support.both import Both
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.files import numbered_directory
-from spmi.support.locations import Cache
+from spmi.support.locations import Cache, checkout_around
 from spmi.support.shelf import Shelf
 from spmi.workloads.libraries import buildables_in
-from spmi.workloads.revisions import Repository, Revision, checkout_around
+from spmi.workloads.revisions import Repository, Revision
 
 
 @attrs.frozen

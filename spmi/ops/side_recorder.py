@@ -28,6 +28,7 @@ from spmi.ops.collect import CollectRequest, collect
 from spmi.ops.side_places import SidePlace
 from spmi.ops.workspace import Workspace
 from spmi.support.console import log
+from spmi.support.defaults import DEFAULT_TYPE
 from spmi.support.errors import SpmiError
 from spmi.support.files import learn_sha256, sha256_of, without_folder_numbers
 from spmi.support.footprints import Footprint
@@ -35,7 +36,6 @@ from spmi.support.outputs import Outputs
 from spmi.support.shelf import Shelf
 from spmi.workloads.request import WorkloadRequest
 
-DEFAULT_TYPE = "run"
 _KEPT = "kept.mch"
 
 

@@ -14,9 +14,10 @@ from spmi.dotnet.builds import ProjectCopy
 from spmi.dotnet.images import has_method_bodies, name_and_ready_to_run
 from spmi.dotnet.source_copy import is_solution
 from spmi.executors.local import LocalExecutor, Runner
-from spmi.ops.side_recorder import DEFAULT_TYPE, SideRecorder
+from spmi.ops.side_recorder import SideRecorder
 from spmi.support.both import Both
 from spmi.support.console import log, some
+from spmi.support.defaults import DEFAULT_TYPE
 from spmi.support.errors import InputError, UsageError
 from spmi.workloads.assemblies import Assemblies
 from spmi.workloads.libraries import BuiltAssemblies, built_assemblies, find_buildable

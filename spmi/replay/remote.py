@@ -167,6 +167,6 @@ class RemoteReplayer(Replayer):
 def on_a_cluster(
     engine: Engine, address: str, wait: float, partition_count: int | None
 ) -> Iterator[RemoteReplayer]:
-    work = engine.finder.cache.root / "work"
+    work = engine.finder.cache.work
     with connect(address, wait) as cluster, scratch_directory(work) as folder:
         yield RemoteReplayer(engine, cluster, folder, partition_count)

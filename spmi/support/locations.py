@@ -45,6 +45,11 @@ class Cache:
     def receipts(self) -> Receipts:
         return Receipts(self.root)
 
+    @property
+    def work(self) -> Path:
+        """For what lasts only as long as a command."""
+        return self.root / "work"
+
     def claim(self, path: Path) -> Path:
         """Notes a use, and keeps a prune from `path` while this process runs. It need not exist."""
         claims.claim(self.root, path)
@@ -98,6 +103,15 @@ def file_name(text: str) -> str:
     """`text` made fit for a file name on any system. Different texts can give the same name."""
     safe = "".join(char if char.isalnum() or char in "-_." else "_" for char in text)
     return safe[:50].strip(".") or "_"
+
+
+def as_folder(path: str | Path) -> str:
+    """Its real path, which starts with that of each folder that it lies in."""
+    return os.path.join(os.path.realpath(path), "")
+
+
+def checkout_around(folder: Path) -> Path | None:
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 def is_plain(path: Path) -> bool:

@@ -12,6 +12,8 @@ from spmi import __version__
 from spmi.dotnet.csharp import compile_program, copy_references, write_runtime_config
 from spmi.dotnet.hosting import ASPNET
 from spmi.dotnet.installation import Sdk, versions_in
+from spmi.dotnet.settings import variables
+from spmi.engines.options import NO_PRECOMPILED_CODE
 from spmi.support.console import count, log
 from spmi.support.errors import UnavailableError, UsageError, suggest
 from spmi.support.files import link_tree
@@ -23,7 +25,7 @@ from spmi.workloads.source import Listed, Stage
 
 DEFAULT_SET = "samples"
 # With precompiled code in use, the JIT would see little of the framework.
-WITHOUT_PRECOMPILED_CODE = {"DOTNET_ReadyToRun": "0"}
+WITHOUT_PRECOMPILED_CODE = variables(NO_PRECOMPILED_CODE)
 
 
 def _build_samples(sdk: Sdk, folder: Path) -> None:

@@ -14,6 +14,7 @@ from spmi.support import records
 from spmi.support.console import command_line, log, some
 from spmi.support.errors import InputError, SpmiError, UnavailableError
 from spmi.support.files import sha256_of
+from spmi.support.locations import checkout_around
 from spmi.support.processes import ToolOutput, run_command, run_tool, run_unguarded
 
 _USUAL_BRANCHES = ("main", "master", "trunk", "develop")
@@ -33,10 +34,6 @@ class Revision(NamedTuple):
 class Layout(NamedTuple):
     root: Path
     digest: str  # of all that is there
-
-
-def checkout_around(folder: Path) -> Path | None:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), None)
 
 
 @attrs.frozen

@@ -1,6 +1,5 @@
 """Builds a BenchmarkDotNet project. Its program is called the host."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from spmi.dotnet.builds import Builds, ProjectCopy
 from spmi.dotnet.installation import Sdk
 from spmi.dotnet.releases import DEFAULT_SERIES
 from spmi.dotnet.sdk_choice import pinned_series
-from spmi.dotnet.settings import without_strays
 from spmi.dotnet.source_copy import PROJECT_FILES
 from spmi.support.errors import InputError
 from spmi.workloads.source import Stage
@@ -54,7 +52,7 @@ class Project:
         file = self._project_file()
         if file is None:  # BenchmarkDotNet says best what it misses
             sdk = stage.engine.sdk().runnable()
-            environment = sdk.runtime.environment(without_strays(os.environ)[0])
+            environment = sdk.runtime.tool_environment()
             return BuiltHost(self.path, stage.folder, sdk, environment)
         project = self._copy(file, stage.builds, stage.series or DEFAULT_SERIES)
         framework = project.framework_for(stage.series)
