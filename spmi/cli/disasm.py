@@ -2,7 +2,7 @@ from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
 from spmi.listing.lines import lines_of
-from spmi.ops.some_methods import DisasmRequest, disasm
+from spmi.ops.disasm import DisasmRequest, disasm
 from spmi.ops.workspace import Workspace
 from spmi.support.console import printable
 

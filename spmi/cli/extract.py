@@ -1,7 +1,7 @@
 from spmi.cli import options
 from spmi.cli.base import Shown, spmi_command
 from spmi.cli.flags import flag
-from spmi.ops.some_methods import ExtractRequest, extract
+from spmi.ops.extract import ExtractRequest, extract
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count, size
 

@@ -52,20 +52,20 @@ FLAGS = {
 
 @spmi_command("generate", "helix generate -collection_type run_pgo -output_dir job", FLAGS)
 def generate_command(
-    workspace: Workspace, request: HelixRequest, types: TypeFlags, diffs: ReplayJobRequest
+    workspace: Workspace, request: HelixRequest, types: TypeFlags, job: ReplayJobRequest
 ) -> Shown:
     """Write a Helix project with its payloads, and Azure Pipelines YAML that runs it.
 
     The job records a collection. With -mch_files it replays those instead, or diffs them.
     """
     command_line = CommandLine(types.words.options, types.words.others())
-    if diffs.is_given:
-        job = generate_replay(workspace, request, diffs, command_line)
+    if job.is_given:
+        written = generate_replay(workspace, request, job, command_line)
     else:
         recording = types.apply(request.recording, workspace.engine_at_hand)
-        job = generate(workspace, attrs.evolve(request, recording=recording), command_line)
-    paths = {key.replace("_", " ").capitalize(): path for key, path in job.facts().items()}
-    return job, "\n".join(f"{label}: {path}" for label, path in paths.items() if path)
+        written = generate(workspace, attrs.evolve(request, recording=recording), command_line)
+    paths = {key.replace("_", " ").capitalize(): path for key, path in written.facts().items()}
+    return written, "\n".join(f"{label}: {path}" for label, path in paths.items() if path)
 
 
 command = click.Group("helix", [generate_command], help="Work on Helix and in Azure Pipelines.")

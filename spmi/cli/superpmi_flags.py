@@ -112,7 +112,6 @@ class StepFlags:
     clean: bool
     ci: bool
     mch_files: Sequence[Path]
-    error_limit: int | None  # unused: it is for upstream's second replay, which spmi does not need
 
     @property
     def keeps_duplicates(self) -> bool:
@@ -140,4 +139,5 @@ class StepFlags:
 
 
 STEPS = [flag(f"--{field.name}") for field in attrs.fields(StepFlags) if field.type is bool]
+# -error_limit is ignored. It is for upstream's second replay, which spmi does not need.
 STEPS += [flag("-mch_files PATH..."), flag("-error_limit N")]

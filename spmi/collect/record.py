@@ -67,7 +67,7 @@ class PayloadRun:
 
 
 @attrs.frozen
-class _Receipt:
+class _KeptRun:
     outcome: PayloadOutcome
     duplicates: int
     assemblies: Sequence[LoadedAssembly] | None = None
@@ -114,14 +114,14 @@ class PayloadRecorder:
         return [run for _, run in sorted(LocalExecutor(len(partitions)).run(partitions, work))]
 
     def _earlier(self, payload: Payload, key: str) -> PayloadRun | None:
-        found = self.journal.find(key, _Receipt)
+        found = self.journal.find(key, _KeptRun)
         if found is None:
             return None
-        directory, receipt = found
-        log.info("  %-7s %6.1f s  %s", "resumed", receipt.outcome.seconds, receipt.outcome.name)
-        _warn_of(receipt.outcome)
+        directory, kept = found
+        log.info("  %-7s %6.1f s  %s", "resumed", kept.outcome.seconds, kept.outcome.name)
+        _warn_of(kept.outcome)
         recorded = self._recorded(directory, directory / "no log")
-        return attrs.evolve(receipt.run(recorded), heat=self._heat(payload, recorded, directory))
+        return attrs.evolve(kept.run(recorded), heat=self._heat(payload, recorded, directory))
 
     def _run_one(self, payload: Payload, number: int, key: str, runner: Runner) -> PayloadRun:
         if payload.problem:
@@ -158,7 +158,7 @@ class PayloadRecorder:
         duplicates = packer.duplicates
         if payload.cases and outcome.status == "ok":
             outcome = self._judge_benchmarks(payload, outcome, recorded)
-        receipt, footprint = _Receipt(outcome, duplicates), None
+        kept, footprint = _KeptRun(outcome, duplicates), None
         if outcome.status == "ok":
             outcome = attrs.evolve(outcome, settled=self._has_settled(payload, end, recorded))
             overridden = overridden_settings(payload, command.environment, recorded.read or ())
@@ -166,13 +166,13 @@ class PayloadRecorder:
             lasting = in_programs_folders(payload, recorded)
             assemblies = self.assemblies.loaded(lasting.read, command.environment)
             inputs = self._inputs(payload, lasting, directory)
-            receipt = _Receipt(outcome, duplicates, assemblies, inputs)
-            outcome, footprint = self._keep(payload, receipt, recorded, directory)
+            kept = _KeptRun(outcome, duplicates, assemblies, inputs)
+            outcome, footprint = self._keep(payload, kept, recorded, directory)
         log.info("  %-7s %6.1f s  %s", outcome.status, outcome.seconds, _title(outcome))
         _warn_of(outcome)
         words = "" if outcome.status == "ok" else last_words(command.stdout, command.stderr)
         words = quotes_in(end.failure or "") + words
-        run = attrs.evolve(receipt.run(recorded), outcome=outcome, last_words=words)
+        run = attrs.evolve(kept.run(recorded), outcome=outcome, last_words=words)
         return attrs.evolve(run, heat=heat, footprint=footprint)
 
     def _recorded(self, directory: Path, stderr: Path) -> Recorded:
@@ -228,23 +228,23 @@ class PayloadRecorder:
         return inputs.digest(payload, recorded, load)
 
     def _keep(
-        self, payload: Payload, receipt: _Receipt, recorded: Recorded, directory: Path
+        self, payload: Payload, kept: _KeptRun, recorded: Recorded, directory: Path
     ) -> tuple[PayloadOutcome, Footprint | None]:
         """Keeps its work for a rerun, if that can tell whether the inputs have changed."""
         if recorded.read is None and payload.driver == "command" and not find_program(payload):
             # A script starts them.
-            return attrs.evolve(receipt.outcome, has_unlisted_inputs=True), None
+            return attrs.evolve(kept.outcome, has_unlisted_inputs=True), None
         original = self.launcher.stage.builds.original
         read = self._users(recorded.read or (), directory)
         listed = {original(path).resolve() for path in resume.listed_inputs(payload)}
         unlisted = any(path.exists() and path.resolve() not in listed for path in read)
-        outcome = attrs.evolve(receipt.outcome, has_unlisted_inputs=unlisted)
+        outcome = attrs.evolve(kept.outcome, has_unlisted_inputs=unlisted)
         lookups = self._users_lookups(recorded.lookups)
         if (directory / _LOAD).exists():
             load = self.engine.recorder.finish(directory / _LOAD, directory / "no log")
             read += self._users(load.read or (), directory)
-        receipt = attrs.evolve(receipt, outcome=outcome)
-        footprint = self.journal.complete(directory, receipt, read, lookups)
+        kept = attrs.evolve(kept, outcome=outcome)
+        footprint = self.journal.complete(directory, kept, read, lookups)
         named = Footprint.take(self._users(list(resume.listed_inputs(payload))))
         return outcome, footprint and Footprint.of([footprint, named])
 

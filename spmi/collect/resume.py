@@ -26,7 +26,7 @@ from spmi.workloads.payload import Payload
 FORMAT_VERSION = 1
 _BEGAN = "began"
 _NO_LOOKUPS = Lookups()
-Receipt = TypeVar("Receipt", bound=attrs.AttrsInstance)
+Kept = TypeVar("Kept", bound=attrs.AttrsInstance)
 
 
 @attrs.frozen
@@ -45,14 +45,14 @@ class Journal:
         for marker in folder.glob("*-*-*/done.json"):
             self._earlier.setdefault(marker.parent.name.split("-")[1], []).append(marker)
 
-    def find(self, key: str, kind: type[Receipt]) -> tuple[Path, Receipt] | None:
+    def find(self, key: str, kind: type[Kept]) -> tuple[Path, Kept] | None:
         for marker in self._earlier.get(key, ()):
             with contextlib.suppress(SpmiError, OSError):
                 done = records.from_json(_Done, marker.read_bytes(), FORMAT_VERSION, "", "")
                 sizes = {name: (marker.parent / name).stat().st_size for name in done.sizes}
                 if sizes == done.sizes and done.footprint.is_unchanged():
-                    receipt = records.from_json(kind, done.receipt, FORMAT_VERSION, "", "")
-                    return marker.parent, receipt
+                    kept = records.from_json(kind, done.receipt, FORMAT_VERSION, "", "")
+                    return marker.parent, kept
         return None
 
     def begin(self, key: str, order: int) -> Path:
@@ -64,7 +64,7 @@ class Journal:
     def complete(
         self,
         folder: Path,
-        receipt: attrs.AttrsInstance,
+        kept: attrs.AttrsInstance,
         read: Sequence[Path] = (),
         lookups: Lookups = _NO_LOOKUPS,
     ) -> Footprint | None:
@@ -74,7 +74,7 @@ class Journal:
         if any(_changed_at(path) >= start for path in read) or _has_missed(lookups, start):
             return None
         sizes = {path.name: path.stat().st_size for path in folder.iterdir() if path.is_file()}
-        text = records.to_json(receipt, FORMAT_VERSION, indent=None)
+        text = records.to_json(kept, FORMAT_VERSION, indent=None)
         done = _Done(sizes, text, footprint)
         write_file(folder / "done.json", records.to_json(done, FORMAT_VERSION))
         return footprint

@@ -18,7 +18,7 @@ from spmi.dotnet.installation import Sdk, version_order
 from spmi.dotnet.msbuild import Built, Description, TargetFramework
 from spmi.dotnet.releases import RELEASES
 from spmi.dotnet.sdk_choice import SdkChoice
-from spmi.dotnet.source_copy import Checkouts, SourceCopy, has_build_files_above, is_solution
+from spmi.dotnet.source_copy import SideFolders, SourceCopy, has_build_files_above, is_solution
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError
 from spmi.support.files import numbered_directory
@@ -236,7 +236,7 @@ class ProjectCopy:
 class Builds:
     finder: Finder
     temp_dir: Path | None = None
-    checkouts: Checkouts | None = None  # for one side of a comparison
+    sides: SideFolders | None = None  # for one side of a comparison
     shelf: Shelf | None = None  # for one that is a revision
     _cleanup: contextlib.ExitStack = attrs.Factory(contextlib.ExitStack)
     _folders: list[Path] = attrs.Factory(list)
@@ -261,7 +261,7 @@ class Builds:
         if key not in self._projects:
             folder = self.new_folder()
             own_folders = [self.finder.cache.root.resolve(), folder.parent]
-            sources = SourceCopy(folder, self.checkouts, own_folders)
+            sources = SourceCopy(folder, self.sides, own_folders)
             sources.add_project(path, workplace and workplace.resolve())
             self._projects[key] = ProjectCopy(path, sources, self.finder, properties, self.shelf)
         return self._projects[key]

@@ -27,7 +27,7 @@ _NODE_MODULES = "node_modules"  # slow to copy, and few builds read it
 
 
 @attrs.frozen
-class Checkouts:
+class SideFolders:
     """The folders of a comparison's two sides. One may lie inside the other."""
 
     own: Path
@@ -51,7 +51,7 @@ class SourceCopy:
     """Each file keeps its whole path below `folder`, so that every relative one still holds."""
 
     folder: Path
-    checkouts: Checkouts | None
+    sides: SideFolders | None
     skipped: Sequence[Path]  # folders of spmi's own
     _trees: list[Path] = attrs.Factory(list)
     _node_modules: list[Path] = attrs.Factory(list)  # those that are left out
@@ -113,8 +113,8 @@ class SourceCopy:
 
     def root(self, project: Path) -> Path:
         """The user's folder to which the compilers make source paths relative."""
-        if self.checkouts:
-            return self.checkouts.own
+        if self.sides:
+            return self.sides.own
         return checkout_around(project.parent) or project.parent
 
     def path_map(self, project: Path) -> str:
@@ -149,10 +149,10 @@ class SourceCopy:
         return tree
 
     def _is_hidden(self, folder: Path) -> bool:
-        return self.checkouts is not None and self.checkouts.hides(folder)
+        return self.sides is not None and self.sides.hides(folder)
 
     def _is_the_others(self, path: Path) -> bool:
-        return self.checkouts is not None and self.checkouts.is_the_others(path)
+        return self.sides is not None and self.sides.is_the_others(path)
 
     def _has_tree(self, path: Path) -> bool:
         return any(map(path.is_relative_to, self._trees)) and self.of(path).exists()
@@ -173,7 +173,7 @@ class SourceCopy:
     def _may_be_read(self, folder: Path) -> bool:
         if folder.name in _NEVER_READ or folder.name.startswith(".spmi"):
             return False
-        if self.checkouts and folder == self.checkouts.other and self._is_the_others(folder):
+        if self.sides and folder == self.sides.other and self._is_the_others(folder):
             return False
         return not (folder.resolve() in self.skipped or _is_build_output(folder))
 

@@ -21,7 +21,7 @@ from spmi.dotnet.assembly_files import file_pairs, files_to_keep, keep_files
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.installation import version_order
 from spmi.dotnet.releases import DEFAULT_SERIES, series_of
-from spmi.dotnet.source_copy import Checkouts
+from spmi.dotnet.source_copy import SideFolders
 from spmi.engines.options import shapes_tiering
 from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import files_of
@@ -161,9 +161,9 @@ def compare(workspace: Workspace, request: CompareRequest) -> ComparedRuns:
         shared = _shared_recording(workspace, request, places)
         roots = places.map(lambda place: place.root)
         base, diff = (
-            stack.enter_context(Builds(workspace.finder, checkouts=pair, shelf=place.shelf))
+            stack.enter_context(Builds(workspace.finder, sides=pair, shelf=place.shelf))
             for place, pair in zip(
-                places, (Checkouts(*roots), Checkouts(*roots[::-1])), strict=True
+                places, (SideFolders(*roots), SideFolders(*roots[::-1])), strict=True
             )
         )
         builds = Both(base, base if roots.base == roots.diff else diff)

@@ -74,11 +74,11 @@ class ReplayJobRequest:
 
 
 def generate_replay(
-    workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequest, command_line: CommandLine
+    workspace: Workspace, request: HelixRequest, job: ReplayJobRequest, command_line: CommandLine
 ) -> HelixJob:
-    _check(request, diffs)
+    _check(request, job)
     check_for_secrets(request, command_line)
-    work = _find_work(workspace, request, diffs)
+    work = _find_work(workspace, request, job)
     count = request.recording.partition_count or _DEFAULT_PARTITIONS
     seconds = sum(map(len, work.collections)) * _SECONDS_FOR_A_CONTEXT / count + _SPARE_SECONDS
     items = [
@@ -98,7 +98,7 @@ def generate_replay(
     )
     output = request.output_dir.absolute()
     with job_folder(request) as folder:
-        _ship(folder / "correlation", work, diffs, count, request.python)
+        _ship(folder / "correlation", work, job, count, request.python)
         for index in range(count):  # Helix loses an empty folder
             write_file(folder / "workitems" / str(index) / "partition.txt", f"{index}\n")
         helix_type = f"test/superpmi/{work.command}/{work.engine.request.build.arch}"
@@ -106,7 +106,7 @@ def generate_replay(
         summary = ["-summary_type", work.command]
         if work.command == "asmdiffs":
             summary += ["-output_dir", "report"]
-        if diffs.fail_on_diffs:
+        if job.fail_on_diffs:
             summary.append("--fail_on_diffs")
         pipeline = pipeline_of(request, [row], items)
         text = helix.replay_pipeline(pipeline, _REPORTS[work.command], summary)
@@ -120,9 +120,9 @@ def generate_replay(
     )
 
 
-def _check(request: HelixRequest, diffs: ReplayJobRequest) -> None:
+def _check(request: HelixRequest, job: ReplayJobRequest) -> None:
     recording = request.recording
-    if not diffs.selection.mch_files:
+    if not job.selection.mch_files:
         raise UsageError(
             "a replay or a diff on Helix needs -mch_files",
             "`spmi download` brings a store's collections.",
@@ -143,9 +143,9 @@ def _check(request: HelixRequest, diffs: ReplayJobRequest) -> None:
             f"{' or '.join(given)}",
             "Generate one job for each.",
         )
-    if diffs.fail_on_diffs and not diffs.is_diff:
+    if job.fail_on_diffs and not job.is_diff:
         raise UsageError("--fail_on_diffs is for a diff", "Pass -diff_jit_path or the like.")
-    if recording.jit_path and diffs.is_diff:
+    if recording.jit_path and job.is_diff:
         raise UsageError("-jit_path names no side of a diff", "Pass -base_jit_path, or the other.")
     if not helix.may_run(request.queue, host_os(), host_arch()):
         raise UsageError(
@@ -154,10 +154,10 @@ def _check(request: HelixRequest, diffs: ReplayJobRequest) -> None:
         )
 
 
-def _find_work(workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequest) -> _Work:
-    if diffs.is_diff:
+def _find_work(workspace: Workspace, request: HelixRequest, job: ReplayJobRequest) -> _Work:
+    if job.is_diff:
         compared = ComparisonRequest(
-            sides=diffs.sides, selection=diffs.selection, jit_options=request.recording.jit_options
+            sides=job.sides, selection=job.selection, jit_options=request.recording.jit_options
         )
         found = find_sides(workspace, compared, ReportRequest(), "Checked")
         setups = found.comparisons[0].setups.named()
@@ -165,7 +165,7 @@ def _find_work(workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequ
         collections = [each.sides.base.collection for each in found.comparisons]
         return _Work("asmdiffs", found.engine, collections, sides)
     replay = ReplayRequest(
-        selection=diffs.selection,
+        selection=job.selection,
         jit_path=request.recording.jit_path,
         jit_options=request.recording.jit_options,
     )
@@ -178,9 +178,9 @@ def _find_work(workspace: Workspace, request: HelixRequest, diffs: ReplayJobRequ
 
 
 def _ship(
-    correlation: Path, work: _Work, diffs: ReplayJobRequest, count: int, python: Path | None
+    correlation: Path, work: _Work, job: ReplayJobRequest, count: int, python: Path | None
 ) -> None:
-    command = [work.command, "-partition_count", str(count), *_narrowing(diffs)]
+    command = [work.command, "-partition_count", str(count), *_narrowing(job)]
     command += work.engine.shipper.target_flags
     files = list(_ship_collections(correlation, work.collections))
     for side in work.sides:
@@ -192,15 +192,15 @@ def _ship(
         for option, value in side.setup.options.items():
             command += [side.option_flag, f"{option}={value}"]
     if work.command == "asmdiffs":
-        command += ["-top", str(diffs.top)]
+        command += ["-top", str(job.top)]
     ship_spmi(correlation)
     runtime = work.engine.shipper.ship_replayer(correlation, work.sides[0].setup.jit)
     ship_starter(correlation, runtime, python, {"command": command, "files": files})
 
 
-def _narrowing(diffs: ReplayJobRequest) -> list[str]:
-    flags = list(diffs.selection.flags)
-    if diffs.exact:
+def _narrowing(job: ReplayJobRequest) -> list[str]:
+    flags = list(job.selection.flags)
+    if job.exact:
         flags.append("--exact")
     return flags
 

@@ -10,9 +10,9 @@ from spmi.compare.named_profile import NamedProfile
 from spmi.listing.replayed import printed
 from spmi.mch.collection import CollectionFile
 from spmi.mch.names import public_name
+from spmi.ops.disasm import grep_pattern
 from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
-from spmi.ops.some_methods import grep_pattern
 from spmi.ops.workspace import Workspace
 from spmi.support.console import count, log
 from spmi.support.errors import InputError, UsageError

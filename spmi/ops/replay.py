@@ -22,6 +22,7 @@ from spmi.replay.details import details_files
 from spmi.replay.failures import Failure, commonest_first, failure_error, save_failures
 from spmi.replay.partition import Share, deciding_facts
 from spmi.support.console import log
+from spmi.support.errors import UsageError
 from spmi.support.outputs import NumberedFiles, Outputs, output_folder, reserved_files
 
 
@@ -31,6 +32,19 @@ class OneJitRequest:
     jit_path: Path | None = None
     jit_options: Mapping[str, str] = attrs.Factory(dict)
     limits: ReplayLimits = attrs.Factory(ReplayLimits)
+
+
+@attrs.frozen(kw_only=True)
+class SomeMethodsRequest(OneJitRequest):
+    """These work on a few methods, and never on all by accident."""
+
+    def __attrs_post_init__(self) -> None:
+        if not self.chooses_methods:
+            raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
+
+    @property
+    def chooses_methods(self) -> bool:
+        return bool(self.selection.flags)
 
 
 class ToReplay(NamedTuple):

@@ -23,7 +23,6 @@ class SidePlace:
     root: Path  # what the names of source files are relative to
     label: str = ""
     shelf: Shelf | None = None  # a revision's
-    mirror: Path | None = None  # what a revision's paths have in front of the repository's own
 
     @property
     def workplace(self) -> Path:
@@ -54,7 +53,7 @@ def side_places(
             directory = layout.root / Path.cwd().resolve().relative_to(repository.root)
             directory.mkdir(parents=True, exist_ok=True)
             shelf = Shelf(cache, revision.label.split()[0], layout.digest, mirror, is_fresh)
-            return SidePlace(directory, layout.root, revision.label, shelf, mirror)
+            return SidePlace(directory, layout.root, revision.label, shelf)
 
         places = Both(*map(place, sides, revisions))
         try:
@@ -68,7 +67,7 @@ def side_places(
 
 def at_a_project(places: Both[SidePlace]) -> Both[SidePlace]:
     """In a repository, both go up from the current folder until each has something to build."""
-    if not any(each.mirror for each in places):
+    if not any(each.shelf for each in places):
         return places
     while all(each.workplace != each.root for each in places):
         if all(buildables_in(each.workplace) for each in places):

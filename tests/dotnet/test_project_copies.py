@@ -9,7 +9,7 @@ from support import snapshot, spmi_json
 
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.finder import Finder
-from spmi.dotnet.source_copy import Checkouts, SourceCopy
+from spmi.dotnet.source_copy import SideFolders, SourceCopy
 from spmi.support.errors import SpmiError
 from spmi.support.locations import Cache
 
@@ -110,7 +110,7 @@ def test_an_absolute_output_path_is_refused(builds):
 def test_the_diff_gets_no_source_of_the_base_inside_it(finder):
     path = project("App.csproj")
     base = write("main/Main.cs").parent
-    with Builds(finder, checkouts=Checkouts(path.parent, base)) as builds:
+    with Builds(finder, sides=SideFolders(path.parent, base)) as builds:
         copy = builds.project(path)
         assert copy.series == "10.0"
         assert not copy.sources.of(base).exists()
@@ -121,7 +121,7 @@ def test_fsharp_source_paths_are_relative_in_any_folder(finder):
     path = project("é, x=1/a, b/F/F.fsproj", rest=f"<ItemGroup>{items}</ItemGroup>")
     write("é, x=1/shared/Shared.fs", CALLER)
     write(path.with_name("Main.fs"), "System.Console.Write(Shared.Caller.Path())")
-    with Builds(finder, checkouts=Checkouts(path.parents[1], Path("other").absolute())) as builds:
+    with Builds(finder, sides=SideFolders(path.parents[1], Path("other").absolute())) as builds:
         code = build(builds.project(path)).read_bytes()
     for source in ("./F/Main.fs", "../shared/Shared.fs"):
         assert source.encode("utf-16-le") in code

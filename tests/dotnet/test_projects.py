@@ -12,7 +12,7 @@ from support import ROOT, collect, manifest, snapshot, spmi, spmi_json
 
 from spmi.dotnet.builds import Builds
 from spmi.dotnet.finder import Finder
-from spmi.dotnet.source_copy import Checkouts
+from spmi.dotnet.source_copy import SideFolders
 from spmi.support.locations import Cache
 from spmi.workloads.benchmarkdotnet.project import Project
 
@@ -89,8 +89,8 @@ def test_the_base_inherits_nothing_of_the_diff_that_holds_it(sdk, tools_cache):
     write("diff/global.json", '{"sdk": {"version": "99.0.100"}}')
     write("diff/.editorconfig", "")
     path = project("diff/main/App/App.csproj", "<TargetFramework>$(Above)</TargetFramework>")
-    checkouts = Checkouts(path.parents[1], path.parents[2])
-    with Builds(Finder(Cache(tools_cache)), checkouts=checkouts) as builds:
+    sides = SideFolders(path.parents[1], path.parents[2])
+    with Builds(Finder(Cache(tools_cache)), sides=sides) as builds:
         copy = builds.project(path)
         assert copy.series == "8.0"
         assert os.listdir(copy.copy.parents[2]) == ["main"]

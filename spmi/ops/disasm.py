@@ -1,4 +1,4 @@
-"""`disasm` and `extract`: the listings of a few methods, and their contexts."""
+"""`disasm`: the listings of a few methods."""
 
 import re
 from collections.abc import Sequence
@@ -11,34 +11,19 @@ from spmi.listing.heat import heat_by_line, sampled_instructions
 from spmi.listing.lines import LineHeat
 from spmi.listing.replayed import printed
 from spmi.mch.names import public_name
-from spmi.ops.replay import OneJitRequest, select_for_replay
+from spmi.ops.replay import SomeMethodsRequest, select_for_replay
 from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.replay.failures import (
     failure,
     failure_error,
-    repros,
 )
 from spmi.support.console import count
 from spmi.support.errors import InputError, SpmiError, UsageError
-from spmi.support.files import StagedFile, check_output
 
 
 @attrs.frozen(kw_only=True)
-class _SomeMethodsRequest(OneJitRequest):
-    """These work on a few methods, and never on all by accident."""
-
-    def __attrs_post_init__(self) -> None:
-        if not self.chooses_methods:
-            raise UsageError("no method is chosen", "Pass -method GLOB or -compile LIST.")
-
-    @property
-    def chooses_methods(self) -> bool:
-        return bool(self.selection.flags)
-
-
-@attrs.frozen(kw_only=True)
-class DisasmRequest(_SomeMethodsRequest):
+class DisasmRequest(SomeMethodsRequest):
     diffable: bool = False
     grep: str | None = None
 
@@ -106,27 +91,3 @@ def disasm(workspace: Workspace, request: DisasmRequest) -> Listings:
     if not (listings or problem):
         problem = InputError(f"no listing matches {request.grep}", "Check -grep.")
     return Listings(listings=listings, failure=problem)
-
-
-@attrs.frozen(kw_only=True)
-class ExtractRequest(_SomeMethodsRequest):
-    output: Path
-    overwrite: bool = False
-
-
-@attrs.frozen(kw_only=True)
-class Extracted(Result):
-    mc: Path
-    contexts: int
-
-
-def extract(workspace: Workspace, request: ExtractRequest) -> Extracted:
-    check_output(request.output, overwrite=request.overwrite)
-    selected, _ = select_for_replay(workspace, request)
-    with StagedFile(request.output) as file:
-        for collection, numbers, setup in selected:
-            for context in repros(workspace.engine.replayer, collection, numbers, [setup]):
-                file.write(context)
-        file.commit()
-    total = sum(len(each.numbers) for each in selected)
-    return Extracted(mc=request.output.absolute(), contexts=total)
