@@ -2,7 +2,6 @@
 
 import argparse
 import functools
-import os
 import shutil
 import sys
 import tempfile
@@ -34,25 +33,26 @@ class Inputs:
 
     folder: Path
     is_large: bool
+    pmi_file: Path
 
     @property
     def pmi(self) -> Words:
         framework = Workspace().engine.runtime().framework
         assemblies = framework if self.is_large else framework / "System.Threading.Channels.dll"
-        return [SPMI, "collect", "-collection_type", "pmi", "-assemblies", assemblies]
+        flags = ["-assemblies", assemblies, "-output_mch_path", self.pmi_file, "--overwrite"]
+        return [SPMI, "collect", "-collection_type", "pmi", *flags]
 
     @functools.cached_property
     def collection(self) -> Path:
-        path = self.folder / "pmi.mch"
-        if not path.exists():
-            run(*self.pmi, "-output_mch_path", path)
-        return path
+        if not self.pmi_file.exists():
+            run(*self.pmi)
+        return self.pmi_file
 
     @functools.cached_property
     def store(self) -> Path:
-        if not (self.folder / "store").exists():
-            run(SPMI, "upload", "-mch_files", self.collection, "-store", self.folder / "store")
-        return self.folder / "store"
+        store = self.new()
+        run(SPMI, "upload", "-mch_files", self.collection, "-store", store)
+        return store
 
     def new(self, name: str = "out") -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder), name)
@@ -115,7 +115,7 @@ def _extract(own: Inputs) -> Words:
 
 
 def _upload(own: Inputs) -> Words:
-    return [SPMI, "upload", "-mch_files", own.collection, "-store", own.folder / "store"]
+    return [SPMI, "upload", "-mch_files", own.collection, "-store", own.new()]
 
 
 def _download(own: Inputs) -> Words:
@@ -148,10 +148,10 @@ LIMITS: dict[str, Callable[[Inputs], Words]] = {
     "replay": lambda own: [SPMI, "replay", "-mch_files", own.collection],
 }
 ROWS = {
-    "pmi": Row(lambda own: [*own.pmi, "-output_mch_path", own.folder / "pmi.mch"], "replay"),
+    "pmi": Row(lambda own: own.pmi, "replay"),
     "info": Row(_on_the_collection("info"), "md5sum"),
     "methods": Row(_on_the_collection("methods"), "md5sum"),
-    "methods-grep": Row(_on_the_collection("methods", "-grep", "xadd"), "replay"),
+    "methods-grep": Row(_on_the_collection("methods", "-grep", "lock"), "replay"),
     "disasm": Row(_on_the_collection("disasm", "-method", "*:TryWrite"), "md5sum"),
     "extract": Row(_extract, "md5sum"),
     "upload": Row(_upload, "md5sum"),
@@ -173,11 +173,13 @@ ROWS = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=ROWS, default=list(ROWS))
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the collections")
     arguments = parser.parse_args()
     compile_bytecode()
     with tempfile.TemporaryDirectory(prefix="spmi-features-") as name:
-        os.chdir(name)
-        tiny, large = (Inputs(Path(tempfile.mkdtemp(dir=name)), each) for each in (False, True))
+        kept = (arguments.keep or Path(name)).absolute()
+        tiny = Inputs(Path(name), is_large=False, pmi_file=kept / "tiny.mch")
+        large = Inputs(Path(name), is_large=True, pmi_file=kept / "large.mch")
         limit_seconds = functools.cache(lambda limit: cost_of(*LIMITS[limit](large))[0].seconds)
         start = min(cost_of(SPMI, "--help")[0].seconds for _ in range(5))
         print_row("", ["Tiny / --help", "Large, seconds", "Peak memory", "Large / limit"])
