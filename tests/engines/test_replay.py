@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from stores import stored_copy
 from support import GUID, methods, spmi, spmi_json
 
 from spmi.mch.collection import CollectionFile
@@ -39,6 +40,11 @@ def test_what_is_no_jit_is_refused(small, runtime):
     Path("text.so").write_text("not a library")
     for path in ("text.so", runtime.framework / "libSystem.Native.so", "absent.so"):
         assert "JIT" in spmi("replay", "-mch_files", small, "-jit_path", path, code=1).stderr
+
+
+def test_a_jit_may_print_when_it_starts(faulty_jit):
+    arguments = ["-mch_files", stored_copy("c.mch"), "-c", 1, "-jit_path", faulty_jit]
+    assert spmi_json("replay", *arguments, env={"FAULT_GREETING": "hello"})["succeeded"] == 1
 
 
 def test_upstreams_format_needs_a_core_root(upstream, runtime):

@@ -1,8 +1,10 @@
 // Wraps the JIT in REAL_JIT, and goes wrong for methods of one IL size.
 // FAULT is "crash", "abort", "throw", "hang", "error" or "miss"; FAULT_IL_BYTES is the size, or 0
 // for all. FAULT_IN names the program that is hit, by default the replayer. An empty one means all.
+// FAULT_GREETING is a line to print at startup.
 #include <cerrno>
 #include <csignal>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <dlfcn.h>
@@ -68,6 +70,10 @@ struct Faulty : Compiler {
 } // namespace
 
 extern "C" void jitStartup(void* host) {
+    if (const char* greeting = std::getenv("FAULT_GREETING")) {
+        std::puts(greeting);
+        std::fflush(stdout);
+    }
     real_library = dlopen(REAL_JIT, RTLD_LAZY);
     reinterpret_cast<void (*)(void*)>(dlsym(real_library, "jitStartup"))(host);
     real = reinterpret_cast<Compiler* (*)()>(dlsym(real_library, "getJit"))();

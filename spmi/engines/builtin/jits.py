@@ -87,7 +87,7 @@ def probe(replayer: Path, jit: Path, *questions: str) -> subprocess.CompletedPro
 @functools.cache
 def _ask(replayer: Path, path: Path, sha256: str) -> Jit:
     answer = probe(replayer, path)
-    if answer.returncode != 0:
+    if answer.returncode != 0 or not answer.stdout:
         cause = answer.stderr.strip() or f"the replayer {describe_exit(answer.returncode)}"
         raise InputError(
             f"cannot load {path} as a JIT: {cause}",

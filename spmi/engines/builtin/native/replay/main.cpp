@@ -21,17 +21,22 @@ namespace {
 constexpr int kCannotRun = 70;
 
 void probe(const std::string& path, Bytes meter) {
+    File out(os::take_stdout()); // a JIT may print as it starts
     Meter available(meter);
     JitLibrary jit(path);
     static ReplayHost& host = *new ReplayHost(jit, {}); // the JIT may use it until exit
     host.configure({});
+    std::string lines;
     for (u8 byte : jit.guid()) {
-        std::printf("%02x", byte);
+        char digits[3];
+        std::snprintf(digits, sizeof digits, "%02x", byte);
+        lines += digits;
     }
-    std::printf("\n");
+    lines += '\n';
     for (const auto& [name, kind] : host.options_read()) {
-        std::printf("%s %s\n", kind.c_str(), name.c_str());
+        lines += kind + ' ' + name + '\n';
     }
+    out.write(lines);
 }
 
 Settings parse_settings(const std::vector<std::string>& arguments) {
