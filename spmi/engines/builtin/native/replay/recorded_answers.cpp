@@ -1,8 +1,16 @@
 #include "recorded_answers.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace spmi {
+namespace {
+
+bool by_key_and_ask(const Entry& left, const Entry& right) {
+    return std::tie(left.key, left.first_ask) < std::tie(right.key, right.first_ask);
+}
+
+} // namespace
 
 [[gnu::flatten]] void RecordedAnswers::load(Bytes log) {
     log_ = log;
@@ -17,6 +25,9 @@ namespace spmi {
         } else if (is_remark(entry.key)) {
             remarks_.push_back(entry);
         }
+    }
+    if (changes_.size() > 1) {
+        sort_changes();
     }
     asked_.reset(count);
 }
@@ -54,22 +65,26 @@ Found RecordedAnswers::first_ask(Bytes key, EntryIndex::Slot& slot) {
     } else {
         return {};
     }
-    bool varies = std::any_of(changes_.begin(), changes_.end(),
-                              [&](const Entry& change) { return change.key == key; });
+    bool varies = !changes_.empty() && latest_change(key, UINT32_MAX) != nullptr;
     slot.state = varies ? kVaries + 1 : 0;
     asked_.assign(slot, offset);
     return Found::of(entry, varies);
 }
 
 [[gnu::noinline]] Found RecordedAnswers::varying(Bytes key, EntryIndex::Slot& slot) {
-    Entry entry = slot.entry(log_);
-    u32 ask = slot.state++ & ~kVaries;
-    for (const Entry& change : changes_) {
-        if (change.first_ask <= ask && change.key == key) {
-            entry = change;
-        }
-    }
-    return Found::of(entry, true);
+    const Entry* change = latest_change(key, slot.state++ & ~kVaries);
+    return Found::of(change != nullptr ? *change : slot.entry(log_), true);
+}
+
+[[gnu::noinline]] void RecordedAnswers::sort_changes() {
+    std::sort(changes_.begin(), changes_.end(), by_key_and_ask);
+}
+
+// Null if the key still had its first answer at that ask.
+[[gnu::noinline]] const Entry* RecordedAnswers::latest_change(Bytes key, u32 ask) const {
+    auto after =
+        std::upper_bound(changes_.begin(), changes_.end(), Entry{key, {}, ask}, by_key_and_ask);
+    return after != changes_.begin() && after[-1].key == key ? &after[-1] : nullptr;
 }
 
 [[gnu::noinline]] EntryIndex::Slot RecordedAnswers::search(Bytes key) {

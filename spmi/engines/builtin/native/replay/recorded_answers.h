@@ -40,6 +40,8 @@ public:
 private:
     Found first_ask(Bytes key, EntryIndex::Slot& slot);
     Found varying(Bytes key, EntryIndex::Slot& slot);
+    void sort_changes();
+    const Entry* latest_change(Bytes key, u32 ask) const;
     EntryIndex::Slot search(Bytes key);
 
     static constexpr u32 kVaries = 1u << 31; // in a slot's state, beside the count of asks
@@ -49,7 +51,7 @@ private:
     EntryIndex asked_;
     EntryIndex all_;
     bool has_all_ = false;
-    std::vector<Entry> changes_;
+    std::vector<Entry> changes_; // sorted, as a huge method has thousands
     std::vector<Entry> remarks_;
 };
 
