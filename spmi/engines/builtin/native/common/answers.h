@@ -29,6 +29,11 @@ struct Entry {
         return entry;
     }
 
+    static Entry at(Bytes log, size_t offset) {
+        Reader in(log.substr(offset));
+        return read(in);
+    }
+
     void write(Buffer& out) const {
         u64 ask = u64{first_ask} << 1 | threw;
         if ((key.size() | ask | answer.size()) >= 0x80) {
@@ -60,10 +65,7 @@ public:
         u32 state;    // the owner's: a count of asks, or a mark
 
         bool empty() const { return end_mark == 0; }
-        Entry entry(Bytes log) const {
-            Reader in(log.substr(end_mark - 1));
-            return Entry::read(in);
-        }
+        Entry entry(Bytes log) const { return Entry::at(log, end_mark - 1); }
     };
 
     explicit EntryIndex(size_t expected_entries = 0) { reset(expected_entries); }

@@ -30,7 +30,7 @@ inline size_t patchpoint_bytes(const u8* info) {
 
 inline size_t pgo_entry_bytes(const PgoSchema& entry) {
     constexpr size_t kBytesByForm[] = {0, 4};
-    u32 form = entry.InstrumentationKind & 15;
+    u32 form = entry.InstrumentationKind & pgo_form::MASK;
     return form < std::size(kBytesByForm) ? kBytesByForm[form] : 8;
 }
 

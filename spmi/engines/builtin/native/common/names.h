@@ -62,6 +62,11 @@ public:
         return name;
     }
 
+    // How a profile names a class or a method.
+    std::string bare(Sort sort, u64 handle) {
+        return sort == Sort::method ? bare_method(handle) : type(handle);
+    }
+
     static bool has_class(u32 kind) {
         kind &= cor_info_type::MASK;
         return kind == cor_info_type::CLASS || kind == cor_info_type::VALUECLASS;

@@ -50,15 +50,10 @@ std::optional<AnswerLog::History> AnswerLog::history_of_key() {
 
 Entry AnswerLog::entry_for(const History& history, u32 ask) const {
     u32 offset = history.latest;
-    while (entry_at(offset).first_ask > ask) {
+    while (Entry::at(bytes(), offset).first_ask > ask) {
         offset = predecessors_.at(offset);
     }
-    return entry_at(offset);
-}
-
-Entry AnswerLog::entry_at(u32 offset) const {
-    Reader in(bytes().substr(offset));
-    return Entry::read(in);
+    return Entry::at(bytes(), offset);
 }
 
 } // namespace spmi

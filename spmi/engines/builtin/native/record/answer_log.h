@@ -122,7 +122,6 @@ private:
     Novelty add(Bytes answer, bool threw);
     void append(EntryIndex::Slot& slot, const Entry& entry);
     std::optional<History> history_of_key();
-    Entry entry_at(u32 offset) const;
 
     void* runtime_;
     u64 root_; // the method being compiled

@@ -17,18 +17,13 @@ void remark_hash(AnswerLog& log, u64 subject, Bytes spelling, Remark kind = Rema
     }
 }
 
-bool is_plain_class(u32 kind) {
-    kind &= cor_info_type::MASK;
-    return kind == cor_info_type::CLASS || kind == cor_info_type::VALUECLASS;
-}
-
 // Appends the own names of the integer types, and so of the enums, that these are made from.
 void spell_integers(void* runtime, std::vector<u64> pending, std::string& out) {
     std::unordered_set<u64> seen;
     while (!pending.empty()) {
         u64 cls = pending.back();
         pending.pop_back();
-        if (!is_plain_class(ask(runtime, asCorInfoType{cls}))) {
+        if (!LiveNames::has_class(ask(runtime, asCorInfoType{cls}))) {
             u8 name[256];
             out += class_name(runtime, cls, name);
         } else if (ask(runtime, getTypeInstantiationArgument{cls, 0}) && seen.insert(cls).second) {
@@ -61,7 +56,7 @@ bool is_known_only_by_its_token(void* runtime, u64 cls) {
         return (ask(runtime, asCorInfoType{cls}) & cor_info_type::MASK) == cor_info_type::PTR;
     }
     u64 element = 0;
-    return !is_plain_class(ask(runtime, getChildType{cls, &element})) ||
+    return !LiveNames::has_class(ask(runtime, getChildType{cls, &element})) ||
            ask(runtime, getArrayRank{element}) > 0;
 }
 

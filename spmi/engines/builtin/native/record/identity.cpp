@@ -52,7 +52,7 @@ void Identity::describe(Context& context, const JIT_FLAGS& flags, u64 variant, A
     });
     portable_.put_counted(assembly_);
     portable_.put_counted(name_);
-    portable_.put_counted(bytes_at(method_.ILCode, method_.ILCodeSize));
+    portable_.put_counted(il_of(method_));
 
     std::optional<Guid> module;
     if (!is_generated(method_.scope)) {

@@ -38,8 +38,7 @@ void Literals::notice(const jit_info::reportInliningDecision& call) {
 // Generated IL has no lazy literals, and may not outlive its use.
 void Literals::add_body(const METHOD_INFO& method, bool is_in_the_code) {
     if (!is_generated(method.scope)) {
-        Bytes il = bytes_at(method.ILCode, method.ILCodeSize);
-        bodies_.push_back({method.ftn, method.scope, il, is_in_the_code});
+        bodies_.push_back({method.ftn, method.scope, il_of(method), is_in_the_code});
     }
 }
 

@@ -100,8 +100,7 @@ void SteadyProfile::notice(jit_info::getPgoInstrumentationResults& call) {
 std::optional<Profile> SteadyProfile::choose(const jit_info::getPgoInstrumentationResults& call) {
     Profile live(call);
     live.replace_handles([&](Sort sort, u64 handle) {
-        u64 portable =
-            portable_handle(sort == Sort::type ? names_.type(handle) : names_.bare_method(handle));
+        u64 portable = portable_handle(names_.bare(sort, handle));
         earlier_->learn(portable, handle);
         return portable;
     });

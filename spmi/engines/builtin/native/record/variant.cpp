@@ -116,9 +116,8 @@ void Variant::add_profile(LiveNames& names) {
     if (!own_profile_) {
         return;
     }
-    own_profile_->replace_handles([&](Sort sort, u64 handle) {
-        return portable_handle(sort == Sort::type ? names.type(handle) : names.bare_method(handle));
-    });
+    own_profile_->replace_handles(
+        [&](Sort sort, u64 handle) { return portable_handle(names.bare(sort, handle)); });
     auto add_place = [&](Profile::Place place, u64 number) {
         u32 parts[] = {std::get<0>(place), std::get<1>(place), std::get<2>(place)};
         add(bytes_at(parts, sizeof parts), number);

@@ -70,7 +70,7 @@ std::optional<Entry> Pool::find(u64 process, Bytes key) {
 Entry Pool::of_this_time(const std::vector<Era>& eras) const {
     auto is_not_over = [&](const Era& era) { return era.last_position >= position_; };
     auto era = std::find_if(eras.begin(), eras.end(), is_not_over);
-    return entry_at(era == eras.end() ? eras.back().entry : era->entry);
+    return Entry::at(log_.view(), era == eras.end() ? eras.back().entry : era->entry);
 }
 
 // The runtime calls an address near if it lies in one range, whose ends it does not tell.
@@ -84,12 +84,7 @@ std::optional<Entry> Pool::hint_like_a_neighbour(Bytes key) const {
     if (above != hints_.end() && above->first - *target < *target - nearest->first) {
         nearest = above;
     }
-    return Entry{key, entry_at(nearest->second).answer};
-}
-
-Entry Pool::entry_at(size_t offset) const {
-    Reader in(log_.view().substr(offset));
-    return Entry::read(in);
+    return Entry{key, Entry::at(log_.view(), nearest->second).answer};
 }
 
 void Pool::gather(u64 process) {
@@ -161,7 +156,7 @@ void Pool::save() {
     Buffer out(log_.size());
     for (auto [shard, offset] : shards_and_offsets) {
         size_t start = out.size();
-        Entry entry = entry_at(offset);
+        Entry entry = Entry::at(log_.view(), offset);
         entry.write(out);
         out.put_varint(position_or_dispute(entry, offset));
         sizes[shard] += static_cast<u32>(out.size() - start);
@@ -218,7 +213,7 @@ void Pool::add(const Entry& entry, u64 position) {
         }
     } else if (rule == Sharing::by_time) {
         std::vector<Era>& eras = eras_.at(slot.end_mark);
-        if (entry_at(eras.back().entry).answers_like(entry)) {
+        if (Entry::at(log_.view(), eras.back().entry).answers_like(entry)) {
             eras.back().last_position = position;
         } else if (std::optional<size_t> offset = keep(entry)) {
             eras.push_back({position, *offset});

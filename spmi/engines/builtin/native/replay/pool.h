@@ -46,7 +46,6 @@ private:
     u64 position_or_dispute(const Entry& entry, size_t offset);
     void add(const Entry& entry, u64 position);
     std::optional<size_t> keep(const Entry& entry);
-    Entry entry_at(size_t offset) const;
     Entry of_this_time(const std::vector<Era>& eras) const;
     std::optional<Entry> hint_like_a_neighbour(Bytes key) const;
 

@@ -19,7 +19,7 @@ std::optional<std::string> RecordedNames::of(u64 handle) {
 }
 
 std::optional<std::string> RecordedNames::bare(Sort sort, u64 handle) try {
-    return sort == Sort::method ? names_.bare_method(handle) : names_.type(handle);
+    return names_.bare(sort, handle);
 } catch (const Unknown&) {
     return std::nullopt;
 }

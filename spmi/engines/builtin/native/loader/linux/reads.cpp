@@ -7,6 +7,7 @@
 #include "loader/linux/reads.h"
 
 #include "common/notes.h"
+#include "loader/linux/real.h"
 
 #include <atomic>
 #include <cstdarg>
@@ -295,21 +296,13 @@ extern "C" int rename(const char* from, const char* to) noexcept {
 
 // These allocate in any case, so they may look up a symbol.
 extern "C" DIR* opendir(const char* path) {
-    static DIR* (*next)(const char*);
-    if (next == nullptr) {
-        find_next(next, "opendir");
-    }
-    DIR* folder = next(path);
+    DIR* folder = spmi::real<opendir>("opendir")(path);
     noted("listed", path, folder ? 0 : -1);
     return folder;
 }
 
 extern "C" DIR* fdopendir(int file) {
-    static DIR* (*next)(int);
-    if (next == nullptr) {
-        find_next(next, "fdopendir");
-    }
-    DIR* folder = next(file);
+    DIR* folder = spmi::real<fdopendir>("fdopendir")(file);
     if (folder != nullptr) {
         note_path("listed", ".", file);
     }
