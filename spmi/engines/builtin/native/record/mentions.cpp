@@ -68,11 +68,11 @@ void Mentions::notice(const getPgoInstrumentationResults& call) {
 
 void Mentions::add_callee(u64 method) {
     methods_.push_back(method);
-    details_.add_callee(method);
+    exact_types_.add_callee(method);
 }
 
 void Mentions::notice(const getCallInfo& call) {
-    details_.notice(call);
+    exact_types_.notice(call);
     methods_.push_back(call.token->hMethod);
     methods_.push_back(call.result->hMethod);
     classes_.push_back(call.result->sig.retTypeClass);
@@ -111,7 +111,7 @@ void Mentions::notice(const getRuntimeTypePointer& call) {
 }
 
 void Mentions::notice(const getFieldInfo& call) {
-    details_.notice(call);
+    exact_types_.notice(call);
     if ((call.result->fieldFlags & field_flag::STATIC) != 0) {
         named_fields_.push_back(call.token->hField);
     }
@@ -122,7 +122,7 @@ void Mentions::notice(const getFieldInfo& call) {
 }
 
 void Mentions::notice(const embedGenericHandle& call) {
-    details_.notice(call);
+    exact_types_.notice(call);
     u64 handle = call.result->compileTimeHandle;
     switch (call.result->handleType) {
     case generic_handle_type::CLASS:
@@ -161,16 +161,16 @@ void Mentions::learn_field_types(AnswerLog& log) {
     });
 }
 
-void Mentions::learn_details(AnswerLog& log, LiveNames& names) {
+void Mentions::learn_exact_types(AnswerLog& log, LiveNames& names) {
     void* runtime = log.runtime();
-    trapped(runtime, [&] { details_.learn_tokens(log); });
-    trapped(runtime, [&] { details_.learn_objects(log, names); });
-    std::vector<u64> callees = details_.callees();
+    trapped(runtime, [&] { exact_types_.learn_tokens(log); });
+    trapped(runtime, [&] { exact_types_.learn_objects(log, names); });
+    std::vector<u64> callees = exact_types_.callees();
     for_each(runtime, callees,
-             [&](u64 method) { Details::learn_method(log, method, Remark::detail); });
+             [&](u64 method) { ExactTypes::learn_method(log, method, Remark::detail); });
     for_each(runtime, bodies_,
-             [&](u64 method) { Details::learn_method(log, method, Remark::signature); });
-    for_each(runtime, named_types_, [&](u64 cls) { Details::learn_type(log, cls); });
+             [&](u64 method) { ExactTypes::learn_method(log, method, Remark::signature); });
+    for_each(runtime, named_types_, [&](u64 cls) { ExactTypes::learn_type(log, cls); });
 }
 
 void Mentions::learn(AnswerLog& log, LiveNames& names) {
@@ -187,7 +187,7 @@ void Mentions::learn(AnswerLog& log, LiveNames& names) {
     for_each(runtime, objects_, [&](u64 object) { log.learn(getObjectType{object}); });
     trapped(runtime, [&] { literals_.learn(log); });
     for_each(runtime, bodies_, [&](u64 method) { learn_origin(log, method); });
-    learn_details(log, names);
+    learn_exact_types(log, names);
 }
 
 } // namespace spmi

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "answer_log.h"
-#include "details.h"
+#include "exact_types.h"
 #include "literals.h"
 
 #include <vector>
@@ -29,8 +29,8 @@ public:
     void notice(const jit_info::getArgClass& call) { classes_.push_back(call.ret); }
     void notice(const jit_info::getFunctionEntryPoint& call) { add_callee(call.ftn); }
     void notice(const jit_info::getFunctionFixedEntryPoint& call) { add_callee(call.ftn); }
-    void notice(const jit_info::getAddressOfPInvokeTarget& call) { details_.notice(call); }
-    void notice(const jit_info::getStaticFieldContent& call) { details_.notice(call); }
+    void notice(const jit_info::getAddressOfPInvokeTarget& call) { exact_types_.notice(call); }
+    void notice(const jit_info::getStaticFieldContent& call) { exact_types_.notice(call); }
     void notice(const jit_info::getMethodInfo& call);
     void notice(const jit_info::resolveVirtualMethod& call);
     void notice(const jit_info::getEHinfo& call);
@@ -59,7 +59,7 @@ public:
 private:
     void add(Sort sort, u64 handle);
     void add_callee(u64 method);
-    void learn_details(AnswerLog& log, LiveNames& names);
+    void learn_exact_types(AnswerLog& log, LiveNames& names);
     void learn_field_types(AnswerLog& log);
 
     std::vector<u64> bodies_; // the methods whose IL the JIT got
@@ -74,7 +74,7 @@ private:
     std::vector<u64> objects_;
     std::vector<u32> catch_tokens_;
     Literals literals_;
-    Details details_;
+    ExactTypes exact_types_;
 };
 
 } // namespace spmi

@@ -20,7 +20,7 @@ public:
         u64 target;
     };
 
-    // The two arrays that the JIT reports under RichDebugInfo. results.py reads them.
+    // The two arrays that the JIT reports under RichDebugInfo. inline_tree.py reads them.
     struct TreeNode {
         u64 method;
         u32 il_offset; // of its call

@@ -9,8 +9,9 @@ namespace spmi {
 
 class Meter {
 public:
-    // `kind` is "time", "counters", or "task-clock", which is a counter that every kernel has.
-    // With any other, the meter reads zero. Throws std::runtime_error for a missing counter.
+    // `kind` is "time", "counters" or "task-clock". The last is a counter that every kernel has,
+    // and is there to test the counters' path without hardware counters. With any other, the meter
+    // reads zero. Throws std::runtime_error for a missing counter.
     explicit Meter(Bytes kind);
 
     // Runs the meter while it lives, or with `running` false, stops it.

@@ -53,7 +53,7 @@ void NamedBodies::add_lookup(const RESOLVED_TOKEN& token, Bytes purpose, const L
     sheet_.add(Cause::order, "a generic dictionary", aspect, hash_of(slot));
 }
 
-// Earlier releases named only static fields. Any other is known by its place in this very IL.
+// A field with no name in the log is known by its place in this very IL.
 Name NamedBodies::label_of(u64 field) {
     if (Name name = sheet_.name_of(field)) {
         return name;

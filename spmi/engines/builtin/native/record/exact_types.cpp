@@ -1,4 +1,4 @@
-#include "details.h"
+#include "exact_types.h"
 
 #include "modules.h"
 #include "system/process.h"
@@ -78,20 +78,20 @@ std::string spell_token(void* runtime, const RESOLVED_TOKEN& token) {
 
 } // namespace
 
-void Details::add_lookup(const LOOKUP& lookup, const RESOLVED_TOKEN* token) {
+void ExactTypes::add_lookup(const LOOKUP& lookup, const RESOLVED_TOKEN* token) {
     if (token != nullptr && lookup.lookupKind.needsRuntimeLookup) {
         tokens_.push_back({lookup.runtimeOrConstLookup[0], true, *token});
     }
 }
 
-void Details::notice(const getCallInfo& call) {
+void ExactTypes::notice(const getCallInfo& call) {
     add_lookup(call.result->stubOrCodePointerLookup, call.token);
     if (call.result->kind != call_kind::DIRECT) {
         add_callee(call.result->hMethod);
     }
 }
 
-void Details::notice(const embedGenericHandle& call) {
+void ExactTypes::notice(const embedGenericHandle& call) {
     const GENERICHANDLE_RESULT& result = *call.result;
     add_lookup(result.lookup, call.token);
     if (result.handleType == generic_handle_type::METHOD) {
@@ -101,26 +101,26 @@ void Details::notice(const embedGenericHandle& call) {
     }
 }
 
-void Details::notice(const getAddressOfPInvokeTarget& call) {
+void ExactTypes::notice(const getAddressOfPInvokeTarget& call) {
     if (call.lookup->accessType == access_type::VALUE) {
         native_functions_.push_back(call.lookup->addr);
     }
 }
 
-void Details::notice(const getFieldInfo& call) {
+void ExactTypes::notice(const getFieldInfo& call) {
     if (call.result->fieldType == cor_info_type::CLASS) {
         reference_fields_.push_back(call.token->hField);
     }
 }
 
-void Details::notice(const getStaticFieldContent& call) {
+void ExactTypes::notice(const getStaticFieldContent& call) {
     bool is_reference = std::count(reference_fields_.begin(), reference_fields_.end(), call.field);
     if (call.ret && is_reference && call.bufferSize == sizeof(u64)) {
         objects_.push_back(load<u64>(call.buffer));
     }
 }
 
-void Details::learn_tokens(AnswerLog& log) const {
+void ExactTypes::learn_tokens(AnswerLog& log) const {
     for (const auto& [subject, is_lookup, token] : tokens_) {
         if (subject != 0 && (is_lookup || is_known_only_by_its_token(log.runtime(), subject))) {
             remark_hash(log, subject, spell_token(log.runtime(), token));
@@ -132,7 +132,7 @@ void Details::learn_tokens(AnswerLog& log) const {
 }
 
 // A string or a type in a static field is known by its value, as it would be in the method itself.
-void Details::learn_objects(AnswerLog& log, LiveNames& names) const {
+void ExactTypes::learn_objects(AnswerLog& log, LiveNames& names) const {
     for (u64 object : objects_) {
         u64 cls = object != 0 && object % 2 == 0 ? ask(log.runtime(), getObjectType{object}) : 0;
         if (cls != 0 &&
@@ -142,7 +142,7 @@ void Details::learn_objects(AnswerLog& log, LiveNames& names) const {
     }
 }
 
-void Details::learn_method(AnswerLog& log, u64 method, Remark kind) {
+void ExactTypes::learn_method(AnswerLog& log, u64 method, Remark kind) {
     void* runtime = log.runtime();
     SIG_INFO signature{};
     getMethodSig{method, &signature, 0}.forward(runtime);
@@ -154,7 +154,7 @@ void Details::learn_method(AnswerLog& log, u64 method, Remark kind) {
     remark_hash(log, method, spelling, kind);
 }
 
-void Details::learn_type(AnswerLog& log, u64 cls) {
+void ExactTypes::learn_type(AnswerLog& log, u64 cls) {
     if (ask(log.runtime(), getTypeInstantiationArgument{cls, 0}) != 0) {
         std::string spelling;
         spell_integers(log.runtime(), {cls}, spelling);

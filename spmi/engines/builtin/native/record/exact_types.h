@@ -8,7 +8,7 @@
 
 namespace spmi {
 
-class Details {
+class ExactTypes {
 public:
     void notice(const jit_info::getCallInfo& call);
     void notice(const jit_info::embedGenericHandle& call);
