@@ -5,51 +5,25 @@
 #include "context.cpp"
 #include "crc32.cpp"
 #include "hashing.cpp"
+#include "il.cpp"
+#include "mutations.h"
+#include "profile.cpp"
+#include "replay/fingerprint.cpp"
+#include "replay/inlining.cpp"
 #include "replay/pool.cpp"
 #include "replay/recorded_answers.cpp"
+#include "replay/recorded_names.cpp"
+#include "replay/saved_profiles.cpp"
 #include "system/linux/files.cpp"
 #include "system/linux/process.cpp"
 
 #include <cstdio>
 #include <memory>
-#include <random>
 #include <string>
 #include <sys/mman.h>
 
 namespace spmi {
 namespace {
-
-std::mt19937_64 chance(1);
-volatile u32 sink;
-
-size_t below(size_t limit) {
-    return chance() % limit;
-}
-
-std::vector<char> mutated(Bytes original) {
-    static const std::string extremes[] = {std::string(4, '\0'), std::string(4, '\xff'),
-                                           "\xff\xff\xff\x7f", std::string(12, '\x80')};
-    std::string text(original);
-    for (size_t changes = 1 + below(3); changes > 0; changes--) {
-        size_t at = below(std::min(text.size(), below(2) ? text.size() : 200) + 1);
-        const std::string& extreme = extremes[below(std::size(extremes))];
-        switch (below(5)) {
-        case 0:
-            text.replace(at, extreme.size(), extreme);
-            break;
-        case 1:
-            text.erase(at, below(2) ? below(16) : text.size());
-            break;
-        default:
-            text.replace(at, 1, 1, static_cast<char>(below(2) ? chance() : below(16)));
-        }
-    }
-    return {text.begin(), text.end()};
-}
-
-Bytes view(const std::vector<char>& block) {
-    return {block.data(), block.size()};
-}
 
 // Reads all that an answer points to, as the JIT may.
 class Follower : public AnswerReader {
@@ -131,6 +105,10 @@ std::vector<Entry> entries_of(Bytes log) {
     return entries;
 }
 
+std::string path_of(const File& file) {
+    return "/proc/self/fd/" + std::to_string(file.handle());
+}
+
 void fuzz_frame(const Context& seed) {
     Buffer framed;
     seed.write(framed);
@@ -140,7 +118,7 @@ void fuzz_frame(const Context& seed) {
     }
     File file(memfd_create("fuzz", 0));
     file.write(view(block));
-    CollectionFile collection(("/proc/self/fd/" + std::to_string(file.handle())).c_str());
+    CollectionFile collection(path_of(file).c_str());
     Pool(collection).find(seed.header.process, bytes_at(&jit_info::getClassSize::kSlot, 1));
     Context context = Context::parse(view(block));
     sink = crc32(context.name) ^ crc32(context.assembly) ^ crc32(context.options);
@@ -175,6 +153,163 @@ void fuzz_answer(const Context& seed) {
     read_answer(jit_info::All{}, slot, view(mutated(entry.answer)));
 }
 
+// Damage to the log's own lengths is refused at once, so this changes single keys and answers.
+std::vector<char> with_mutated_entries(Bytes log) {
+    std::vector<Entry> entries = entries_of(log);
+    char slot = entries[below(entries.size())].key[0];
+    Buffer out;
+    for (Entry entry : entries) {
+        Bytes& part = below(8) == 0 ? entry.key : entry.answer;
+        std::vector<char> block;
+        if (!is_remark(entry.key) ? entry.key[0] == slot && below(2) : below(20) == 0) {
+            block = mutated(part);
+            part = view(block);
+        }
+        entry.write(out);
+    }
+    return {out.view().begin(), out.view().end()};
+}
+
+void read_fingerprint(const Context& context) {
+    sink = static_cast<u32>(Fingerprint().of(context));
+}
+
+void read_inlining(const Context& context) {
+    RecordedAnswers answers;
+    answers.load(context.answers);
+    sink = Inlining(context, answers, kRealSide, 0).recollect(context);
+}
+
+void read_saved_profiles(const Context& context) {
+    Buffer out;
+    append_profiles(context, out);
+}
+
+// A handle is the first or the second word of most keys that have one.
+void read_names(const Context& context) {
+    RecordedAnswers answers;
+    answers.load(context.answers);
+    RecordedNames names(answers);
+    METHOD_INFO method{};
+    AnswerReader(context.method_info).value(method);
+    names.of(method.ftn);
+    names.types_in(method.args);
+    names.types_in(method.locals);
+    for (const Entry& entry : entries_of(context.answers)) {
+        if (entry.key.size() > sizeof(u64)) {
+            u64 handle = load<u64>(&entry.key[1]);
+            names.of(handle);
+            names.value_of(handle);
+            names.marked(handle);
+            sink = names.detail(handle);
+        }
+    }
+}
+
+template <void (*read)(const Context&)> void fuzz_entries(const Context& seed) {
+    std::vector<char> block = with_mutated_entries(seed.answers);
+    Context context = seed;
+    context.answers = view(block);
+    read(context);
+}
+
+void fuzz_il(const Context& seed) {
+    METHOD_INFO method{};
+    AnswerReader(seed.method_info).value(method);
+    std::vector<char> block = mutated(il_of(method));
+    sink = crc32(portable_il(view(block), true));
+    for (Bytes constant : find_constants(view(block))) {
+        sink = crc32(constant);
+    }
+}
+
+// Counts, a table of classes and one of values, as the runtime would give them.
+void write_profile(Buffer& out) {
+    Buffer schema;
+    for (u32 kind : {pgo_kind::BLOCK, pgo_kind::LONG_EDGE, pgo_kind::CLASSES, pgo_kind::VALUES}) {
+        PgoSchema entry{};
+        entry.Offset = schema.size();
+        entry.InstrumentationKind = kind;
+        entry.Count = sizeof(PgoSchema) / sizeof(u64);
+        schema.put(entry);
+    }
+    out.put(u32{0});
+    out.put(pgo_source::Static + 1);
+    out.put_counted(schema.view());
+    out.put_counted(std::string(schema.size(), 'x'));
+}
+
+void fuzz_saved_profile(const Context&) {
+    using Call = jit_info::getPgoInstrumentationResults;
+    Buffer original;
+    write_profile(original);
+    std::vector<char> block = mutated(original.view());
+    Profile profile{Reader(view(block))};
+    sink = profile.means_the_same(Profile(Reader(original.view())));
+    profile.replace_handles([](Sort, u64 handle) { return ~handle; });
+    u64 outputs[8];
+    Call call = pointing_into<Call>(outputs, static_cast<Call::Signature*>(nullptr));
+    profile.give(call);
+    sink = static_cast<u32>(Profile(call).digest()); // reads it all, as the JIT may
+}
+
+// In 32 bits, this count would give the same length as the true one.
+void refuse_a_count_that_wraps() {
+    using Call = jit_info::getPgoInstrumentationResults;
+    u64 outputs[8]{};
+    Call call = pointing_into<Call>(outputs, static_cast<Call::Signature*>(nullptr));
+    Buffer stored;
+    write_profile(stored);
+    Profile profile{Reader(stored.view())};
+    profile.give(call);
+    Buffer answer;
+    AnswerWriter writer(answer, nullptr);
+    call.answer(writer);
+    u32 count = *call.count;
+    size_t at = answer.view().find(bytes_at(&count, sizeof count));
+    store(answer.data() + at, count + (1u << 29));
+    try {
+        AnswerReader reader(answer.view());
+        call.answer(reader);
+        std::abort();
+    } catch (const Malformed&) {
+    }
+}
+
+// A shard is read as it was written, or not at all.
+void fuzz_shards(const Context& seed) {
+    constexpr u32 kSize = 8;
+    Bytes content = seed.answers.substr(0, 2 * kSize);
+    ShardedFile::write("shards", content, {kSize, kSize});
+    char written[256];
+    size_t size =
+        os::read_at(File("shards", os::Access::read).handle(), 0, written, sizeof written);
+    File file(memfd_create("fuzz", 0));
+    file.write(view(mutated(bytes_at(written, size))));
+    ShardedFile shards(path_of(file));
+    Buffer shard;
+    for (size_t index = 0; index < shards.count(); index++) {
+        if (shards.read(index, shard) && shard.view() != content.substr(index * kSize, kSize)) {
+            std::abort();
+        }
+    }
+}
+
+constexpr void (*kFuzzers[])(const Context&) = {
+    fuzz_frame,
+    fuzz_log,
+    fuzz_method,
+    fuzz_answer,
+    fuzz_answer,
+    fuzz_il,
+    fuzz_saved_profile,
+    fuzz_shards,
+    fuzz_entries<read_fingerprint>,
+    fuzz_entries<read_inlining>,
+    fuzz_entries<read_saved_profiles>,
+    fuzz_entries<read_names>,
+};
+
 } // namespace
 } // namespace spmi
 
@@ -188,7 +323,7 @@ int main(int, char** arguments) {
     Buffer storage;
     for (long round = std::atol(arguments[2]); round > 0; round--) {
         Context seed = collection.read(offsets[below(offsets.size())], storage);
-        for (auto fuzz : {fuzz_frame, fuzz_log, fuzz_method, fuzz_answer, fuzz_answer}) {
+        for (auto fuzz : kFuzzers) {
             try {
                 fuzz(seed);
                 accepted++;
@@ -197,5 +332,6 @@ int main(int, char** arguments) {
             }
         }
     }
+    refuse_a_count_that_wraps();
     std::printf("%ld %ld\n", accepted, refused);
 }

@@ -280,18 +280,23 @@ def _clear(call: Call) -> Iterator[str]:
 
 def _answer(call: Call) -> Iterator[str]:
     if call.result.mode == "blob":
-        yield f"io.blob(ret, [&] {{ return {call.result.length}; }});"
+        yield f"io.blob(ret, {_blob_size(call.result.length)});"
     elif call.result.type != "v":
         yield "io.value(ret);"
     for name, mode, _, length in _in_stored_order(call):
         if mode in ("out", "io"):
             yield f"if ({name}) io.value(*{name});"
         elif mode == "blob":
-            yield f"if ({name}) io.blob(*{name}, [&] {{ return {length}; }});"
+            yield f"if ({name}) io.blob(*{name}, {_blob_size(length)});"
         elif mode in ("arr", "ioarr"):
             stored = f"io.stored_length([&](auto& ee) {{ return {length}; }})"
             count = stored if re.search(r"\bee\b", length) else length
             yield f"if ({name}) io.array({name}, {count});"
+
+
+def _blob_size(length: str) -> str:
+    """In 64 bits. In 32, a damaged count times a width can wrap round to the true size."""
+    return f"[&] {{ return size_t{{1}} * {length}; }}"
 
 
 def _in_stored_order(call: Call) -> list[Parameter]:

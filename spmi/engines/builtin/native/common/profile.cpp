@@ -64,7 +64,12 @@ Profile::Profile(const jit_info::getPgoInstrumentationResults& call)
 
 Profile::Profile(Reader in)
     : result_(in.get<u32>()), source_(in.get<u32>()), schema_(in.get_counted()),
-      data_(in.get_counted()) {}
+      data_(in.get_counted()) {
+    const u8* schema = reinterpret_cast<const u8*>(schema_.data());
+    if (pgo_data_bytes(schema, static_cast<u32>(size())) > data_.size()) {
+        throw Malformed{"a profile's schema leads past its data"};
+    }
+}
 
 void Profile::write(Buffer& out) const {
     out.put(result_);
