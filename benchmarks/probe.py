@@ -71,7 +71,7 @@ def main() -> None:
     if version is None:
         parser.error("there is no table for that series")
     table, cache = load_table(version.name), Cache.locate()
-    sdk = Finder(cache).sdk(None, table.runtime)
+    sdk = Finder(cache).sdk(None, table.series)
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         base = sdk.runtime.environment(os.environ) | {"PROBE_REPORT": str(folder / "report")}

@@ -5,7 +5,7 @@ from spmi.engines.builtin.binaries import version_with
 
 def series_with(guid: str | None) -> str | None:
     version = version_with(guid)
-    return version.runtime if version else None
+    return version.series if version else None
 
 
 def guid_and_series(guid: str | None) -> str:

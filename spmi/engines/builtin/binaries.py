@@ -22,7 +22,7 @@ def version_with(guid: str | None) -> Version | None:
 
 
 def version_of(series: str) -> Version | None:
-    return next((version for version in versions() if version.runtime == series), None)
+    return next((version for version in versions() if version.series == series), None)
 
 
 def usual_version() -> Version:
@@ -65,12 +65,12 @@ def _build(version: Version, folder: Path) -> None:
     from spmi.engines.builtin.native.build import build
     from spmi.engines.builtin.native.compilers import ZIGLANG, BuildError, find_compiler
 
-    log.info("Building the engine for .NET %s, once", version.runtime)
+    log.info("Building the engine for .NET %s, once", version.series)
     try:
         build(folder, [load_table(version.name)], find_compiler(), with_loader=False)
     except BuildError as error:
         raise UnavailableError(
-            f"cannot build the engine for .NET {version.runtime}: {error}",
+            f"cannot build the engine for .NET {version.series}: {error}",
             f"Install a C++ compiler, or one from PyPI: pip install '{ZIGLANG}'",
         ) from None
 

@@ -72,7 +72,7 @@ class BuiltinEngine(Engine):
 
     def for_guid(self, guid: str | None) -> Engine:
         version = binaries.version_with(guid)
-        return self._on(version.runtime) if version else self
+        return self._on(version.series) if version else self
 
     def _on(self, series: str) -> Engine:
         request = attrs.evolve(self.request, series=series)

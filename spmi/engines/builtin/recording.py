@@ -80,8 +80,8 @@ def finish(directory: Path, stderr: Path, guid_of: Callable[[Path], str]) -> Rec
     for jit in notes["foreign"]:
         guid = guid_of(Path(jit))
         if version := version_with(guid):
-            other_series.append(version.runtime)
-            cause = f"is that of .NET {version.runtime}"
+            other_series.append(version.series)
+            cause = f"is that of .NET {version.series}"
         else:
             cause = f"has the unsupported JIT-EE version {guid}"
         unrecorded.append(f"a process ran unrecorded, as its JIT {jit} {cause}")

@@ -50,7 +50,7 @@ class Struct(NamedTuple):
 
 class Table(NamedTuple):
     guid: str
-    runtime: str  # the series of .NET that speaks it
+    series: str  # of .NET, which speaks it
     platforms: dict[str, int]  # each with its number for setTargetOS
     type_aliases: list[str]
     interfaces: dict[str, list[Call]]
@@ -63,7 +63,7 @@ class Table(NamedTuple):
 
 class Version(NamedTuple):
     name: str  # its table's
-    runtime: str
+    series: str
     guid: str
 
 
@@ -94,7 +94,7 @@ def load_table(name: str) -> Table:
         raise ValueError(f"{name}: [jit_info] does not have jit_info_slots entries")
     return Table(
         guid=about["guid"],
-        runtime=about["runtime"],
+        series=about["runtime"],
         platforms=about["platforms"],
         type_aliases=about["type_aliases"],
         interfaces=interfaces,
