@@ -2,8 +2,16 @@
 
 import re
 import time
+from collections.abc import Sequence
 
-from spmi.store.catalog import History, despite_changes, pin_path, pruned_path, record_path
+from spmi.store.catalog import (
+    History,
+    Published,
+    despite_changes,
+    pin_path,
+    pruned_path,
+    record_path,
+)
 from spmi.store.interface import Blob
 from spmi.support.errors import InputError
 
@@ -43,10 +51,6 @@ def _surplus(history: History, keep: int) -> tuple[list[int], list[Blob]]:
     """The versions that go, and the blobs to delete, in order."""
     versions = history.readable_versions()
     doomed = [version for version in versions[:-keep] if not version.pinned]
-    recorded = {blob.name for version in versions for blob in version.blobs.values()}
-    data = [blob for path, blob in history.own.items() if _DATA.fullmatch(path)]
-    cutoff = time.time() - _UPLOAD_SECONDS
-    abandoned = [blob for blob in data if blob.name not in recorded and blob.modified < cutoff]
     # A damaged record goes too, once it is older than all that are kept.
     oldest_kept = min((version.version or 0 for version in versions[-keep:]), default=0)
     older = [number for number in history.versions if number < oldest_kept]
@@ -55,4 +59,19 @@ def _surplus(history: History, keep: int) -> tuple[list[int], list[Blob]]:
     # Records go first, so that no version is ever listed without its data.
     blobs = [history.own[record_path(number)] for number in [*left_by_a_cut_prune, *numbers]]
     blobs += [blob for version in doomed for blob in version.blobs.values()]
-    return numbers, [*blobs, *abandoned]
+    # A damaged record that stays can be mended, and any data may be its own.
+    whole = {version.version for version in versions if _has_its_data(version)}
+    if whole >= set(history.versions) - set(numbers):
+        blobs += _abandoned(history, versions)
+    return numbers, blobs
+
+
+def _has_its_data(version: Published) -> bool:
+    return version.record is not None and version.blobs.keys() == version.record.files.keys()
+
+
+def _abandoned(history: History, versions: Sequence[Published]) -> list[Blob]:
+    recorded = {blob.name for version in versions for blob in version.blobs.values()}
+    data = [blob for path, blob in history.own.items() if _DATA.fullmatch(path)]
+    cutoff = time.time() - _UPLOAD_SECONDS
+    return [blob for blob in data if blob.name not in recorded and blob.modified < cutoff]

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import pytest
 import zstandard
-from stores import BOTH_KINDS, OLD, OLD_GUID, Bench, bench_of, part_of, unzipped, zipped
+from stores import (
+    BOTH_KINDS,
+    OLD,
+    OLD_GUID,
+    Bench,
+    bench_of,
+    part_of,
+    stored_copy,
+    unzipped,
+    zipped,
+)
 from support import AWKWARD, GUID, command, files_in, payload_file, spmi, spmi_json
 
 from spmi.store import catalog, downloads, retention
@@ -324,6 +334,27 @@ def test_prune_removes_what_a_failed_upload_left_only_when_it_is_old(folder, sma
     monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -10)
     assert retention.prune(history, 1, dry_run=False) == ([], 5)
     assert folder.downloaded() == [small.read_bytes()]
+
+
+def upload_three(bench):
+    """Returns the history of their name."""
+    for size in (3, 4, 5):
+        bench.upload(part_of(stored_copy("whole.mch"), slice(size), "a.mch"))
+    (history,) = catalog.histories(bench.store, GUID)
+    return history
+
+
+@pytest.mark.parametrize("number", [1, 3], ids=["pinned", "newest"])
+@pytest.mark.parametrize("damage", [(b"{", b"["), (b".mch.zst", b".mch.zsT")], ids=["json", "blob"])
+def test_pruning_keeps_the_data_of_a_damaged_record_that_stays(folder, monkeypatch, number, damage):
+    history = upload_three(folder)
+    retention.pin(history, 1, pinned=True)
+    data = {blob.name for blob in history.version(number).blobs.values()}
+    record = history.folder + catalog.record_path(number)
+    folder.put(record, folder.get(record).replace(*damage))
+    monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -10)
+    retention.prune(history, 1, dry_run=False)
+    assert {record, *data} <= set(folder.blobs())
 
 
 def test_cache_shows_and_prunes(folder, small):
