@@ -10,8 +10,9 @@ from spmi.mch.collection import CollectionFile
 from spmi.mch.companions import Snapshot
 from spmi.mch.header import Feature, Trait
 from spmi.mch.manifest import Manifest, ShadowJit
-from spmi.ops.result import UNLISTED, Result
+from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
+from spmi.support.records import UNLISTED
 
 
 @attrs.frozen

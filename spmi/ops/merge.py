@@ -12,9 +12,10 @@ from spmi.collect.plan import read_plan
 from spmi.mch.companions import Snapshot
 from spmi.mch.framing import Damage
 from spmi.mch.manifest import PayloadOutcome
-from spmi.ops.result import UNLISTED, Result
+from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.support.errors import DamagedError, UsageError
+from spmi.support.records import UNLISTED
 
 
 @attrs.frozen(kw_only=True)

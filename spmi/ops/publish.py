@@ -6,7 +6,7 @@ from pathlib import Path
 import attrs
 
 from spmi.mch.collection import CollectionFile, find_collections
-from spmi.ops.result import UNLISTED, Result
+from spmi.ops.result import Result
 from spmi.ops.workspace import Workspace
 from spmi.store.address import open_store
 from spmi.store.interface import Store
@@ -14,6 +14,7 @@ from spmi.store.publish import Candidate, Gates, publish
 from spmi.support.errors import DamagedError, SpmiError, UsageError, VersionError
 from spmi.support.files import scratch_directory
 from spmi.support.platforms import ARCHITECTURES, SYSTEMS, Target
+from spmi.support.records import UNLISTED
 
 
 @attrs.frozen(kw_only=True)

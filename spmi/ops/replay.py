@@ -13,7 +13,7 @@ from spmi.engines.interface import Engine
 from spmi.engines.options import idle_options
 from spmi.engines.replay_types import ReplaySetup
 from spmi.mch.collection import CollectionFile
-from spmi.ops.result import INLINE, OPTIONAL, UNLISTED, Result
+from spmi.ops.result import INLINE, OPTIONAL, Result
 from spmi.ops.selection import ReplayLimits, Selection
 from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
@@ -24,6 +24,7 @@ from spmi.replay.partition import Share, deciding_facts
 from spmi.support.console import log
 from spmi.support.errors import UsageError
 from spmi.support.outputs import NumberedFiles, Outputs, output_folder, reserved_files
+from spmi.support.records import UNLISTED
 
 
 @attrs.frozen(kw_only=True)

@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 
 from spmi.support.errors import SpmiError
+from spmi.support.records import UNLISTED
 
 # For the metadata of a field that is not simply a key.
-UNLISTED = {"facts": "never"}  # it is there for callers, and for the text
 OPTIONAL = {"facts": "unless None"}
 INLINE = {"facts": "inline"}  # its own fields are the keys
 

@@ -1,8 +1,9 @@
 """Downloaded collections. An entry in the cache is named by its content, and checked on use."""
 
+import contextlib
 import hashlib
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import attrs
@@ -18,10 +19,20 @@ from spmi.support.files import StagedFile, locked, replace, scratch_directory, s
 from spmi.support.known_hashes import remembered_sha256
 from spmi.support.locations import Cache
 from spmi.support.platforms import Target
+from spmi.support.records import UNLISTED
 
 FORMAT_VERSION = 1
 FOLDER = "collections"  # superpmi.py may share the cache, and mch/ is its own
 _ENTRY = "entry.json"
+
+
+@attrs.frozen
+class Origin:
+    """A store and a version that have an entry's bytes."""
+
+    store: str
+    version: int | None
+    used: float  # when it was last asked for
 
 
 @attrs.frozen(kw_only=True)
@@ -34,6 +45,11 @@ class Entry:
     engine: str
     contexts: int
     sha256: Mapping[str, str]  # by suffix
+    other_origins: Sequence[Origin] = attrs.field(default=(), metadata=UNLISTED)
+
+    def origins(self, used: float) -> list[Origin]:
+        """`used` is the time of its folder. `store` and `version` are those that were last used."""
+        return [Origin(self.store, self.version, used), *self.other_origins]
 
 
 def folder_name(target: Target) -> str:
@@ -44,6 +60,16 @@ def entries(cache: Cache) -> Iterator[tuple[Path, Entry]]:
     for folder in sorted((cache.root / FOLDER).glob("*/*/[0-9a-f]*")):
         if entry := _read_entry(folder):
             yield folder, entry
+
+
+def by_last_use(cache: Cache) -> list[tuple[Path, Entry, Origin]]:
+    """Each entry once for each of its origins. The latest comes last."""
+    found = [
+        (folder, entry, origin)
+        for folder, entry in entries(cache)
+        for origin in entry.origins(_last_use(folder))
+    ]
+    return sorted(found, key=lambda each: each[2].used)
 
 
 def files_of(folder: Path) -> list[Path]:
@@ -65,10 +91,32 @@ def fetch(published: Published, cache: Cache, *, force: bool = False) -> Path:
     folder = cache.root / FOLDER / folder_name(target) / published.name / key
     file = folder / f"{published.name}.mch"
     stated = {suffix: each.sha256 for suffix, each in record.files.items()} if record else None
+    used = _last_use(folder)  # before this use is noted
     with locked(cache.add(folder)):
+        earlier = _read_entry(folder)
         if force or not is_intact(file, cache, stated):
             _download(published, folder, cache)
+        if earlier:
+            _note_origin(published, folder, earlier.origins(used))
     return file
+
+
+def _last_use(folder: Path) -> float:
+    try:
+        return folder.stat().st_mtime
+    except FileNotFoundError:
+        return 0
+
+
+def _note_origin(published: Published, folder: Path, known: Sequence[Origin]) -> None:
+    """With its store out of reach, this is how a collection is found."""
+    store, version = published.store.location, published.version
+    others = [each for each in known if (each.store, each.version) != (store, version)]
+    if others and (entry := _read_entry(folder)):
+        noted = attrs.evolve(entry, store=store, version=version, other_origins=others)
+        if noted.origins(0) != entry.origins(0):
+            with contextlib.suppress(OSError):  # the cache may be read-only
+                write_file(folder / _ENTRY, records.to_json(noted, FORMAT_VERSION))
 
 
 def _read_entry(folder: Path) -> Entry | None:

@@ -48,17 +48,13 @@ def inventory(cache: Cache) -> list[Item]:
 
 
 def _collections(cache: Cache) -> list[Item]:
-    cached = []
-    for folder, entry in downloads.entries(cache):
-        with contextlib.suppress(FileNotFoundError):
-            cached.append((folder.stat().st_mtime, folder, entry))
+    uses = downloads.by_last_use(cache)
+    current = {(path.parent, origin.store, entry.engine): path for path, entry, origin in uses}
+    latest = {folder: (origin.used, entry) for folder, entry, origin in uses}
     items = []
-    seen = set()
-    for used, folder, entry in sorted(cached, reverse=True):
+    for folder, (used, entry) in sorted(latest.items(), key=lambda each: -each[1][0]):
         label = f"{entry.name}@{entry.version}" if entry.version else entry.name
-        key = (folder.parent, entry.store, entry.engine)
-        items.append(_item("collection", label, folder, used, key in seen))
-        seen.add(key)
+        items.append(_item("collection", label, folder, used, folder not in current.values()))
     return items
 
 

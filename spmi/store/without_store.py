@@ -47,12 +47,11 @@ def cached(
 ) -> list[Path]:
     """Of each name that came from those stores, the version used last. `others` are by name too."""
     newest, versions = dict(others), {}
-    entries = sorted(downloads.entries(cache), key=lambda each: each[0].stat().st_mtime)
-    for folder, entry in entries:
+    for folder, entry, origin in downloads.by_last_use(cache):
         kind = (entry.jit_ee_version, entry.platform, entry.engine)
-        is_wanted = entry.store in locations and kind == (target.guid, target.platform, engine)
+        is_wanted = origin.store in locations and kind == (target.guid, target.platform, engine)
         if is_wanted:
-            newest[entry.name] = versions[entry.name, entry.version] = folder / f"{entry.name}.mch"
+            newest[entry.name] = versions[entry.name, origin.version] = folder / f"{entry.name}.mch"
     chosen = []
     for text, version in map(choosing.split_version, filters or ["*"]) if newest else ():
         for name in choosing.matching(list(newest), text, is_exact=version is not None):

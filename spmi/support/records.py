@@ -13,6 +13,7 @@ from spmi.support.errors import DamagedError, VersionError
 
 Record = TypeVar("Record")
 MAX_BYTES = 256 << 20
+UNLISTED = {"facts": "never"}  # the metadata of a field that `--json` leaves out
 
 
 def to_json(record: attrs.AttrsInstance, version: int, indent: int | None = 2) -> str:

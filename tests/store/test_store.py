@@ -1,6 +1,7 @@
 """One suite for both back ends: a folder, and Azure Blob Storage in Azurite."""
 
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -22,7 +23,7 @@ from stores import (
 )
 from support import AWKWARD, GUID, command, files_in, payload_file, spmi, spmi_json
 
-from spmi.store import catalog, downloads, retention
+from spmi.store import catalog, downloads, housekeeping, retention, without_store
 from spmi.store.choosing import matching
 from spmi.store.publish import Candidate, Gates, publish
 from spmi.support.errors import InputError
@@ -355,6 +356,27 @@ def test_pruning_keeps_the_data_of_a_damaged_record_that_stays(folder, monkeypat
     monkeypatch.setattr(retention, "_UPLOAD_SECONDS", -10)
     retention.prune(history, 1, dry_run=False)
     assert {record, *data} <= set(folder.blobs())
+
+
+def test_the_cache_knows_every_store_and_version_that_had_the_same_bytes(folder, tmp_path):
+    other = Bench(tmp_path / "other")
+
+    def publish_and_use(bench, size):
+        bench.upload(part_of(stored_copy("whole.mch"), slice(size), "a.mch"), "--force")
+        return [Path(file) for file in bench.run("download")["files"]]
+
+    def offline(bench, *filters):
+        target, stores = Target(GUID, "linux", "x64"), [bench.store.location]
+        return without_store.cached(bench.cache, stores, target, "builtin", {}, filters)
+
+    first, second = publish_and_use(folder, 3), publish_and_use(folder, 4)
+    os.utime(first[0].parent, (1, 1))
+    os.utime(second[0].parent, (2, 2))
+    assert publish_and_use(other, 3) == first
+    assert not any(item.superseded for item in housekeeping.inventory(folder.cache))
+    assert [offline(other), offline(folder)] == [first, second]
+    assert publish_and_use(folder, 3) == first
+    assert offline(other) == offline(folder, "a@1") == offline(folder, "a@3") == first
 
 
 def test_cache_shows_and_prunes(folder, small):
