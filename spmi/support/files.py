@@ -21,6 +21,7 @@ _REPLACING_SECONDS = 10
 # A killed process may have left temporary files under the pid that this one has now.
 _serial = itertools.count(int.from_bytes(os.urandom(3)))
 _TEMPORARY = re.compile(r"\.spmi-(?P<host>[0-9a-f]{8})-(?P<pid>\d+)-\d+\.tmp")
+_KEPT = ".kept"
 LARGE_BYTES = 16 << 20  # from here on, hashing a file takes longer than a tick of its clock
 _large_hashes: dict[tuple[Path, str], str] = {}
 
@@ -211,6 +212,12 @@ def without_folder_numbers(text: str) -> str:
     return re.sub(r"\.spmi-\d+", ".spmi", text)
 
 
+def keep_folder(folder: Path) -> None:
+    """No later process takes it for abandoned, even if `temporary_beside` named it."""
+    with contextlib.suppress(OSError):  # the disk may be full
+        (folder / _KEPT).touch()
+
+
 def temporary_beside(path: Path) -> Path:
     """An unused name in the folder of `path`, which is made if need be."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -241,10 +248,10 @@ def _remove_abandoned(folder: Path, host: str) -> None:
         match = _TEMPORARY.fullmatch(entry.name)
         if match and not _is_running(int(match["pid"])):
             with contextlib.suppress(OSError):
-                if entry.is_dir():
-                    shutil.rmtree(entry)
-                else:
+                if not entry.is_dir():
                     entry.unlink()
+                elif not (entry / _KEPT).exists():
+                    shutil.rmtree(entry)
 
 
 def _is_running(pid: int) -> bool:

@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import shutil
+import subprocess
+import sys
 import time
 import zipfile
 from pathlib import Path
@@ -11,6 +13,7 @@ from pathlib import Path
 import pytest
 from core_roots import standin_jit
 from standin_tools import GUID
+from stores import stored_copy
 from support import snapshot, spmi
 
 from spmi.engines.core_root.layout import GUID_HEADER
@@ -186,3 +189,24 @@ def test_with_no_right_to_link_the_collection_is_not_copied(collected, monkeypat
     with tool_folder(CollectionFile.open(Path("c.mch"))) as folder:
         assert folder.new_input().samefile("c.mch")
     assert not folder.folder.exists()
+
+
+def test_a_killed_run_leaves_nothing_beside_the_collection_for_good():
+    path = stored_copy("mine/c.mch").absolute()
+    script = f"""
+import os, pathlib, sys
+from spmi.engines.core_root import tool_folder as module
+from spmi.mch.collection import CollectionFile
+module._try_link = lambda *_, **__: False
+collection = CollectionFile.open(pathlib.Path({str(path)!r}))
+with module.tool_folder(collection, keep=sys.argv[1] == "keep") as folder:
+    if sys.argv[1] == "kill":
+        os._exit(0)
+    if sys.argv[1] == "fail":
+        folder.keep()
+"""
+    left = []
+    for ending in ("kill", "end", "keep", "fail", "end"):
+        subprocess.run([sys.executable, "-c", script, ending], check=True)
+        left.append(len(list(path.parent.glob(".spmi-*"))))
+    assert left == [1, 0, 1, 2, 2]

@@ -12,6 +12,7 @@ from pathlib import Path
 from spmi.mch.collection import CollectionFile
 from spmi.mch.index import write_index
 from spmi.support.console import log
+from spmi.support.files import keep_folder, temporary_beside
 
 
 class ToolFolder:
@@ -73,6 +74,7 @@ def tool_folder(collection: CollectionFile, *, keep: bool = False) -> Iterator[T
         yield tools
     finally:
         if tools and tools.is_kept:
+            keep_folder(folder)
             log.info("The tools' files are kept in %s", folder)
         else:
             shutil.rmtree(folder, ignore_errors=True)
@@ -85,7 +87,8 @@ def _folder_for_links(source: Path) -> Path:
         (folder / "trial").unlink()
         return folder
     with contextlib.suppress(OSError):
-        beside = Path(tempfile.mkdtemp(prefix=".spmi-", dir=source.parent))
+        beside = temporary_beside(source)
+        beside.mkdir(mode=0o700)
         folder.rmdir()
         return beside
     return folder
