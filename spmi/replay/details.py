@@ -38,35 +38,65 @@ def with_details(
     contexts: Iterable[Sides], collection: CollectionFile, path: Path
 ) -> Iterator[Sides]:
     """Passes them on, and puts the file in place after the last."""
-    waiting, titles = iter(contexts), list[str]()
+    waiting = iter(contexts)
     with StagedFile(path, durable=False) as file:
+        table = _Table(file)
         while batch := list(itertools.islice(waiting, _ROWS_AT_A_TIME)):
             names = _names(batch, collection)
-            rows = [_row(sides, collection, names) for sides in batch]
-            text = io.StringIO()
-            writer = csv.DictWriter(
-                text, titles or rows[0], extrasaction="ignore", lineterminator="\n"
-            )
-            if not titles:
-                titles = list(rows[0])
-                writer.writeheader()
-            writer.writerows(rows)
-            file.write(text.getvalue().encode(errors="replace"))
+            for sides in batch:
+                table.add(_row(sides, collection, names), has_all_columns=_any_ran(sides))
+            table.write()
             yield from batch
-        file.commit()
+        table.finish()
+
+
+class _Table:
+    """A context that crashed has no metrics, so rows wait for one that shows the columns."""
+
+    def __init__(self, file: StagedFile) -> None:
+        self._file = file
+        self._titles: list[str] = []
+        self._rows: list[Mapping[str, object]] = []
+
+    def add(self, row: Mapping[str, object], *, has_all_columns: bool) -> None:
+        self._rows.append(row)
+        if has_all_columns and not self._titles:
+            self._take_titles(row)
+
+    def write(self) -> None:
+        if self._titles:
+            text = io.StringIO()
+            writer = csv.DictWriter(text, self._titles, extrasaction="ignore", lineterminator="\n")
+            writer.writerows(self._rows)
+            self._file.write(text.getvalue().encode(errors="replace"))
+            self._rows.clear()
+
+    def finish(self) -> None:
+        if self._rows:
+            self._take_titles(self._rows[0])
+            self.write()
+        self._file.commit()
+
+    def _take_titles(self, row: Mapping[str, object]) -> None:
+        self._titles = list(row)
+        self._rows.insert(0, {title: title for title in row})
+
+
+def _any_ran(sides: Sequence[Compilation]) -> bool:
+    return any(each.status != "failed" for each in sides)
 
 
 def _names(batch: Sequence[Sequence[Compilation]], collection: CollectionFile) -> dict[int, str]:
     if not collection.flavor.has_names:
         return {sides[0].number: sides[0].name for sides in batch}
-    infos = collection.describe([sides[0].number for sides in batch])
+    infos = collection.describe([sides[0].number for sides in batch if not sides[0].is_damaged])
     return {info.number: public_name(info) or "" for info in infos}
 
 
 def _row(
     sides: Sequence[Compilation], collection: CollectionFile, names: Mapping[int, str]
 ) -> dict[str, object]:
-    first, name = sides[0], names[sides[0].number]
+    first, name = sides[0], names.get(sides[0].number, "")
     named = dict(zip(["Base ", "Diff "] if len(sides) == 2 else [""], sides, strict=True))
     row: dict[str, object] = {
         "Context": first.number,
@@ -81,6 +111,7 @@ def _row(
         row["Has diff"] = have_code and first.code_digest != sides[1].code_digest
     row |= {f"{side}instructions".capitalize(): each.cost for side, each in named.items()}
     metrics = {side: each.all_metrics for side, each in named.items()}
-    for metric in first.all_metrics:
+    reporting = next((each for each in sides if each.metrics is not None), first)
+    for metric in reporting.all_metrics:
         row |= {side + metric: f"{own.get(metric, 0):.15g}" for side, own in metrics.items()}
     return row
