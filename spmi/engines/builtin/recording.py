@@ -3,6 +3,7 @@
 import collections
 import errno
 import os
+import re
 import struct
 import sys
 import uuid
@@ -20,11 +21,12 @@ from spmi.engines.recording_types import (
     Role,
     Unfinished,
 )
-from spmi.mch.formats.builtin_v1 import with_answers
-from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES
+from spmi.mch.formats.builtin_v1 import Version1, with_answers
+from spmi.mch.packets import FIRST_PACKET_AT, FRAME_BYTES, packets_fit
 
 _LAST_RESORT = b"spmi: cannot record this process: "
 _JOURNAL_FRONT = struct.Struct("<II")
+_SIGNAL = re.compile(r"[0-9]{1,10}")
 _ROLES: Mapping[int, Role] = {1: "real", 2: "shadow", 3: "wide"}
 _READING, _WRITING = {"read", "updated"}, {"made", "updated", "extended"}  # kinds of note
 
@@ -142,12 +144,21 @@ def _take_journals(directory: Path, signals: Mapping[str, str]) -> Iterator[Unfi
         if len(journal) < _JOURNAL_FRONT.size:  # its process ended while making it
             continue
         stage, size = _JOURNAL_FRONT.unpack_from(journal)
-        if stage in _ROLES:
-            content = journal[_JOURNAL_FRONT.size : size]
-            opening_end = int.from_bytes(content[2:FIRST_PACKET_AT], "little") + FRAME_BYTES
-            context = with_answers(content[:opening_end], content[opening_end:])
+        if stage in _ROLES and (context := _context_in(journal[_JOURNAL_FRONT.size : size])):
             signal = signals.get(path.stem.rpartition("-")[2], "")
-            yield Unfinished(_ROLES[stage], context, int(signal) if signal.isdecimal() else None)
+            yield Unfinished(
+                _ROLES[stage], context, int(signal) if _SIGNAL.fullmatch(signal) else None
+            )
+
+
+def _context_in(content: bytes) -> bytes | None:
+    """None if it is damaged. A journal is in the memory of a process that may have gone wrong."""
+    end = int.from_bytes(content[2:FIRST_PACKET_AT], "little") + FRAME_BYTES
+    if end > len(content) or not packets_fit(content, FIRST_PACKET_AT, end - 2):
+        return None
+    if Version1().check(memoryview(content), 0, end) is None:  # every version has its checksum
+        return None
+    return with_answers(content[:end], content[end:])
 
 
 def _failed_write(directory: Path, stderr: Path) -> str | None:
