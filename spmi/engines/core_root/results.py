@@ -9,13 +9,13 @@ from spmi.engines.replay_types import ASSERTED, Status
 
 Explanations = Mapping[tuple[int, Status], str]  # why a context missed or failed
 
-_ASSERT = re.compile(r"ISSUE: <ASSERT> #(\d+) (.*?) \((\d+)\) - Assertion failed '(.*?)' in '")
-_MISS = re.compile(r"MISSING: Method context (\d+) failed to replay: (.*)")
+_ASSERT = re.compile(r"ISSUE: <ASSERT> #(\d{1,18}) (.*?) \((\d+)\) - Assertion failed '(.*?)' in '")
+_MISS = re.compile(r"MISSING: Method context (\d{1,18}) failed to replay: (.*)")
 # Current tools name the map that lacks the answer. Older ones print the C++ condition that failed.
 _MISSED_MAP = re.compile(r'\(missing (?:key ".*?" in )?map (\w+)\)')
 _MISSED_CONDITION = re.compile(r"\b(?!this\b)(\w+)(?:->|: | != nullptr)")
 _UNREAD_NUMBER = re.compile(r"Can't convert int config value .*?key: (\w+), string value: ?(.*)")
-_SUMMARY = re.compile(r"^Loaded (\d+)\s+Jitted", re.MULTILINE)
+_SUMMARY = re.compile(r"^Loaded (\d{1,18})\s+Jitted", re.MULTILINE)
 
 
 def explanations(printed: str) -> dict[tuple[int, Status], str]:

@@ -3,7 +3,9 @@
 Its own parallel mode is not used: that loses a whole child's work to one crash, and does not quote.
 """
 
-from collections.abc import Sequence
+import contextlib
+import csv
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import attrs
@@ -115,22 +117,19 @@ class Superpmi:
         with self.folder.passing_input() as data:
             details = data.with_suffix(".csv")
             done = self._run(data, numbers, sides, "-details", details)
-            try:
+            with _reading(done, "wrote no whole -details file"):
                 why = results.explanations(done.stdout)
                 by_number = {row[0].number: row for row in read_details(details, why, len(sides))}
                 found = [by_number[number] for number in numbers]
-            except (OSError, KeyError, ValueError):
-                raise _unaccounted(done, "wrote no whole -details file") from None
         return _checked(found, done)
 
     def _with_lists(self, numbers: Sequence[int], setup: ReplaySetup) -> list[Row]:
         with self.folder.passing_input() as data:
             done = self._run(data, numbers, [setup], "-emitMethodStats", "na")
-            listed = results.numbers_in(data.with_suffix(".failed.mcl"))
-            try:
+            with _reading(done, "wrote no whole list of failures"):
+                listed = results.numbers_in(data.with_suffix(".failed.mcl"))
+            with _reading(done, "wrote no method statistics"):
                 sizes = results.code_sizes(data.with_suffix(".mch.stats"))
-            except (OSError, KeyError, ValueError):
-                raise _unaccounted(done, "wrote no method statistics") from None
         why = results.explanations(done.stdout)
         rows: list[Row] = []
         for number in numbers:
@@ -145,8 +144,9 @@ class Superpmi:
 
     def _differing(self, numbers: Sequence[int], sides: Sequence[ReplaySetup]) -> set[int]:
         with self.folder.passing_input() as data:
-            self._run(data, numbers, sides, "-diffMCList", data.with_suffix(".diffs.mcl"))
-            return results.numbers_in(data.with_suffix(".diffs.mcl"))
+            done = self._run(data, numbers, sides, "-diffMCList", data.with_suffix(".diffs.mcl"))
+            with _reading(done, "wrote no whole list of diffs"):
+                return results.numbers_in(data.with_suffix(".diffs.mcl"))
 
     def _run(
         self, data: Path, numbers: Sequence[int], sides: Sequence[ReplaySetup], *extra: str | Path
@@ -261,6 +261,14 @@ def _checked(rows: list[Row], done: ToolOutput) -> list[Row]:
     if done.ending.code == 1 and not names_one:
         raise _unaccounted(done, "reported errors, but named no context")
     return rows
+
+
+@contextlib.contextmanager
+def _reading(done: ToolOutput, problem: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, KeyError, ValueError, csv.Error):
+        raise _unaccounted(done, problem) from None
 
 
 def _unaccounted(done: ToolOutput, problem: str) -> SpmiError:
