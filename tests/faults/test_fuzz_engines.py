@@ -88,7 +88,8 @@ def test_upstreams_packets_whose_framing_holds(upstream):
 
 TOOL_FILES = {
     ".csv": "Context,Method full name,Base result,Diff result,Has diff,Base ActualCodeBytes,"
-    'Diff ActualCodeBytes\n1,"A:B(int,int)",Success,Success,True,5,6\n2,"A:C()",Miss,Miss,False,0,0\n',
+    'Diff ActualCodeBytes\n1,"A:B(int,int)",Success,Success,True,5,6\n'
+    '2,"A:C()",Miss,Miss,False,0,0\n',
     ".mch.stats": "METHOD_NUMBER,ASM_CODE_SIZE\n1,5\n2,0\n",
     ".failed.mcl": "2\r\n",
     ".diffs.mcl": "1\r\n",

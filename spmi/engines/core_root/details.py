@@ -1,6 +1,8 @@
 """Reads the -details file of `superpmi`. Columns move between versions, so it goes by name."""
 
 import csv
+import functools
+import itertools
 import math
 import operator
 import sys
@@ -27,38 +29,91 @@ _BLANK = -1  # the column that stands for any which the file lacks
 
 
 def read_details(path: Path, why: Explanations, sides: int) -> Iterator[tuple[Compilation, ...]]:
-    """Raises KeyError or ValueError where the file lacks a column or is cut short."""
-    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-        rows = csv.reader(file)
+    """Raises KeyError, ValueError or csv.Error where the file lacks a column or is damaged."""
+    with path.open(encoding="utf-8-sig", errors="replace", newline="\n") as file:
+        rows = _rows(file)
         titles = next(rows, [])
         columns = {title.lower(): at for at, title in enumerate(titles)}
-        prefixes, parser = ("Base ", "Diff ") if sides == 2 else ("",), _MetricsParser()
-        readers = [_SideReader(titles, prefix, parser) for prefix in prefixes]
         optional = (
             columns.get(each, _BLANK) for each in ("method full name", "tier name", "minopts")
         )
         shared = operator.itemgetter(columns["context"], *optional)
-        for row in filter(None, rows):
+        base = _SideColumns(titles, "Base " if sides == 2 else "")
+        diff = _SideColumns(titles, "Diff ") if sides == 2 else None
+        has_diff = columns["has diff"] if diff else _BLANK
+        have_same_metrics = diff is not None and diff.names == base.names
+        for row in rows:
             if len(row) != len(titles):
                 raise ValueError("a row is cut short")
             row.append("")
-            number, name, tier_name, minopts = shared(row)
-            tier = _tier(tier_name, is_unoptimized=minopts == "True")
-            yield tuple([each.compilation(row, int(number), name, tier, why) for each in readers])
+            context, name, tier_name, minopts = shared(row)
+            number, tier = int(context), _tier(tier_name, minopts)
+            facts, cells = base.facts(row), base.metrics(row)
+            metrics = MetricValues(base.names, _numbers(cells))
+            first = _compilation(number, name, tier, facts, metrics, why)
+            if diff is None:
+                yield (first,)
+                continue
+            # In nearly every row, the diff's cells are the base's.
+            second, own_facts, own_cells = first, diff.facts(row), diff.metrics(row)
+            if own_cells != cells or not have_same_metrics:
+                metrics = MetricValues(diff.names, _numbers(own_cells))
+            if own_facts != facts or metrics is not first.metrics:
+                second = _compilation(number, name, tier, own_facts, metrics, why)
+            yield first, second._replace(code_digest=1) if row[has_diff] == "True" else second
 
 
-def _tier(name: str, *, is_unoptimized: bool) -> str:
-    tier = _TIERS.get(name)
+def _compilation(
+    number: int,
+    name: str,
+    tier: str,
+    facts: Sequence[str],
+    metrics: MetricValues,
+    why: Explanations,
+) -> Compilation:
+    result, reported_size, size, instructions = facts
+    status = _STATUSES[result]
+    return Compilation(
+        number,
+        status,
+        "" if status == "succeeded" else detail_of(number, status, why),
+        tier,
+        identical=None,
+        code_bytes=int(reported_size or 0) or int(size or 0),
+        cost=int(instructions or 0),
+        metrics=metrics,
+        name=name,
+    )
+
+
+def _rows(lines: Iterator[str]) -> Iterator[list[str]]:
+    """As `csv.reader` gives them, which is slower and limits a cell's length."""
+    for line in lines:
+        before, quote, rest = line.rstrip("\r\n").partition('"')
+        quoted, _, after = rest.partition('"')
+        if not quote:
+            if before:
+                yield before.split(",")
+        elif before.endswith(",") and after.startswith(",") and '"' not in after:
+            row = (before + after).split(",")
+            row[before.count(",")] = quoted
+            yield row
+        else:
+            yield next(csv.reader(itertools.chain([line], lines)))
+
+
+@functools.lru_cache(maxsize=64)
+def _tier(name: str, minopts: str) -> str:
+    tier, is_unoptimized = _TIERS.get(name), minopts == "True"
     if tier and (tier in UNOPTIMIZED_TIERS) == is_unoptimized:
         return tier
     return "MinOpts" if is_unoptimized else "FullOpts"
 
 
-class _SideReader:
+class _SideColumns:
     """Where one side's cells are. There are millions of rows, with 70 metrics for each side."""
 
-    def __init__(self, titles: Sequence[str], prefix: str, parser: "_MetricsParser") -> None:
-        self._parser = parser
+    def __init__(self, titles: Sequence[str], prefix: str) -> None:
         own = {
             title.removeprefix(prefix): at
             for at, title in enumerate(titles)
@@ -66,59 +121,48 @@ class _SideReader:
         }
         lower = {title.lower(): at for title, at in own.items()}
         metrics = {title: at for title, at in own.items() if title.lower() not in _NOT_METRICS}
-        has_diff = list(map(str.lower, titles)).index("has diff") if prefix == "Diff " else _BLANK
-        size = own.get("ActualCodeBytes", _BLANK)
-        self._names = tuple(map(sys.intern, metrics))
-        self._metrics: Callable[[list[str]], tuple[str, ...]]
-        self._metrics = operator.itemgetter(*metrics.values(), _BLANK, _BLANK)  # so, a tuple
-        self._facts = operator.itemgetter(
+        self.names = tuple(map(sys.intern, metrics))
+        self.metrics = _getter(list(metrics.values()))
+        self.facts = operator.itemgetter(
             lower["result"],
-            size,
+            own.get("ActualCodeBytes", _BLANK),
             lower.get("size", _BLANK),
             lower.get("instructions", _BLANK),
-            has_diff,
-        )
-
-    def compilation(
-        self, row: list[str], number: int, name: str, tier: str, why: Explanations
-    ) -> Compilation:
-        result, reported_size, size, instructions, has_diff = self._facts(row)
-        status = _STATUSES[result]
-        return Compilation(
-            number,
-            status,
-            "" if status == "succeeded" else detail_of(number, status, why),
-            tier,
-            identical=None,
-            code_bytes=int(reported_size or 0) or int(size or 0),
-            code_digest=has_diff == "True",
-            cost=int(instructions or 0),
-            metrics=self._parser.parse(self._names, self._metrics(row)),
-            name=name,
         )
 
 
-class _MetricsParser:
-    """The diff's cells are mostly the base's, which came just before."""
-
-    _cells: tuple[str, ...] = ()
-    _values = MetricValues((), ())
-
-    def parse(self, names: tuple[str, ...], cells: tuple[str, ...]) -> MetricValues:
-        if cells != self._cells or names != self._values.names:
-            self._cells, self._values = cells, MetricValues(names, list(map(_number, cells[:-2])))
-        return self._values
+def _getter(columns: Sequence[int]) -> Callable[[list[str]], Sequence[str]]:
+    """superpmi spaces a side's metrics evenly, and a slice is the quickest way to them."""
+    if not columns:
+        return lambda row: ()
+    step = columns[1] - columns[0] if len(columns) > 1 else 1
+    if step > 0 and columns == list(range(columns[0], columns[-1] + 1, step)):
+        return operator.itemgetter(slice(columns[0], columns[-1] + 1, step))
+    return operator.itemgetter(*columns)
 
 
-class _Numbers(dict[str, float]):
+class _Floats(dict[str, float]):
     """Most cells hold one of a few small numbers, and a look-up is quicker than `float`."""
 
-    def __missing__(self, text: str) -> float:
-        try:
-            number = float(text)
-        except ValueError:
-            return 0
-        return number if math.isfinite(number) else 0
+    __missing__ = staticmethod(float)
 
 
-_number = _Numbers({str(each): float(each) for each in range(4096)}).__getitem__
+_float = _Floats({"": 0.0} | {str(each): float(each) for each in range(4096)}).__getitem__
+
+
+def _numbers(cells: Sequence[str]) -> list[float]:
+    try:
+        numbers = list(map(_float, cells))
+        if math.isfinite(sum(numbers)):
+            return numbers
+    except ValueError:
+        pass
+    return list(map(_finite_or_zero, cells))
+
+
+def _finite_or_zero(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        return 0
+    return number if math.isfinite(number) else 0
