@@ -12,6 +12,7 @@ from pathlib import Path
 import attrs
 
 from spmi.mch.formats import format_of
+from spmi.mch.formats.interface import ContextFormat
 from spmi.mch.framing import ContextFile, Flavor
 from spmi.mch.header import ContextInfo
 from spmi.mch.index import index_path, read_offsets
@@ -22,6 +23,7 @@ from spmi.support.files import is_temporary, sha256_of
 
 SUFFIXES = (".mch", ".mc")
 SALVAGE = "`spmi merge-mch --allow_partial` saves what is left of it."
+_FRONT_BYTES = 512  # enough for most headers
 _REPLACE = "Copy or collect it again."
 
 
@@ -107,12 +109,9 @@ class CollectionFile:
             pass
 
     def checked_sha256(self) -> str:
-        if self.manifest:
-            self.verify()
-            return self.manifest.sha256
         digest = hashlib.sha256()
-        for context in self.read(self.numbers):
-            digest.update(context)
+        for _ in self._read_hashing(digest):
+            pass
         return digest.hexdigest()
 
     def check_manifest(self) -> None:
@@ -127,11 +126,12 @@ class CollectionFile:
         raise self._foreign_manifest()
 
     def _read_all(self) -> Iterator[bytes]:
+        return self._read_hashing(hashlib.sha256()) if self.manifest else self.read(self.numbers)
+
+    def _read_hashing(self, digest: hashlib._Hash) -> Iterator[bytes]:
         """The SHA-256 is checked in the same pass, as the file may not fit in the page cache."""
-        digest = hashlib.sha256()
         for context in self.read(self.numbers):
-            if self.manifest:
-                digest.update(context)
+            digest.update(context)
             yield context
         if self.manifest and self.manifest.sha256 != digest.hexdigest():
             raise self._foreign_manifest()
@@ -159,19 +159,26 @@ class CollectionFile:
             yield format_of(context).describe(context, number)
 
     def _describe_fronts(self, numbers: Sequence[int]) -> Iterator[ContextInfo]:
-        """This reads only the front of each context, and so cannot check the checksums."""
+        for number, context_format, front in self.fronts(numbers):
+            if front is None:
+                raise self._damaged(number)
+            yield context_format.describe(front, number)
+
+    def fronts(self, numbers: Iterable[int]) -> Iterator[tuple[int, ContextFormat, bytes | None]]:
+        """Enough of each context to describe it, or None if it is damaged. No sum is checked."""
         with self.path.open("rb", buffering=0) as file:
             for number in numbers:
                 start, end = self.bounds[number - 1], self.bounds[number]
                 file.seek(start)
-                front = file.read(min(512, end - start))
+                front = file.read(min(_FRONT_BYTES, end - start))
                 context_format = format_of(front)
                 size = context_format.front_size(front)
                 if size is None or size > end - start:
-                    raise self._damaged(number)
+                    yield number, context_format, None
+                    continue
                 if size > len(front):
                     front += file.read(size - len(front))
-                yield context_format.describe(front, number)
+                yield number, context_format, front
 
     def _damaged(self, number: int) -> DamagedError:
         where = f"{self.path}, offset {self.bounds[number - 1]}"

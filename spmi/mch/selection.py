@@ -10,7 +10,6 @@ from pathlib import Path
 
 from spmi.mch import tags
 from spmi.mch.collection import CollectionFile
-from spmi.mch.formats import format_of
 from spmi.mch.index import index_path, read_tags
 from spmi.mch.names import own_name
 from spmi.mch.patterns import Patterns
@@ -18,7 +17,6 @@ from spmi.mch.source_names import BODIES, FINALLY_BLOCK, methods_named_in
 from spmi.support.errors import InputError, SpmiError, UsageError
 from spmi.support.userfiles import read_text
 
-_FRONT_BYTES = 512  # enough for most headers
 _GROUPED_DIGITS = re.compile(r"\b[1-9][0-9]{0,2},0[0-9]{2}\b")
 _RANGE = re.compile(r"#?([0-9]{1,18})(?:-([0-9]{1,18}))?")
 
@@ -98,18 +96,9 @@ def _possible(collection: CollectionFile, numbers: Sequence[int], wanted: set[in
 
 def _generated_names(collection: CollectionFile, numbers: Sequence[int]) -> Iterator[str]:
     """Own names. This passes over a plain name unparsed, and over a damaged context."""
-    with collection.path.open("rb", buffering=0) as file:
-        for number in numbers:
-            file.seek(collection.bounds[number - 1])
-            front = file.read(_FRONT_BYTES)
-            context_format = format_of(front)
-            size = context_format.front_size(front)
-            if size is None or size > collection.size_of(number):
-                continue
-            if size > len(front):
-                front += file.read(size - len(front))
-            if b":<" in front or b"@" in front:
-                yield own_name(context_format.describe(front, number).name or "").partition("[")[0]
+    for number, context_format, front in collection.fronts(numbers):
+        if front and (b":<" in front or b"@" in front):
+            yield own_name(context_format.describe(front, number).name or "").partition("[")[0]
 
 
 def find_kinds(
