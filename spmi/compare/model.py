@@ -23,7 +23,7 @@ from spmi.compare.totals import (
 )
 from spmi.mch.source_names import short_name
 from spmi.replay.failures import Failure, commonest_first
-from spmi.replay.partition import Share
+from spmi.replay.partition import PartitionId
 
 FORMAT_VERSION = 5
 PART_FORMAT_VERSION = 6  # a release that knows no partitions would take one for the whole
@@ -182,7 +182,7 @@ class CollectionReport:
 class PartOfWork:
     """What the report of one partition has beyond a whole one."""
 
-    of: Share
+    of: PartitionId
     choice: Ranking
     must_be_same: bool = False  # the join then fails unless the whole is
     tag: str = ""

@@ -83,7 +83,7 @@ class CollectionFile:
         """`sha256` then costs nothing."""
         return bool(self._hashes)
 
-    def learn_sha256(self, sha256: str) -> None:
+    def set_sha256(self, sha256: str) -> None:
         self._hashes[:] = [sha256]
 
     @property

@@ -26,7 +26,7 @@ from spmi.ops.sides import ComparisonRequest, Found, ReportRequest, find_sides
 from spmi.ops.spread import Spread
 from spmi.ops.workspace import Workspace
 from spmi.replay.failures import save_failures
-from spmi.replay.partition import Partition, Share, deciding_facts
+from spmi.replay.partition import Partition, PartitionId, deciding_facts
 from spmi.report import facts
 from spmi.report.files import write_reports
 from spmi.report.listing_files import ListingFiles
@@ -192,12 +192,12 @@ def _share(
     request: AsmdiffsRequest,
     ranking: Ranking,
     report: Report,
-) -> Share:
+) -> PartitionId:
     sides = (side for each in comparisons for side in (*each.sides, each.control) if side)
     replays = [deciding_facts(side.collection, side.numbers, side.setup) for side in sides]
     wanted = request.report
     shown = [wanted.max_missed_percent, wanted.metrics, wanted.tag, wanted.show_values]
-    return Share.of(
+    return PartitionId.of(
         partition, replays, attrs.asdict(ranking), request.checked.flags, shown, report.samples
     )
 

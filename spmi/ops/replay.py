@@ -20,7 +20,7 @@ from spmi.ops.workspace import Workspace
 from spmi.replay.counts import Counts, ReplayCounter, ReplayPart
 from spmi.replay.details import details_files
 from spmi.replay.failures import Failure, commonest_first, failure_error, save_failures
-from spmi.replay.partition import Share, deciding_facts
+from spmi.replay.partition import PartitionId, deciding_facts
 from spmi.support.console import log
 from spmi.support.errors import UsageError
 from spmi.support.outputs import NumberedFiles, Outputs, output_folder, reserved_files
@@ -126,8 +126,8 @@ def replay(workspace: Workspace, request: ReplayRequest) -> ReplayResult:
         if partition is None:
             return result
         path = outputs().folder / ReplayPart.FILE
-        share = Share.of(partition, *(deciding_facts(*each) for each in selected))
-        outputs().write(path, _as_a_part(result, share).to_json())
+        partition_id = PartitionId.of(partition, *(deciding_facts(*each) for each in selected))
+        outputs().write(path, _as_a_part(result, partition_id).to_json())
         return attrs.evolve(result, report=path)
 
 
@@ -183,9 +183,9 @@ def _replay(
     )
 
 
-def _as_a_part(result: ReplayResult, share: Share) -> ReplayPart:
+def _as_a_part(result: ReplayResult, partition_id: PartitionId) -> ReplayPart:
     return ReplayPart(
-        of=share,
+        of=partition_id,
         files=[str(each.mch) for each in result.collections],
         counts=[each.counts for each in result.collections],
         missed_calls=result.missed_calls,

@@ -86,7 +86,7 @@ class Selection:
     ) -> Sequence[int]:
         if check_manifest and not self.flags:  # a few contexts are not worth reading the rest
             if collection.manifest and collection.flavor.has_checksums:
-                collection.learn_sha256(remembered_sha256(engine.finder.cache, collection.path))
+                collection.set_sha256(remembered_sha256(engine.finder.cache, collection.path))
             collection.check_manifest()
         numbers: Sequence[int] = collection.numbers
         if self.contexts is not None:

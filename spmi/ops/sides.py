@@ -170,7 +170,7 @@ def _one_recording(
     ]
     for each in comparisons:
         if (collection := each.sides.base.collection).manifest is None:  # a report names it by that
-            collection.learn_sha256(remembered_sha256(workspace.cache, collection.path))
+            collection.set_sha256(remembered_sha256(workspace.cache, collection.path))
     if report.details:
         files = details_files(report.details, [each.name for each in comparisons])
         comparisons = [

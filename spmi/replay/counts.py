@@ -12,7 +12,7 @@ from spmi.engines.replayer import Replayer
 from spmi.mch.collection import CollectionFile
 from spmi.replay.details import with_details
 from spmi.replay.failures import Failure, check_error_limit, failure
-from spmi.replay.partition import Share
+from spmi.replay.partition import PartitionId
 from spmi.support import records
 from spmi.support.console import progress
 
@@ -52,7 +52,7 @@ class ReplayPart:
     FORMAT_VERSION: ClassVar[int] = 1
     FILE: ClassVar[str] = "replay_summary.json"
 
-    of: Share
+    of: PartitionId
     files: Sequence[str]
     counts: Sequence[Counts]  # for each of those
     missed_calls: Mapping[str, int]

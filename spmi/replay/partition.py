@@ -1,4 +1,4 @@
-"""One of the shares into which a replay or a diff is divided, for a machine of its own."""
+"""One of the partitions into which a replay or a diff is divided, for a machine of its own."""
 
 import bisect
 import hashlib
@@ -52,14 +52,14 @@ def _family(name: str) -> bytes:
 
 
 @attrs.frozen(kw_only=True)
-class Share:
+class PartitionId:
     """How a report says which partition it is of."""
 
     work: str  # the same for all partitions of one replay or diff, on whatever machine
     partition: Partition
 
     @classmethod
-    def of(cls, partition: Partition, *facts: object) -> "Share":
+    def of(cls, partition: Partition, *facts: object) -> "PartitionId":
         return cls(work=digest(facts)[:16], partition=partition)
 
 
@@ -71,17 +71,17 @@ def deciding_facts(
     return [collection.stated_sha256, chosen, setup.key]
 
 
-def in_order(shares: Sequence[tuple[Share, Path]]) -> list[Path]:
+def in_order(reports: Sequence[tuple[PartitionId, Path]]) -> list[Path]:
     """The files of the partitions of one piece of work. Raises unless each is there once."""
-    first, first_path = shares[0]
+    first, first_path = reports[0]
     by_index: dict[int, Path] = {}
-    for share, path in shares:
-        if (share.work, share.partition.count) != (first.work, first.partition.count):
+    for own, path in reports:
+        if (own.work, own.partition.count) != (first.work, first.partition.count):
             raise InputError(
                 f"{first_path} and {path} are partitions of different work",
                 "All need the same collections, JITs, flags and -partition_count.",
             )
-        index = share.partition.index
+        index = own.partition.index
         if index in by_index:
             problem = f"partition {index} is doubled: {by_index[index]} and {path}"
             raise InputError(problem, "Name each once.")

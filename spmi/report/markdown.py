@@ -39,7 +39,7 @@ def render(report: Report, *, short: bool = False) -> str:
         blocks.append(table(text.METRIC_TITLES, rows))
     last = [_setup(report)] if short else [_details(report), _setup(report)]
     if report.kind == "asmdiffs" and report.totals().diffs and not (short or report.part):
-        room = markup.COMMENT_LIMIT - sum(map(markup.size, blocks + last))
+        room = markup.COMMENT_LIMIT - sum(map(markup.room_for, blocks + last))
         blocks.append(_examples(report, room - 1000))
     return markup.within_limit([*blocks, *last], _CUT)
 
@@ -153,9 +153,9 @@ def _examples(report: Report, room: int) -> str:
     kept: list[list[str]] = [[] for _ in report.collections]
     for rank, order in sorted(places)[:_EXAMPLES_TRIED]:
         block = _example(report.collections[order], chosen[order][rank])
-        if markup.size(block) <= room:
+        if markup.room_for(block) <= room:
             kept[order].append(block)
-            room -= markup.size(block)
+            room -= markup.room_for(block)
     if not any(kept):
         return "No example fits here."
     return details("Example diffs", *itertools.chain(*kept))

@@ -1,4 +1,7 @@
-"""Progress and warnings. They go to stderr, so that stdout holds nothing but results."""
+"""Text for people: numbers, lists, tables and command lines, and the log and the progress bars.
+
+Those two go to stderr, so that stdout holds nothing but results.
+"""
 
 import contextlib
 import logging

@@ -36,7 +36,7 @@ def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, rule, *cells))
 
 
-def size(block: str) -> int:
+def room_for(block: str) -> int:
     """What a block takes of the limit, with the blank line after it."""
     return len(block.encode(errors="replace")) + 2
 
@@ -44,11 +44,11 @@ def size(block: str) -> int:
 def within_limit(blocks: Iterable[str], note: str) -> str:
     """As many of the blocks as fit in one comment, each whole. `note` says where the rest is."""
     kept, ending = [], []
-    room = COMMENT_LIMIT - size(note) - 2
+    room = COMMENT_LIMIT - room_for(note) - 2
     for block in blocks:
-        if size(block) <= room:
+        if room_for(block) <= room:
             kept.append(block)
-            room -= size(block)
+            room -= room_for(block)
         else:
             ending = [note]
     return "\n\n".join(kept + ending) + "\n"

@@ -25,7 +25,7 @@ from spmi.engines.replay_types import Compilation, Jit, Marks
 from spmi.listing.align import align, hunks
 from spmi.listing.lines import lines_of
 from spmi.ops.result import plain
-from spmi.replay.partition import Partition, Share
+from spmi.replay.partition import Partition, PartitionId
 from spmi.report import code_diff, facts, html, markdown, terminal, text
 from spmi.support.both import Both
 
@@ -137,7 +137,7 @@ def joined(*shares):
         own = tally.report(CollectionReport(name="c", sources=[], pairing=pairing))
         kept = rank.choose_for_the_whole(RANKING, own.methods, with_listings, tally.restless)
         own = attrs.evolve(own, methods=kept.changes, pairs=writer.finish(MarkLedger()))
-        share = Share(work="", partition=Partition(index, len(shares)))
+        share = PartitionId(work="", partition=Partition(index, len(shares)))
         parts.append(report_of(own, part=PartOfWork(of=share, choice=RANKING, folder="")))
     return whole_report(parts, "")
 
@@ -221,7 +221,7 @@ def test_partitions_give_the_report_of_the_whole(sizes, count):
         writer = PairWriter(lambda numbers: {n: pairs[n - 1].method for n in numbers})
         collection = chosen(counted(writer.keep(pairs[index::count])), is_partition=True)
         stored = writer.finish(MarkLedger(disputed={7} if index == count - 1 else set()))
-        share = Share(work="", partition=Partition(index, count))
+        share = PartitionId(work="", partition=Partition(index, count))
         part = PartOfWork(of=share, choice=RANKING, folder="")
         parts.append(report_of(attrs.evolve(collection, pairs=stored), part=part))
     whole = report_of(chosen(counted(MarkLedger(disputed={7}).decide(pairs))))
