@@ -17,7 +17,7 @@ from spmi.dotnet.finder import Finder
 from spmi.dotnet.hosting import aspnet_folder
 from spmi.dotnet.installation import QUIET
 from spmi.dotnet.settings import without_strays
-from spmi.support.files import link_tree
+from spmi.support.links import link_tree
 from spmi.support.locations import Cache
 
 pytest_plugins = ["azurite", "benchmark_projects", "core_roots", "packages", "wine"]

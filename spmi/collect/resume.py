@@ -19,8 +19,9 @@ from spmi.engines.recording_types import Lookups
 from spmi.support import records
 from spmi.support.console import log
 from spmi.support.errors import SpmiError, UnavailableError
-from spmi.support.files import locked, sha256_of, write_file
+from spmi.support.files import sha256_of, write_file
 from spmi.support.footprints import Footprint, entries
+from spmi.support.locks import locked
 from spmi.workloads.payload import Payload
 
 FORMAT_VERSION = 1

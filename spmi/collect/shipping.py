@@ -12,7 +12,8 @@ from spmi.engines.core_root.layout import COMPILERS
 from spmi.engines.interface import Engine
 from spmi.engines.shipper import Shipment
 from spmi.support.errors import InputError
-from spmi.support.files import copy_following_links, write_file
+from spmi.support.files import write_file
+from spmi.support.links import copy_following_links
 from spmi.support.locations import data_folder
 from spmi.workloads.payload import Payload
 from spmi.workloads.programs import started_assemblies

@@ -21,9 +21,9 @@ from spmi.dotnet.sdk_choice import SdkChoice
 from spmi.dotnet.source_copy import SideFolders, SourceCopy, has_build_files_above, is_solution
 from spmi.support.console import log, some
 from spmi.support.errors import InputError, SpmiError
-from spmi.support.files import numbered_directory
 from spmi.support.footprints import Footprint
 from spmi.support.locations import Cache, plain_folder
+from spmi.support.locks import numbered_directory
 from spmi.support.shelf import Shelf
 
 Result = TypeVar("Result")

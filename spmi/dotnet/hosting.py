@@ -14,7 +14,7 @@ from spmi.dotnet.installation import FRAMEWORK, Runtime, version_order, versions
 from spmi.dotnet.releases import DEFAULT_SERIES
 from spmi.support.console import log
 from spmi.support.errors import InputError, UnavailableError
-from spmi.support.files import link_folder
+from spmi.support.links import link_folder
 
 ASPNET = "Microsoft.AspNetCore.App"
 # It runs on every later patch release. conda-forge has the first one of the other series.

@@ -12,7 +12,7 @@ from typing import Self
 import attrs
 
 from spmi.support.errors import ChangedError, SpmiError
-from spmi.support.files import locked_tidily, tidy_lock_file
+from spmi.support.locks import locked_tidily, tidy_lock_file
 
 INDEX = ".mct"
 MANIFEST = ".json"

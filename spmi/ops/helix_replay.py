@@ -31,7 +31,8 @@ from spmi.replay.counts import ReplayPart
 from spmi.support.both import Both
 from spmi.support.defaults import DEFAULT_TOP
 from spmi.support.errors import UsageError
-from spmi.support.files import link_file, write_file
+from spmi.support.files import write_file
+from spmi.support.links import link_file
 from spmi.support.platforms import host_arch, host_os, host_platform
 
 _DEFAULT_PARTITIONS = 8

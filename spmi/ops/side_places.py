@@ -10,8 +10,8 @@ from spmi.compare.sides import SideSpec
 from spmi.dotnet.builds import folder_for_copies
 from spmi.support.both import Both
 from spmi.support.errors import InputError, SpmiError, UsageError
-from spmi.support.files import numbered_directory
 from spmi.support.locations import Cache, checkout_around
+from spmi.support.locks import numbered_directory
 from spmi.support.shelf import Shelf
 from spmi.workloads.libraries import buildables_in
 from spmi.workloads.revisions import Repository, Revision

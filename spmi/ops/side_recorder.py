@@ -30,8 +30,9 @@ from spmi.ops.workspace import Workspace
 from spmi.support.console import log
 from spmi.support.defaults import DEFAULT_TYPE
 from spmi.support.errors import SpmiError
-from spmi.support.files import learn_sha256, sha256_of, without_folder_numbers
+from spmi.support.files import learn_sha256, sha256_of
 from spmi.support.footprints import Footprint
+from spmi.support.locks import without_folder_numbers
 from spmi.support.outputs import Outputs
 from spmi.support.shelf import Shelf
 from spmi.workloads.request import WorkloadRequest

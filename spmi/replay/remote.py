@@ -22,7 +22,8 @@ from spmi.mch.index import index_path, write_index
 from spmi.replay.partition import runs
 from spmi.support.console import count, log
 from spmi.support.errors import SpmiError, VersionError
-from spmi.support.files import StagedFile, link_file, scratch_directory, write_file
+from spmi.support.files import StagedFile, scratch_directory, write_file
+from spmi.support.links import link_file
 from spmi.support.processes import tail
 
 _COMPILATIONS = "compilations"

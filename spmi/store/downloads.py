@@ -15,9 +15,10 @@ from spmi.store.packing import Packing, PackingError, stated_size, unpack
 from spmi.support import records
 from spmi.support.console import log, progress, size
 from spmi.support.errors import DamagedError, InputError, SpmiError
-from spmi.support.files import StagedFile, locked, replace, scratch_directory, sha256_of, write_file
+from spmi.support.files import StagedFile, replace, scratch_directory, sha256_of, write_file
 from spmi.support.known_hashes import remembered_sha256
 from spmi.support.locations import Cache
+from spmi.support.locks import locked
 from spmi.support.platforms import Target
 from spmi.support.records import UNLISTED
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from spmi.store.interface import Blob, Store
 from spmi.support.errors import ChangedError
-from spmi.support.files import StagedFile, is_temporary, locked, write_file
+from spmi.support.files import StagedFile, is_temporary, write_file
+from spmi.support.locks import locked
 
 
 class FolderStore(Store):

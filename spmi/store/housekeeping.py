@@ -10,8 +10,9 @@ import attrs
 from spmi.store import downloads
 from spmi.support.claims import frozen_claims
 from spmi.support.console import log
-from spmi.support.files import is_temporary, locked_if_free, scratch_directory
+from spmi.support.files import is_temporary, scratch_directory
 from spmi.support.locations import CACHE, Cache
+from spmi.support.locks import locked_if_free
 from spmi.support.receipts import FOLDER, Receipts, files_below
 
 # By the cache's folders, where those have other names.

@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from spmi.support.files import locked, locked_if_free
+from spmi.support.locks import locked, locked_if_free
 
 _FOLDER = "in-use"
 

@@ -17,7 +17,8 @@ import attrs
 from spmi.support import claims
 from spmi.support.console import log
 from spmi.support.errors import UnavailableError
-from spmi.support.files import build_once, copy_following_links
+from spmi.support.links import copy_following_links
+from spmi.support.locks import build_once
 from spmi.support.receipts import Receipts, digest_of
 
 CACHE = "cache"  # the writer in the receipts of its entries

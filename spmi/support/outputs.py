@@ -11,7 +11,8 @@ import attrs
 
 from spmi.support.console import some
 from spmi.support.errors import InputError
-from spmi.support.files import check_folder, locked_tidily, replace, scratch_directory, write_file
+from spmi.support.files import check_folder, replace, scratch_directory, write_file
+from spmi.support.locks import locked_tidily
 from spmi.support.receipts import Receipts, digest_of
 
 _NUMBERED = re.compile(r"[0-9]+\.(dasm|mc|txt)")

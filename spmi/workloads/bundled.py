@@ -16,7 +16,7 @@ from spmi.dotnet.settings import variables
 from spmi.engines.options import NO_PRECOMPILED_CODE
 from spmi.support.console import count, log
 from spmi.support.errors import UnavailableError, UsageError, suggest
-from spmi.support.files import link_tree
+from spmi.support.links import link_tree
 from spmi.support.locations import Cache, data_folder
 from spmi.support.processes import cpu_count
 from spmi.workloads.payload import Payload

@@ -9,8 +9,8 @@ from support import spmi
 
 from spmi.collect.resume import journal
 from spmi.support.errors import from_os_error
-from spmi.support.files import locked, numbered_directory, tidy_lock_file
 from spmi.support.locations import Cache
+from spmi.support.locks import locked, numbered_directory, tidy_lock_file
 
 
 def test_work_leaves_none_and_still_has_one_holder(tmp_path):

@@ -15,8 +15,8 @@ from support import ROOT, manifest, snapshot, spmi, spmi_json
 
 import spmi as api
 from spmi.dotnet.sdk_choice import SdkChoice
-from spmi.support.files import numbered_directory
 from spmi.support.locations import Cache
+from spmi.support.locks import numbered_directory
 from spmi.workloads.revisions import Repository
 
 SHOP = """public class Item

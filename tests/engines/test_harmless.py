@@ -11,7 +11,7 @@ import pytest
 from support import ROOT, collect, manifest, methods, require, spmi, spmi_json
 
 from spmi.dotnet.csharp import compile_program, copy_references
-from spmi.support.files import link_tree
+from spmi.support.links import link_tree
 
 ODDITIES = "Reflection LoadContexts InMemory Fork ClosedOutput Signals DeepGenerics"
 HARD_TO_SAMPLE = (

@@ -92,7 +92,7 @@ def make_prefix(folder):
 def windows(tools_cache, tmp_path_factory):
     if sys.platform == "win32":
         return Windows([sys.executable], {})
-    from spmi.support.files import build_once
+    from spmi.support.locks import build_once
 
     def install_sdk(version):
         def build(folder):

@@ -22,8 +22,9 @@ from spmi.ops.workspace import Workspace
 from spmi.store import catalog, housekeeping, retention
 from spmi.store.publish import Candidate, Gates, publish
 from spmi.support.errors import ChangedError, InputError
-from spmi.support.files import locked, sha256_of
+from spmi.support.files import sha256_of
 from spmi.support.locations import CACHE, Cache
+from spmi.support.locks import locked
 from spmi.support.receipts import Receipts
 
 ANY_SIZE = Gates(allow_shrink=True)

@@ -12,7 +12,8 @@ import stat
 import sys
 from pathlib import Path
 
-from spmi.support.files import build_once, sha256_of
+from spmi.support.files import sha256_of
+from spmi.support.locks import build_once
 
 _FOLDER = Path("/tmp/spmi-public")
 _LINK = "public-notes"

@@ -8,7 +8,8 @@ from pathlib import Path
 import attrs
 
 from spmi.executors.local import Runner
-from spmi.support.files import link_tree, scratch_directory
+from spmi.support.files import scratch_directory
+from spmi.support.links import link_tree
 from spmi.support.processes import Command, Ending
 from spmi.support.quotes import quoted
 from spmi.workloads.benchmarkdotnet import output
