@@ -276,6 +276,26 @@ void refuse_a_count_that_wraps() {
     }
 }
 
+// Each key's changes count from their own ask on, however they lie among those of other keys.
+void follow_changed_answers() {
+    Buffer log;
+    for (Entry entry :
+         {Entry{"b", "0"}, {"a", "0"}, {"c", "0"}, {"b", "1", 1}, {"a", "2", 2}, {"b", "3", 3}}) {
+        entry.write(log);
+    }
+    RecordedAnswers answers;
+    answers.load(log.view());
+    std::string given;
+    for (Bytes key : {"a", "b", "c"}) {
+        for (int ask = 0; ask < 4; ask++) {
+            given += answers.next(key, quick_hash(key)).answer();
+        }
+    }
+    if (given != "002201130000") {
+        std::abort();
+    }
+}
+
 // A shard is read as it was written, or not at all.
 void fuzz_shards(const Context& seed) {
     constexpr u32 kSize = 8;
@@ -333,5 +353,6 @@ int main(int, char** arguments) {
         }
     }
     refuse_a_count_that_wraps();
+    follow_changed_answers();
     std::printf("%ld %ld\n", accepted, refused);
 }
