@@ -207,6 +207,10 @@ void read_names(const Context& context) {
 }
 
 template <void (*read)(const Context&)> void fuzz_entries(const Context& seed) {
+    constexpr size_t kRoundsPerTurn = 8; // each of these goes through a whole log, and is slow
+    if (below(kRoundsPerTurn) != 0) {
+        return;
+    }
     std::vector<char> block = with_mutated_entries(seed.answers);
     Context context = seed;
     context.answers = view(block);
