@@ -13,6 +13,7 @@ import attrs
 from measuring import SPMI, compile_bytecode, cost_of, print_row, run
 
 from spmi.dotnet.csharp import compile_program, copy_references
+from spmi.mch.collection import CollectionFile
 from spmi.ops.workspace import Workspace
 
 Words = Sequence[object]
@@ -119,7 +120,7 @@ def _upload(own: Inputs) -> Words:
 
 
 def _download(own: Inputs) -> Words:
-    runtime = ["-jit_ee_version", Workspace().engine.guid]
+    runtime = ["-jit_ee_version", CollectionFile.open(own.collection).guid]
     return [SPMI, "download", "-store", own.store, *runtime, "-spmi_location", own.new()]
 
 

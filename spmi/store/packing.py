@@ -135,4 +135,6 @@ def _member(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
         members = [member for member in members if member.filename == name]
     if not members or members[0].compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise PackingError(f"it does not hold {name}, stored or deflated")
+    if members[0].header_offset < 0:
+        raise PackingError("its directory leads outside it")
     return members[0]

@@ -4,6 +4,7 @@ Those two go to stderr, so that stdout holds nothing but results.
 """
 
 import contextlib
+import itertools
 import logging
 import os
 import re
@@ -115,5 +116,5 @@ def table(rows: Iterable[Iterable[object]]) -> str:
         texts = [f"{cell:,}" if isinstance(cell, int) else printable(str(cell)) for cell in cells]
         width = max(map(len, texts))
         align = str.rjust if any(isinstance(cell, int) for cell in cells) else str.ljust
-        columns.append([align(text, width) for text in texts])
+        columns.append(map(align, texts, itertools.repeat(width)))  # a line at a time
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))

@@ -28,7 +28,7 @@ _FRAMEWORKS = {  # by how the names of their assemblies start
 
 class Pmi(AssemblySource):
     def payloads(self, stage: Stage) -> list[Payload]:
-        files = self.assemblies.managed()
+        files = self.assemblies.with_code()
         probe = [folder.absolute() for folder in self.assemblies.probe]
         directory = staged_copy("pmi", stage)
         return [

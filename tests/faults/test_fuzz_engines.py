@@ -128,10 +128,7 @@ def test_the_record_of_a_version(version):
     assert refusals(path, lambda: catalog.histories(store, GUID)[0].version(1))
 
 
-NEGATIVE_OFFSET = pytest.mark.xfail(raises=OSError, reason="unpack lets a failed seek through")
-
-
-@pytest.mark.parametrize("packing", ["zst", pytest.param("zip", marks=NEGATIVE_OFFSET)])
+@pytest.mark.parametrize("packing", ["zst", "zip"])
 def test_packed_data(packing):
     (stored,) = STORED.glob("2/store/**/*.mch.json.zst")
     content = zstandard.ZstdDecompressor().decompressobj().decompress(stored.read_bytes())
