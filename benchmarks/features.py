@@ -69,7 +69,9 @@ class Inputs:
         return [SPMI, "asmdiffs", "-mch_files", self.collection, "-diff_jit_option", _OPTION]
 
     def payloads(self) -> Path:
-        entry = '[[payload]]\nname = "p{0}"\ncommand = ["dotnet", "Many.dll", "{0}"]\n'
+        entry = (
+            '[[payload]]\nname = "p{0}"\ncommand = ["dotnet", "Many.dll", "{0}"]\nfiles = ["."]\n'
+        )
         file = shutil.copytree(self.lambdas("x + {}", 1), self.new()) / "many.toml"
         file.write_text("".join(map(entry.format, range(5000 if self.is_large else 1))))
         return file
@@ -92,8 +94,18 @@ class Inputs:
     def profiles(self, *words: object, suffix: str) -> list[Path]:
         """Those of ten days."""
         file = self.new(f"day{suffix}")
-        payload = "compilers" if self.is_large else "collections"
-        run(SPMI, *words, "-payload", payload, "-output", file)
+        if self.is_large:
+            run(SPMI, *words, "-output", file, "-payload", "compilers")
+        else:
+            run(
+                SPMI,
+                *words,
+                "-output",
+                file,
+                "--",
+                "dotnet",
+                self.lambdas("x + {}", 999) / "Many.dll",
+            )
         return [shutil.copy(file, self.new(file.name)) for _ in range(10 if self.is_large else 1)]
 
 

@@ -2,12 +2,11 @@
 
 import collections
 import contextlib
-import difflib
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from spmi.compare.likeness import most_alike
+from spmi.compare.likeness import most_alike, stretches_of
 from spmi.compare.pairs import Cause, Lack
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import TIERS, UNOPTIMIZED_TIERS, ContextInfo, Trait
@@ -158,10 +157,8 @@ def _match_in_order(
     """As a diff of texts does. Methods that changed places are not paired, as that is a change."""
     if keys and base and diff:
         key, *weaker = keys
-        matcher = difflib.SequenceMatcher(None, [*map(key, base)], [*map(key, diff)], False)
-        for kind, base_start, base_end, diff_start, diff_end in matcher.get_opcodes():
-            block = base[base_start:base_end], diff[diff_start:diff_end]
-            yield from _match_in_order(*block, [] if kind == "equal" else weaker)
+        for old, new, are_equal in stretches_of([*map(key, base)], [*map(key, diff)]):
+            yield from _match_in_order(base[old], diff[new], [] if are_equal else weaker)
     elif len(base) == len(diff):
         for before, after in zip(base, diff, strict=True):
             yield from _match_tiers(before, after)
@@ -176,7 +173,8 @@ def _match_by_likeness(base: Sequence[Variants], diff: Sequence[Variants]) -> It
     for before, after in partners.items():
         yield from _match_tiers(base[before], diff[after])
     rest = [method for place, method in enumerate(base) if place not in partners]
-    rest += [method for place, method in enumerate(diff) if place not in partners.values()]
+    taken = set(partners.values())
+    rest += [method for place, method in enumerate(diff) if place not in taken]
     yield from (Single(context, "method") for context in itertools.chain(*rest))
 
 

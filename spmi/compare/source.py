@@ -57,16 +57,14 @@ class _Body:
             line.strip() for line in self.files.lines(start.document)[start.first_line - 1 : end]
         ]
 
-    def text(self, point: SequencePoint) -> str:
-        return " ".join(self.files.lines(point.document)[point.first_line - 1 : point.last_line])
-
     @functools.cached_property
-    def statements_with(self) -> Mapping[str, Sequence[int]]:
+    def statements_with(self) -> Mapping[str, set[int]]:
         """For each word, the positions of the points whose text has it."""
-        positions = defaultdict(list)
+        positions = defaultdict(set)
         for position, point in enumerate(self.points):
-            for word in set(_WORD.findall(self.text(point) if point.first_line else "")):
-                positions[word].append(position)
+            lines = self.files.lines(point.document) if point.first_line else ()
+            for word in _WORD.findall(" ".join(lines[point.first_line - 1 : point.last_line])):
+                positions[word].add(position)
         return positions
 
     def place(self, document: int, line: int) -> Place:
@@ -75,24 +73,17 @@ class _Body:
 
 
 class _Statement(NamedTuple):
-    """With a `step` of 1, its methods speak of the next statement."""
-
     body: _Body
     position: int  # among the body's points
     inlinee: str  # the method, unless that is the compiled one
 
-    def _point(self, step: int) -> SequencePoint | None:
-        at, points = self.position + step, self.body.points
-        return points[at] if 0 <= at < len(points) and points[at].first_line else None
-
-    def text(self, step: int) -> str:
-        point = self._point(step)
-        return self.body.text(point) if point else ""
-
     def place(self, step: int) -> Place | None:
-        point = self._point(step)
-        place = point and self.body.place(point.document, point.first_line)
-        return place and attrs.evolve(place, inlinee=self.inlinee and short_name(self.inlinee))
+        """With a `step` of 1, that of the next statement."""
+        at, points = self.position + step, self.body.points
+        if not (0 <= at < len(points) and points[at].first_line):
+            return None
+        place = self.body.place(points[at].document, points[at].first_line)
+        return attrs.evolve(place, inlinee=self.inlinee and short_name(self.inlinee))
 
 
 @attrs.frozen(slots=False)
@@ -105,10 +96,14 @@ class _Assembly:
         outline = read_outline(self.data, with_bodies=False)
         return MethodIndex(outline.definitions.values() if outline else ())
 
+    @functools.cached_property
+    def _has_name(self) -> Callable[[str], bool]:
+        return functools.cache(lambda name: f"{name}\0".encode() in self.data)
+
     def bodies(self, name: str) -> Iterator[_Body]:
         """Reading an index takes long, and most names are of other assemblies."""
         own = _OWN_NAME_OF_THE_TYPE.match(name)
-        if own is None or f"{own[1]}\0".encode() not in self.data:
+        if own is None or not self._has_name(own[1]):
             return
         for method in self._index.find(name) if ":" in name else self._index.of_type(name):
             with contextlib.suppress(*MALFORMED):
@@ -165,15 +160,16 @@ class SideSource:
         return statement and statement.place(0)
 
     def _of_call(self, origin: Sequence[IlPlace], callee: str) -> Place | None:
-        named = re.compile(rf"\b{callee}\b")
-        for statement in self._statements(origin):
+        statements = list(self._statements(origin))
+        for statement in statements:
+            positions = statement.body.statements_with.get(callee, set())
             for step in _NEIGHBOURS:
-                if named.search(statement.text(step)):
+                if statement.position + step in positions:
                     return statement.place(step)
-        for statement in self._statements(origin):  # the JIT may not know where it inlined
-            positions = statement.body.statements_with.get(callee, ())
+        for statement in statements:  # the JIT may not know where it inlined
+            positions = statement.body.statements_with.get(callee, set())
             if len(positions) == 1:
-                return statement.place(positions[0] - statement.position)
+                return statement.place(min(positions) - statement.position)
         return None
 
     def _statements(self, origin: Sequence[IlPlace]) -> Iterator[_Statement]:

@@ -55,4 +55,4 @@ def _unzstd(file: io.BufferedReader) -> bytes:
 
 def gzipped(data: bytes) -> bytes:
     """With no time stamp, so that equal content gives equal files."""
-    return gzip.compress(data, mtime=0)
+    return gzip.compress(data, compresslevel=6, mtime=0)

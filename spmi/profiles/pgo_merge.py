@@ -1,9 +1,11 @@
 """Adding PGO profiles, trimming them, and telling whether two mean something different."""
 
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from spmi.profiles.packed import MAX_BYTES
 from spmi.profiles.pgo_text import MethodProfile, SchemaEntry
 from spmi.profiles.shifts import Measured, shift
 from spmi.support.console import log
@@ -14,7 +16,10 @@ _NARROW = {wide: narrow for narrow, wide in _WIDE.items()}
 _FLOW = (385, 65)
 _TABLES = (195, 196, 578)
 _NUMBER_OF_RUNS = 320  # the runtime misreads the counts of a method that has this
-_EMPTY_SLOTS = ("TypeHandle: NULL", "MethodHandle: NULL", 0)
+_EMPTY_SLOTS = frozenset({"TypeHandle: NULL", "MethodHandle: NULL", 0})
+_SLOTS = 32  # in a table of the runtime's
+_MOST_TABLE_BYTES = MAX_BYTES // 4  # so that the merged file can be read again
+_PLACE = operator.attrgetter("kind", "offset", "other")
 
 _Key = tuple[int, int, int]
 
@@ -34,14 +39,31 @@ def _flow(method: MethodProfile) -> dict[_Key, int]:
 
 def merge(profiles: Iterable[Sequence[MethodProfile]]) -> list[MethodProfile]:
     merged: dict[object, MethodProfile] = {}
-    for method in itertools.chain(*profiles):
+    for method in itertools.chain.from_iterable(profiles):
         records = [record for record in method.records if record.kind != _NUMBER_OF_RUNS]
         method = method._replace(records=records)
         merged[method.key] = _add(merged[method.key], method) if method.key in merged else method
-    return list(merged.values())
+    methods = list(merged.values())
+    tables = (each for method in methods for each in method.records if each.kind in _TABLES)
+    if sum(len(str(value)) for table in tables for value in table.values) <= _MOST_TABLE_BYTES:
+        return methods
+    return [each._replace(records=list(map(_thinned, each.records))) for each in methods]
+
+
+def _thinned(record: SchemaEntry) -> SchemaEntry:
+    """A table as long as one run's, in which each target has the share that it had."""
+    if record.kind not in _TABLES or len(record.values) <= _SLOTS:
+        return record
+    filled = sorted(itertools.filterfalse(_EMPTY_SLOTS.__contains__, record.values), key=str)
+    if len(filled) > _SLOTS:
+        filled = [filled[(2 * slot + 1) * len(filled) // (2 * _SLOTS)] for slot in range(_SLOTS)]
+    return record._replace(values=filled or record.values[:1])
 
 
 def _add(first: MethodProfile, second: MethodProfile) -> MethodProfile:
+    if list(map(_PLACE, first.records)) == list(map(_PLACE, second.records)):  # as is usual
+        records = list(map(_add_records, first.records, second.records))
+        return first._replace(records=_of_one_width(records))
     if _flow(first).keys() != _flow(second).keys():
         # Edge probes make sense only as a complete set.
         log.warning(
@@ -51,13 +73,13 @@ def _add(first: MethodProfile, second: MethodProfile) -> MethodProfile:
     groups = _groups(first)
     for key, group in _groups(second).items():
         groups[key] = list(map(_add_records, groups[key], group)) if key in groups else group
-    records = list(itertools.chain(*groups.values()))
-    # The JIT wants one width for all of a method's counters of a kind.
+    return first._replace(records=_of_one_width(list(itertools.chain(*groups.values()))))
+
+
+def _of_one_width(records: list[SchemaEntry]) -> list[SchemaEntry]:
+    """The JIT wants that for all of a method's counters of a kind."""
     wide = {_narrow_kind(record) for record in records if _needs_64_bits(record)}
-    for index, record in enumerate(records):
-        if record.kind in wide:
-            records[index] = record._replace(kind=_WIDE[record.kind])
-    return first._replace(records=records)
+    return [each._replace(kind=_WIDE[each.kind]) if each.kind in wide else each for each in records]
 
 
 def _needs_64_bits(record: SchemaEntry) -> bool:
@@ -84,12 +106,13 @@ def _groups(method: MethodProfile) -> dict[object, list[SchemaEntry]]:
 
 def _add_records(first: SchemaEntry, second: SchemaEntry) -> SchemaEntry:
     if first.kind in _TABLES:
-        return first._replace(values=[*first.values, *second.values])
+        return SchemaEntry(*_PLACE(first), [*first.values, *second.values])
     if _narrow_kind(first) not in _WIDE:
         return first
     pairs = itertools.zip_longest(first.values, second.values, fillvalue=0)
     sums = [int(left) + int(right) for left, right in pairs]
-    return first._replace(kind=second.kind if second.kind in _NARROW else first.kind, values=sums)
+    kind = second.kind if second.kind in _NARROW else first.kind
+    return SchemaEntry(kind, first.offset, first.other, sums)
 
 
 def _samples(method: MethodProfile) -> dict[_Key, Counter[str]]:

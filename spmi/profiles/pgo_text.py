@@ -1,5 +1,8 @@
 """The runtime's text PGO data (.jit). The runtime ignores a bad file silently, so this does not."""
 
+import io
+import itertools
+import operator
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +27,7 @@ _VALUES = [
     for text in ("None", r"\d{1,10}", r"\d{1,10} \d{1,10}", "TypeHandle: .+", "MethodHandle: .+")
 ]
 _ONE_WORD, _TWO_WORDS = 1, 2
+_PIECE = 1 << 20
 
 
 class SchemaEntry(NamedTuple):
@@ -46,12 +50,44 @@ class MethodProfile(NamedTuple):
         return self[:3]
 
 
+class _Values(dict[str, int | str]):
+    """Those of one form, by their lines. Tables repeat a few names millions of times."""
+
+    def __init__(self, form: int) -> None:
+        self._form = form
+
+    def __missing__(self, text: str) -> int | str:
+        if not _VALUES[self._form].fullmatch(text):
+            raise KeyError(text)
+        if self._form not in (_ONE_WORD, _TWO_WORDS):
+            return self.setdefault(text, text)
+        low, _, high = text.partition(" ")
+        if max(int(low), int(high or 0)) >= 2**32:
+            raise OverflowError(text)
+        return self.setdefault(text, int(low) + (int(high or 0) << 32))
+
+
 class _Lines:
     def __init__(self, text: str, path: Path) -> None:
-        stripped = (line.strip() for line in text.split("\n"))
-        self._lines = ((number, line) for number, line in enumerate(stripped, 1) if line)
+        lines = itertools.chain.from_iterable(piece.split("\n") for piece in _pieces(text))
+        self._lines = filter(operator.itemgetter(1), enumerate(map(str.strip, lines), 1))
+        self._values = [_Values(form) for form in range(len(_VALUES))]
         self._path = path
         self._number = 0
+
+    def values(self, kind: int, count: int) -> list[int | str]:
+        """A file that ends among them fails at the next line."""
+        known, values = self._values[kind & 15], []
+        for number, text in itertools.islice(self._lines, count):
+            self._number = number
+            try:
+                values.append(known[text])
+            except KeyError:
+                problem = f"expected a value of the kind {kind}, not {text[:50]!r}"
+                raise self.wrong(problem) from None
+            except OverflowError:
+                raise self.wrong(f"{text} does not fit in 32 bits") from None
+        return values
 
     def next(self) -> str:
         self._number, line = next(self._lines, (0, ""))
@@ -75,6 +111,15 @@ class _Lines:
             raise self.wrong("text follows the end; `spmi pgo merge` joins profiles")
 
 
+def _pieces(text: str) -> Iterator[str]:
+    """Of whole lines, as a list of all lines would double the memory."""
+    start = 0
+    while (end := text.find("\n", start + _PIECE)) >= 0:
+        yield text[start:end]
+        start = end + 1
+    yield text[start:]
+
+
 def read_profile(path: Path) -> list[MethodProfile]:
     lines = _Lines(decode_text(read_packed(path), path), path)
     lines.match(_START, "the start of PGO data")
@@ -92,28 +137,19 @@ def read_profile(path: Path) -> list[MethodProfile]:
 
 def _record(lines: _Lines) -> SchemaEntry:
     kind, offset, count, other = map(int, lines.match(_SCHEMA, "a record").groups())
-    form = kind & 15
-    if form >= len(_VALUES):
+    if kind & 15 >= len(_VALUES):
         raise lines.wrong(f"the kind {kind} has values of an unknown form")
-    values: list[int | str] = []
-    for _ in range(count):
-        text = lines.match(_VALUES[form], f"a value of the kind {kind}")[0]
-        if form in (_ONE_WORD, _TWO_WORDS):
-            low, _, high = text.partition(" ")
-            if max(int(low), int(high or 0)) >= 2**32:
-                raise lines.wrong(f"{text} does not fit in 32 bits")
-            values.append(int(low) + (int(high or 0) << 32))
-        else:
-            values.append(text)
-    return SchemaEntry(kind, offset, other, values)
+    return SchemaEntry(kind, offset, other, lines.values(kind, count))
 
 
 def format_profile(methods: Iterable[MethodProfile]) -> bytes:
     """Sorted by the hashes. Of two methods that share them, the runtime takes the first."""
     ordered = sorted(methods, key=lambda method: method[:2])
-    lines = [f"*** START PGO Data, max index = {len(ordered)} ***"]
-    lines += [line for method in ordered for line in _method_lines(method)]
-    return "\n".join([*lines, _END, ""]).encode()
+    text = io.BytesIO()
+    text.write(f"*** START PGO Data, max index = {len(ordered)} ***\n".encode())
+    text.writelines("\n".join([*_method_lines(method), ""]).encode() for method in ordered)
+    text.write(f"{_END}\n".encode())
+    return text.getvalue()
 
 
 def _method_lines(method: MethodProfile) -> Iterator[str]:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spmi.compare.likeness import most_alike
 from spmi.compare.pairing import Partners, Rivals, Single, Unmatched, match
 from spmi.engines.replay_types import Compilation
 from spmi.mch.header import ContextInfo
@@ -101,6 +102,14 @@ def test_an_edited_lambda_is_paired_beside_a_new_one():
 def test_a_new_lambda_can_take_the_number_of_an_edited_one():
     base, diff = lambdas(True, (1, 2)), lambdas(False, (4,), (1, 3, 2))
     assert list(match(base + diff)) == [Partners(base[0], diff[1]), Single(diff[0], "method")]
+
+
+@pytest.mark.parametrize("added", [0, 2500, 5000])
+def test_thousands_of_edited_bodies_keep_their_partners_beside_a_new_one(added):
+    base = [(number, number, "old") for number in range(5000)]
+    diff = [(number, number, "new") for number in range(5000)]
+    diff.insert(added, ("another",))
+    assert most_alike(base, diff) == [(at, at + (at >= added)) for at in range(5000)]
 
 
 @pytest.mark.parametrize("names", [NAMES[:2], NAMES[3:5]])

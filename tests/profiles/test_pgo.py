@@ -74,6 +74,15 @@ def test_a_merged_profile_guards_the_dominant_type(merged, shapes, runtime):
     assert f"0x{1111:X}" not in listing
 
 
+def test_tables_that_would_make_the_file_unreadable_keep_only_their_shares():
+    names = [f"TypeHandle: {letter * 100_000}" for letter in "AB"]
+    tables = [[names[0]] * 24 + [names[1]] * 8, ["TypeHandle: NULL"] * 32]
+    run = [MethodProfile(1, 2, "s", "n", 3, [SchemaEntry(195, n, 0, tables[n]) for n in (0, 1)])]
+    Path("all.jit").write_bytes(format_profile(pgo_merge.merge([run] * 100)))
+    (method,) = read_profile(Path("all.jit"))
+    assert [record.values for record in method.records] == [tables[0], ["TypeHandle: NULL"]]
+
+
 def test_run_shows_what_a_profile_changes(collect, shapes):
     collect("a.jit.gz", "circle", 1000)
     result = spmi_json("pgo", "run", "-profile", "a.jit.gz", "--", "dotnet", shapes, "square", 1)
