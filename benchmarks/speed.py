@@ -11,7 +11,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from tools import Spmi, Tools, Upstream
 
 from spmi.engines.recording_types import RecordingSetup
 from spmi.store.packing import chunks_of, pack
-from spmi.support.locations import Cache
 
 _FIFTH_BYTES = 80e6
 _LARGE = 150_000
@@ -236,30 +235,35 @@ def large(tools: Tools, rounds: int) -> str:
 
 
 def disk(tools: Tools, rounds: int) -> str:
-    """Peak disk of collecting benchmarks / what is kept"""
+    """Peak disk of collecting benchmarks / kept"""
     if not isinstance(tools, Spmi):
         return ""
     if tools.benchmarks is None:
         return "needs --benchmark_project"
     folder = Path(tempfile.mkdtemp(dir=tools.folder))
-    places = [folder, Cache.locate().root / "work"]
     flags = ["-benchmark_project", tools.benchmarks, "-output_mch_path", folder / "all.mch"]
-    before, peak = _bytes_in(places), 0
+    flags += ["-temp_dir", folder / "work"]
+    peak = without_builds = 0
     with ThreadPoolExecutor() as threads:
         collecting = threads.submit(run, SPMI, "collect", "-collection_type", "run_pgo", *flags)
         while wait([collecting], timeout=0.05).not_done:
-            peak = max(peak, _bytes_in(places) - before)
+            size = _bytes_in([folder])
+            peak = max(peak, size)
+            without_builds = max(without_builds, size - _bytes_in(folder.glob("work/.spmi-*")))
         collecting.result()
-    return f"{peak / _bytes_in([folder]):.2f} of {_bytes_in([folder]) / 1e6:.0f} MB"
+    kept = _bytes_in([folder])
+    return f"{peak / kept:.2f} of {kept / 1e6:.0f} MB, {without_builds / kept:.2f} without builds"
 
 
-def _bytes_in(folders: Sequence[Path]) -> int:
-    size = 0
+def _bytes_in(folders: Iterable[Path]) -> int:
+    """A file with several links counts once."""
+    sizes = {}
     for parent, _, names in itertools.chain(*map(os.walk, folders)):
         for name in names:
             with contextlib.suppress(FileNotFoundError):
-                size += Path(parent, name).lstat().st_size
-    return size
+                status = Path(parent, name).lstat()
+                sizes[status.st_ino] = status.st_size
+    return sum(sizes.values())
 
 
 def start(tools: Tools, rounds: int) -> str:

@@ -24,18 +24,24 @@ class StartupHook
 
 class Tiering(Func<bool, long> compiledMethods)
 {
+    const int SpareCalls = 10; // those before counting starts, and while it is compiled
+
     readonly long callsToPromote = Setting("TC_CallCountThreshold", 30);
     readonly long delay = Setting("TC_CallCountingDelayMs", 100) * (Environment.ProcessorCount == 1 ? 10 : 1);
     readonly Stopwatch clock = Stopwatch.StartNew();
     long compiled;
     long lastCompile;
     long quietIterations;
+    long lastIteration;
+    long slowIterations;
 
     // Asked after each iteration. Settled means that calls were counted, there were enough of them
     // to promote a method, and none was promoted.
     public bool HasSettled()
     {
         long now = clock.ElapsedMilliseconds;
+        slowIterations += now - lastIteration > delay ? 1 : 0;
+        lastIteration = now;
         long count = compiledMethods(false);
         if (count != compiled)
         {
@@ -47,6 +53,10 @@ class Tiering(Func<bool, long> compiledMethods)
         {
             quietIterations++;
         }
+        // All that a slow benchmark always calls has been promoted twice by then. The harness's
+        // own printing would keep it going for as long again.
+        if (slowIterations > 2 * callsToPromote + SpareCalls && quietIterations > 0)
+            return true;
         // A compilation counts only once it has ended, which takes longer where all else does.
         return quietIterations > callsToPromote && now - lastCompile > now / 5;
     }

@@ -30,7 +30,10 @@ FLAGS = {
         flag("-base_jit_path FILE", "The JIT to compare with."),
     ],
     "Workload": [
-        flag("-collection_type TYPE", "See `spmi types`.  [default: run, or pmi with no workload]"),
+        flag(
+            "-collection_type TYPE",
+            "See `spmi types`.  [default: run, or pmi for two builds with no workload]",
+        ),
         flag("-project PATH", "A program to run, or a library or solution to compile whole."),
         flag("-driver FILE", "Run this C# file against each side's project.", name="driver_file"),
         flag("-payload NAME...", "Bundled sets or payload files.", name="payloads"),

@@ -1,8 +1,8 @@
 """Runs one command, and sees to it that nothing the command started outlives it.
 
 This is a script of its own, on the standard library alone. It reads one line of JSON that
-describes the command, and prints one that describes the end. When its standard input closes, the
-driver has cancelled the command or has died, and the whole process tree is ended.
+describes the command, and prints one that describes the end. When its standard input closes,
+spmi has cancelled the command or has died, and the whole process tree is ended.
 """
 
 import contextlib

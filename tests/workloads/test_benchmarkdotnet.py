@@ -112,6 +112,14 @@ def test_a_case_ends_when_tiering_has_settled(main_job):
     assert log.read_text().endswith("// spmi: tiering has settled\n")
 
 
+@pytest.mark.long
+def test_a_slow_case_ends_once_its_own_code_is_optimized(assembly):
+    result = collect(assembly, "*.Slow.*", kind="run_pgo", flags=["-log_dir", "logs"])
+    (log,) = Path("logs").glob("*.Slow.stdout.log")
+    assert log.read_text().count("WorkloadActual") < 85
+    assert "Tier1" in {each["tier"] for each in methods(result["mch"], "*.Slow:Nap")}
+
+
 def test_the_harness_is_stripped_and_the_rest_replays_identically(main_job):
     text = json.dumps(methods(main_job["mch"]))
     assert not any(name in text for name in ("BenchmarkDotNet", "Perfolizer", "Pragmastat"))

@@ -131,6 +131,11 @@ public class Hanging
     [Benchmark] public void Forever() => Thread.Sleep(Timeout.Infinite);
 }
 
+public class Slow
+{
+    [Benchmark] public void Nap() => Thread.Sleep(150);
+}
+
 public class OneCall
 {
     int[] numbers = [0, 0];

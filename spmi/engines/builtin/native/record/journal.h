@@ -1,5 +1,5 @@
 // The compilation in progress, in a mapped file. If the JIT takes the process down or never
-// returns, the driver makes a context of it. recording.py is the other end.
+// returns, spmi makes a context of it. recording.py is the other end.
 #pragma once
 
 #include "answers.h"
@@ -74,7 +74,7 @@ public:
             }
         }
 
-        // The journal stays as it is, for the driver to find.
+        // The journal stays as it is, for spmi to find.
         void abandon() { is_abandoned_ = true; }
 
         Journal& journal;
