@@ -41,7 +41,9 @@ def align(lines: Both[list[Line]]) -> list[Stretch]:
     lines, keys = _in_the_best_order(lines)
     pieces = list(_pieces(lines, keys))
     changed = (line for each in pieces if each.is_changed for line in (*each.base, *each.diff))
-    if not any(x64.mnemonic_of(line.text) for line in changed):  # the small things are then all
+    instructions = sum(1 for line in changed if x64.mnemonic_of(line.text))
+    minor = sum(len(each.diff) for each in pieces if each.kind == "minor")
+    if not instructions or minor <= instructions:  # the small things then bury nothing
         pieces = [
             each._replace(kind="changed") if each.kind == "minor" else each for each in pieces
         ]

@@ -44,11 +44,15 @@ def whole_recorders(
     sides = _built_at_once(recorders)
     reached = affected(sides.map(lambda side: side.all))
     own = {name for side in sides for name in side.own}
+    if recorders.diff.recording.workload.assemblies.paths:
+        reached &= own  # the others merely lie beside those
     names = reached if differ_only_in_builds else reached | own
     chosen = Both(*map(_chosen, recorders, sides, [names, names]))
     if not all(any(map(has_method_bodies, side.values())) for side in chosen):
         names |= own  # a report then still says that the code is the same
         chosen = Both(*map(_chosen, recorders, sides, [names, names]))
+    if excluded := sorted(names & own - {name for side in chosen for name in side}):
+        log.info("Leaving out by -exclude: %s", some(excluded))
     if skipped := sorted(own - names):
         log.info("Skipping what is equal and uses nothing that differs: %s", some(skipped))
     has_precompiled = any(
@@ -126,6 +130,8 @@ def _named_assemblies(recorder: SideRecorder) -> BuiltAssemblies:
         if not files:
             raise InputError("-exclude leaves no assembly", "Check -assemblies and -exclude.")
         named = _by_file_name(files)
+    if excluded := [name for name in found if name not in files]:
+        log.info("Leaving out of the %s by -exclude: %s", recorder.name, some(excluded))
     folders = dict.fromkeys(file.parent for file in files.values())
     beside = {each.name: each for folder in folders for each in folder.glob("*.dll")}
     return BuiltAssemblies(named, beside | named)
@@ -171,8 +177,11 @@ def _compiling(
     recording, given = recorder.recording, recorder.recording.workload.assemblies
     files = [file for file in chosen.values() if has_method_bodies(file)]
     if not files:
+        if not chosen:
+            raise InputError(f"-exclude leaves nothing of {some(side.own)}", "Exclude less.")
         raise InputError(
-            f"{some(side.own)} has no method to compile", "Check -project and -exclude."
+            f"there is no method to compile in {some(chosen)}",
+            "Name a project or assemblies that have code.",
         )
     probe = [recorder.place.workplace / folder for folder in given.probe]
     probe += dict.fromkeys(file.parent for file in side.all.values())

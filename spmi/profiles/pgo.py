@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from spmi.listing.x64 import INDENT
 from spmi.profiles.pgo_merge import merge
 from spmi.profiles.pgo_text import MethodProfile, read_profile, write_profile
 from spmi.profiles.running import Session
@@ -115,7 +114,7 @@ def _compilations(
     text = output.read_text(encoding="utf-8", errors="replace") if output.exists() else ""
     found = {}
     for listing in text.split(_LISTING)[1:]:
-        instructions = tuple(line for line in listing.splitlines() if line.startswith(INDENT))
+        instructions = tuple(line for line in listing.splitlines() if line.startswith(" " * 7))
         for name, mode, size in _SUMMARY.findall(listing):
             found[name] = _Compilation(mode, int(size), hash(instructions))
     return found

@@ -9,6 +9,8 @@ from spmi.listing.lines import Line, Place
 from spmi.listing.x64 import INDENT
 from spmi.support.console import count, printable
 
+_MINOR = "~"  # before a line that had other registers in the base
+
 
 def unified(change: Change) -> Iterator[str]:
     stretches = change.aligned()
@@ -18,16 +20,16 @@ def unified(change: Change) -> Iterator[str]:
         yield "@@"
         source = _SourceLines()
         for stretch in hunk:
-            shown = (
-                [("-", stretch.base), ("+", stretch.diff)]
-                if stretch.is_changed
-                else [(" ", stretch.diff)]
-            )
-            if has_only_base_heat and not stretch.is_changed:
-                shown = [(" ", [stretch.diff[0]._replace(share=stretch.base[0].share)])]
+            shown = [("-", stretch.base), ("+", stretch.diff)]
+            if not stretch.is_changed:
+                share = (stretch.base if has_only_base_heat else stretch.diff)[0].share
+                mark = _MINOR if stretch.kind == "minor" else " "
+                shown = [(mark, [stretch.diff[0]._replace(share=share)])]
             for mark, lines in shown:
                 for line in lines:
-                    yield from (mark + remark for remark in source.before(line))
+                    yield from (
+                        mark.replace(_MINOR, " ") + remark for remark in source.before(line)
+                    )
                     yield mark + (renamed(line.with_share) if mark == "-" else line.with_share)
     yield from _minor_note(stretches)
 
@@ -45,7 +47,7 @@ def side_by_side(change: Change, width: int) -> Iterator[str]:
                 for left, right in itertools.zip_longest(*remarks, fillvalue=""):
                     yield from _columns(left, " ", right, half)
                 left, right = (line.with_share if line else "" for line in pair)
-                yield from _columns(left, _mark(*pair) if stretch.is_changed else " ", right, half)
+                yield from _columns(left, _mark(stretch, *pair), right, half)
     yield from _minor_note(stretches)
 
 
@@ -68,7 +70,8 @@ class _SourceLines:
 
 def _minor_note(stretches: Sequence[Stretch]) -> Iterator[str]:
     if minor := sum(len(stretch.diff) for stretch in stretches if stretch.kind == "minor"):
-        yield f"@@ Other registers, frame slots or jump sizes alone: {count(minor, 'more line')}"
+        lines = count(minor, "line")
+        yield f"@@ Other registers, frame slots or jump sizes alone ({_MINOR}): {lines}"
 
 
 def _columns(left: str, mark: str, right: str, half: int) -> Iterator[str]:
@@ -76,7 +79,9 @@ def _columns(left: str, mark: str, right: str, half: int) -> Iterator[str]:
         yield f"{left[start : start + half]:<{half}} {mark} {right[start : start + half]}".rstrip()
 
 
-def _mark(left: Line | None, right: Line | None) -> str:
+def _mark(stretch: Stretch, left: Line | None, right: Line | None) -> str:
+    if not stretch.is_changed:
+        return _MINOR if stretch.kind == "minor" else " "
     if left is None:
         return ">"
     return "<" if right is None else "|"

@@ -273,6 +273,14 @@ def listing(*blocks):
     return "\n".join(line for block in lines for line in block)
 
 
+def test_a_line_with_other_registers_does_not_pass_for_unchanged():
+    base = listing(["mov      edi, eax", "mov      rdi, gword ptr [rcx+8*rdi]", "ret"])
+    diff = listing(["mov      rdi, gword ptr [rcx+8*rax]", "ret"])
+    assert "".join(line[0] for line in unified(base, diff)) == "@ --+ "
+    base, diff = (f"{base}\n       inc      ecx", f"{diff}\n       inc      edx")
+    assert "".join(line[0] for line in unified(base, diff)) == "@ -~ ~@"
+
+
 def test_moved_blocks_and_other_registers_do_not_bury_a_removed_instruction():
     names = ("add", "sub", "xor", "imul", "and", "or")
     base = [[*(f"{name:8} eax, {n}" for n in range(20)), "ret"] for name in names]

@@ -240,6 +240,14 @@ def test_two_folders_of_assemblies_are_compiled_whole(program):
     assert {each["file"] for each in [*result["changes"], *result["causes"]]} == {None}  # no PDB
 
 
+def test_what_merely_lies_beside_a_named_assembly_is_not_compared(program):
+    for side, built in (("old", program("Builds")), ("new", program("Builds", "EDITED"))):
+        shutil.copytree(built.parent, side)
+        shutil.copy(program("Marks"), side)
+    result = compare("-base_dir", "old", "-diff_dir", "new", "-assemblies", "Marks.dll")
+    assert result["outcome"] == "same"
+
+
 def test_a_shallow_clone_gets_the_command_that_fetches_the_rest(repository, monkeypatch):
     git("switch", "--create", "topic")
     write("note.txt", "")

@@ -99,10 +99,11 @@ def test_a_log_whose_threads_were_ended_in_mid_write():
 def test_damaged_samples_in_a_manifest_are_named():
     rows = packed([(2, 0, 8), (1, 4, 16)])
     heat = Heat(period=4, outside={}, has_fixed_duration=False, gaps=[], contexts=rows)
-    assert heat.by_context() == {1: {4: 16}, 2: {0: 8}}
+    assert heat.by_context([1, 2]) == {1: {4: 16}, 2: {0: 8}}
+    assert heat.by_context([1]) == {1: {4: 16}}
     for text in ("A", base64.b64encode(b"no zlib").decode(), packed([(1, 2)]), rows[:-12]):
         with pytest.raises(DamagedError, match="samples in a manifest"):
-            attrs.evolve(heat, contexts=text).by_context()
+            attrs.evolve(heat, contexts=text).by_context([1, 2])
 
 
 LISTING = """\

@@ -34,6 +34,7 @@ def by_fingerprint(path):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "version"), [("run", "10.0"), ("run_pgo", "10.0"), ("run", "9.0"), ("run", "8.0")]
 )

@@ -59,10 +59,7 @@ def test_framework_assemblies_replay_identically(runtime):
         runtime.framework / f"System.{name}.dll" for name in ("Linq", "Runtime", "Net.Ping")
     ]
     result = spmi_json(*PMI, "-assemblies", *assemblies, "-exclude", "PING")
-    assert [payload["name"] for payload in result["payloads"]] == [
-        "System.Linq.dll",
-        "System.Runtime.dll",
-    ]
+    assert [payload["name"] for payload in result["payloads"]] == ["System.Linq.dll"]
     assert result["dropped"] == 0
     assert len(methods("c.mch", "System.Linq.*")) > 3000
     assert spmi_json("replay", "-mch_files", "c.mch")["identical"] == result["contexts"]

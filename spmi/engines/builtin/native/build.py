@@ -29,18 +29,24 @@ def build_or_explain(destination: Path, platform: str | None = None) -> str | No
 
     With a `platform`, it builds for any machine of that kind.
     """
-    shutil.rmtree(destination, ignore_errors=True)
-    try:
-        compiler = zig_compiler(platform) if platform else find_compiler()
-        # The others are built when they are first used, but pip does not keep ziglang that long.
-        tables = load_tables() if compiler.is_zig else [load_table(USUAL_TABLE)]
-        build(destination, tables, compiler)
-    except BuildError as error:
+    problem = None
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    # The old parts stay until the end, as another spmi may be running.
+    with tempfile.TemporaryDirectory(dir=destination.parent) as scratch:
+        built = Path(scratch, "parts")
+        try:
+            compiler = zig_compiler(platform) if platform else find_compiler()
+            # The others are built at their first use, but pip does not keep ziglang that long.
+            tables = load_tables() if compiler.is_zig else [load_table(USUAL_TABLE)]
+            build(built, tables, compiler)
+        except BuildError as error:
+            problem = str(error)
+            built = Path(scratch, "reason")
+            built.mkdir()
+            (built / UNAVAILABLE).write_text(problem, encoding="utf-8")
         shutil.rmtree(destination, ignore_errors=True)
-        destination.mkdir(parents=True)
-        (destination / UNAVAILABLE).write_text(str(error), encoding="utf-8")
-        return str(error)
-    return None
+        built.rename(destination)
+    return problem
 
 
 def build(
