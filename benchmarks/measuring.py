@@ -23,6 +23,7 @@ SPMI = Path(sys.executable).with_name("spmi")
 
 class Cost(NamedTuple):
     seconds: float
+    user_seconds: float  # of the processors, which a slow disk does not stretch
     peak: int  # of the anonymous and shared memory of any one process
     read: int  # bytes that came from the disk
 
@@ -71,7 +72,8 @@ def cost_of(*words: object) -> tuple[Cost, bytes]:
         while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
             peak = max(peak, own_memory(process.pid))
             time.sleep(min(0.05, (time.perf_counter() - started) / 50))
-        cost = Cost(time.perf_counter() - started, peak, ended[2].ru_inblock * 512)
+        usage = ended[2]
+        cost = Cost(time.perf_counter() - started, usage.ru_utime, peak, usage.ru_inblock * 512)
         process.returncode = os.waitstatus_to_exitcode(ended[1])
         output.seek(0)
         errors.seek(0)

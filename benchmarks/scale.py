@@ -103,7 +103,16 @@ def main() -> None:
         # The whole has its turn in the middle of the parts, so that a drift falls on both.
         jobs = [commands(part, folder / part.stem) for part in parts]
         jobs.insert(_PARTS // 2, commands(folder / "parts", folder / "whole"))
-        print_row("", ["Whole / its 10 parts", "Seconds", "Peak memory", "Read / size"])
+        print_row(
+            "",
+            [
+                "Whole / its 10 parts",
+                "The same, in CPU time",
+                "Seconds",
+                "Peak memory",
+                "Read / size",
+            ],
+        )
         facts: dict[str, object] = {}
         for label in jobs[0]:
             if label in arguments.skip:
@@ -112,7 +121,9 @@ def main() -> None:
             whole, printed = results.pop(_PARTS // 2)
             facts = printed | facts
             growth = whole.seconds / sum(cost.seconds for cost, _ in results)
-            cells = [f"{growth:.2f}", f"{whole.seconds:.0f}", f"{whole.peak / 1e6:.0f} MB"]
+            cpu_growth = whole.user_seconds / sum(cost.user_seconds for cost, _ in results)
+            cells = [f"{growth:.2f}", f"{cpu_growth:.2f}"]
+            cells += [f"{whole.seconds:.0f}", f"{whole.peak / 1e6:.0f} MB"]
             print_row(label, [*cells, f"{whole.read / size:.2f}"])
     print(
         f"{facts['contexts']:,} contexts, {size / 2**30:.1f} GiB, {facts.get('diffs', 0):,} diffs"
