@@ -21,6 +21,7 @@ from spmi.mch.formats import builtin_v1
 from spmi.support.locations import Cache
 
 _PARTS = 10
+_TITLES = ("Whole / its 10 parts", "The same, in CPU time", "Seconds", "Peak memory", "Read / size")
 _OPTIMIZED_EVERY = 10
 _KEYS = (37, builtin_v1.KEY_AT, builtin_v1.KEY_END)  # process, dedup key and method key
 
@@ -59,6 +60,8 @@ def measure(folder: Path, *words: object) -> tuple[Cost, dict[str, object]]:
     for path in filter(Path.is_file, folder.rglob("*")):
         with path.open("rb") as file:
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    if words[0] == "md5sum":  # it shows how the machine's own time grows
+        return cost_of(*words)[0], {}
     cost, printed = cost_of(SPMI, *words, "--json", "-log_level", "error")
     return cost, json.loads(printed)
 
@@ -71,6 +74,7 @@ def commands(inputs: Path, folder: Path) -> dict[str, list[object]]:
     option = ["-diff_jit_option", "JitScalableProfiling=0"]
     return {
         "merge-mch": ["merge-mch", "-pattern", inputs, "-output_mch_path", path],
+        "md5sum": ["md5sum", path],
         "info": ["info", path],
         "upload": ["upload", "-mch_files", path, "-store", folder / "store"],
         "asmdiffs": ["asmdiffs", "-mch_files", path, *option, *output],
@@ -103,16 +107,7 @@ def main() -> None:
         # The whole has its turn in the middle of the parts, so that a drift falls on both.
         jobs = [commands(part, folder / part.stem) for part in parts]
         jobs.insert(_PARTS // 2, commands(folder / "parts", folder / "whole"))
-        print_row(
-            "",
-            [
-                "Whole / its 10 parts",
-                "The same, in CPU time",
-                "Seconds",
-                "Peak memory",
-                "Read / size",
-            ],
-        )
+        print_row("", _TITLES)
         facts: dict[str, object] = {}
         for label in jobs[0]:
             if label in arguments.skip:
