@@ -23,7 +23,7 @@ SPMI = Path(sys.executable).with_name("spmi")
 
 class Cost(NamedTuple):
     seconds: float
-    user_seconds: float  # of the processors, which a slow disk does not stretch
+    user_seconds: float  # CPU time outside the kernel
     peak: int  # of the anonymous and shared memory of any one process
     read: int  # bytes that came from the disk
 

@@ -1,7 +1,6 @@
 """The asmdiffs report as one page that needs nothing else."""
 
 import base64
-import gzip
 import itertools
 import json
 import operator
@@ -14,6 +13,7 @@ from spmi.compare.totals import BUCKET_EDGES
 from spmi.listing.align import CONTEXT_LINES, HOT_PERCENT
 from spmi.listing.lines import Line
 from spmi.mch.source_names import short_name
+from spmi.profiles.packed import gzipped
 from spmi.report import causes, summary, text, times
 from spmi.report.code_diff import place_text
 
@@ -91,7 +91,7 @@ def _packed(changes: Sequence[Change]) -> str:
 
     listings = [list(stretches(change)) for change in changes]
     data = json.dumps([list(texts), listings], separators=(",", ":")).encode()
-    return base64.b64encode(gzip.compress(data, compresslevel=6, mtime=0)).decode()
+    return base64.b64encode(gzipped(data)).decode()
 
 
 def _bars(report: Report) -> list[tuple[int, str, str]]:
